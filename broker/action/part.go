@@ -1,0 +1,114 @@
+package action
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Part is one effect of an action. Each part is judged alone, and the action
+// gets the strictest result.
+type Part struct {
+	Type  Type  `json:"action_type"`
+	Scope Scope `json:"scope"`
+	Tier  Tier  `json:"confidence_tier"`
+	// Command is the simple command behind this part in its plain form: without
+	// wrappers, assignments or redirections. For a task it is the pin's digest
+	// and for an MCP call the tool's name, so that Key covers them too.
+	Command string `json:"command,omitzero"`
+	// Paths are absolute, with symbolic links resolved.
+	Paths   []string `json:"paths,omitzero"`
+	Host    string   `json:"host,omitzero"`
+	Method  string   `json:"method,omitzero"`
+	Service Service  `json:"service,omitzero"`
+	Marks   []Mark   `json:"marks,omitzero"`
+	// Evidence says what in the parameters led to this reading.
+	Evidence string `json:"evidence,omitzero"`
+}
+
+// Has reports whether the part carries the mark.
+func (p *Part) Has(m Mark) bool { return slices.Contains(p.Marks, m) }
+
+// Key is equal for two parts that ask the same question. An approval that is
+// wider than one use is bound to keys.
+func (p *Part) Key() string {
+	fields := []string{string(p.Type), string(p.Scope), p.Command, p.Host, p.Method}
+	for _, m := range p.Marks {
+		fields = append(fields, string(m))
+	}
+	return strings.Join(append(fields, p.Paths...), "\x00")
+}
+
+// Type is what a part does.
+type Type string
+
+// The action types.
+const (
+	Read                Type = "read"
+	List                Type = "list"
+	Write               Type = "write"
+	Move                Type = "move"
+	Delete              Type = "delete"
+	Execute             Type = "execute"
+	Network             Type = "network"
+	CredentialAccess    Type = "credential_access"
+	ConfigurationChange Type = "configuration_change"
+	AgentInternal       Type = "agent_internal"
+	Unknown             Type = "unknown"
+)
+
+// Scope is how far a part reaches.
+type Scope string
+
+// The scopes.
+const (
+	Local      Scope = "local"      // no lasting target, or the temporary directory
+	Repository Scope = "repository" // inside the workspace
+	System     Scope = "system"     // this machine, outside the workspace
+	Remote     Scope = "remote"     // another machine
+	Privileged Scope = "privileged" // another user's rights
+)
+
+// Tier says how surely a part's effects are known. Higher is less sure.
+type Tier int
+
+// The confidence tiers.
+const (
+	Visible Tier = 1 + iota // the effects are in the parameters
+	Known                   // they follow from known commands
+	Opaque                  // the entry point is visible, the behaviour is not
+	Hidden                  // what would run cannot be inspected
+)
+
+// Service ties a command to the requests that it will make, where the command
+// does not name the host. Approving the command then covers them.
+type Service string
+
+// The services.
+const (
+	GitRemote Service = "git"      // one of the workspace's git remotes
+	Registry  Service = "registry" // a package registry that the user's tools are set to use
+	GitHubAPI Service = "github"   // the API behind gh
+)
+
+// A Mark is a fact about a part that its type and scope do not carry. Whoever
+// builds the part sets it, and the profiles' rules match on it.
+type Mark string
+
+// Marks that the gateway and the engine set. Those that come from reading a
+// tool call are in marks.go.
+const (
+	ModelHost     Mark = "model_host"      // the host is a model API
+	Routed        Mark = "routed"          // a route in config.json names the host
+	Fetches       Mark = "fetches"         // only reads: GET, HEAD, git fetch, a GraphQL query
+	Uploads       Mark = "uploads"         // a file upload to a model host
+	ForeignKey    Mark = "foreign_key"     // a model request under an API key that is not the run's
+	HostedTool    Mark = "hosted_tool"     // a tool that the provider runs itself
+	CarriesSecret Mark = "carries_secret"  // a secret bound for a host that has no claim to it
+	Tunnelled     Mark = "tunnelled"       // the payload is not inspected
+	Granted       Mark = "granted"         // uses a credential within a grant that a person gave
+	OutsideGrant  Mark = "outside_grant"   // would use a standing login for more than reading
+	ReleasesValue Mark = "releases_secret" // a task that is given a vault secret
+	ReadOnlyTool  Mark = "read_only_tool"  // an MCP tool that was pinned as read-only
+	ChangedTool   Mark = "changed_tool"    // an MCP tool whose definition differs from its pin
+	OpaqueTool    Mark = "opaque_tool"     // an MCP tool whose arguments do not show its effect
+)
