@@ -1,6 +1,9 @@
 package provider
 
-import "agentctl/broker/action"
+import (
+	"agentctl/broker/action"
+	"agentctl/broker/rawjson"
+)
 
 // A Request is what the broker needs to know of a request's body.
 type Request struct {
@@ -24,7 +27,11 @@ type Result struct {
 }
 
 // Inspect reads a JSON request body, or one WebSocket message from the client.
-// It fails if the body is not JSON, or if it could be read in two ways.
-func (e Endpoint) Inspect(body []byte) (*Request, error) {
+// It fails if the body could be read in two ways.
+func (e Endpoint) Inspect(body rawjson.Value) (*Request, error) {
 	return &Request{}, nil
 }
+
+// Exempt returns, in order, the strings of a request that redaction must leave
+// alone: signatures, encrypted reasoning and real media.
+func (e Endpoint) Exempt(body rawjson.Value) []rawjson.Span { return nil }
