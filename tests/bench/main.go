@@ -1,0 +1,140 @@
+// Command bench measures the built programs, and prints each figure as a ratio
+// to a baseline that was measured in the same run.
+//
+//	go run ./tests/bench [-run REGEXP] [-time 2s] [-json] [-proxy URL -ca FILE]
+//
+// A file adds its rows to the table from an init function.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// A row is one line of the table.
+type row struct {
+	order int // rows are printed in ascending order
+	name  string
+	unit  string
+	// baseline names what the figure is compared with. Without one, goal bounds
+	// the figure itself; with one, it bounds their ratio.
+	baseline string
+	goal     float64 // 0 for a row that is only reported
+	atLeast  bool    // more is better
+	measure  func(*bench) (figures, error)
+}
+
+// figures are in the row's unit.
+type figures struct {
+	Value    float64 `json:"value"`
+	Baseline float64 `json:"baseline,omitzero"`
+	Peer     float64 `json:"peer,omitzero"` // the proxy that -proxy names
+}
+
+var rows []row
+
+// errSkipped, wrapped, says that this machine cannot measure a row.
+var errSkipped = errors.New("skipped")
+
+func main() {
+	b := new(bench)
+	filter := flag.String("run", "", "measure only the rows whose names match this `regexp`")
+	asJSON := flag.Bool("json", false, "print one JSON object per row")
+	flag.DurationVar(&b.duration, "time", 2*time.Second, "how long to measure each side of a row")
+	flag.StringVar(&b.bin, "bin", "", "`directory` of built programs (default: build them)")
+	flag.StringVar(&b.peerProxy, "proxy", "", "`URL` of another proxy on loopback, to measure beside the gateway")
+	flag.StringVar(&b.peerCA, "ca", "", "`file` holding the root that the other proxy signs with")
+	flag.Parse()
+	if err := run(b, *filter, *asJSON); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+const lineFormat = "%-46s %14s %14s %-18s %8s %9s  %s\n"
+
+func run(b *bench, filter string, asJSON bool) error {
+	wanted, err := regexp.Compile("(?i)" + filter)
+	if err != nil {
+		return err
+	}
+	rows = slices.DeleteFunc(rows, func(r row) bool { return !wanted.MatchString(r.name) })
+	if len(rows) == 0 {
+		return fmt.Errorf("no row matches %q", filter)
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.order, b.order) })
+	defer b.close()
+	if err := b.open(); err != nil {
+		return err
+	}
+	if !asJSON {
+		fmt.Printf(lineFormat, "work", "agentctl", "baseline", "", "ratio", "goal", "")
+	}
+	var failures []error
+	for _, r := range rows {
+		f, err := r.measure(b)
+		switch {
+		case b.ctx.Err() != nil:
+			return errors.New("interrupted")
+		case errors.Is(err, errSkipped):
+			fmt.Fprintf(os.Stderr, "%-46s %v\n", r.name, err)
+		case err != nil:
+			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
+		case asJSON:
+			r.printJSON(f)
+		default:
+			r.print(f)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (r row) met(f figures) bool {
+	got := f.Value / cmp.Or(f.Baseline, 1)
+	return r.goal == 0 || r.atLeast && got >= r.goal || !r.atLeast && got <= r.goal
+}
+
+func (r row) print(f figures) {
+	amount := func(v float64) string { return fmt.Sprintf("%.*f %s", decimals(v), v, r.unit) }
+	var baseline, ratio, goal, note string
+	if r.baseline != "" {
+		baseline, ratio = amount(f.Baseline), fmt.Sprintf("%.2f", f.Value/f.Baseline)
+	}
+	switch {
+	case r.atLeast:
+		goal = fmt.Sprint("≥ ", r.goal)
+	case r.goal != 0:
+		goal = fmt.Sprint("≤ ", r.goal)
+	}
+	if !r.met(f) {
+		note = "missed "
+	}
+	if f.Peer != 0 {
+		note += fmt.Sprintf("(other proxy: %s, ratio %.2f)", amount(f.Peer), f.Peer/f.Baseline)
+	}
+	fmt.Printf(lineFormat, r.name, amount(f.Value), baseline, r.baseline, ratio, goal, note)
+}
+
+func decimals(v float64) int {
+	if v >= 100 {
+		return 0
+	}
+	return 2
+}
+
+func (r row) printJSON(f figures) {
+	json.NewEncoder(os.Stdout).Encode(struct {
+		Name string `json:"name"`
+		Unit string `json:"unit"`
+		figures
+		Goal float64 `json:"goal,omitzero"`
+		Met  bool    `json:"met"`
+	}{r.name, r.unit, f, r.goal, r.met(f)})
+}
