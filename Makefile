@@ -1,0 +1,36 @@
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo devel)
+TAGS    := clients,stress
+
+# Static programs start faster. Only the macOS Keychain needs cgo.
+export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
+export GOFLAGS += -trimpath
+
+.PHONY: build install test lint bench test-clients clean
+
+build:
+	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 0755 bin/agent* '$(DESTDIR)$(PREFIX)/bin/'
+
+test:
+	go test ./...
+
+lint:
+	golangci-lint run ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 golangci-lint run ./...
+	GOOS=linux CGO_ENABLED=0 go vet -tags $(TAGS) ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet -tags $(TAGS) ./...
+	GOOS=linux CGO_ENABLED=0 go build ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
+
+bench: build
+	go run ./tests/bench $(BENCH)
+
+test-clients:
+	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
+
+clean:
+	rm -rf bin dist

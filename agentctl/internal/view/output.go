@@ -1,0 +1,57 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Table aligns rows under a header. Every cell goes through Text.
+func Table(w io.Writer, header []string, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Text(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+// JSON writes v on one line. What Text would escape is escaped here too.
+func JSON[T any](w io.Writer, v T) error {
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(VisibleJSON(data), '\n'))
+	return err
+}
+
+// VisibleJSON returns compact JSON with the same value, in which every character
+// that Text would escape is a \u escape.
+func VisibleJSON(data []byte) []byte {
+	const del = 0x7f
+	plain := 0
+	for plain < len(data) && data[plain] < del {
+		plain++
+	}
+	out := data[:plain:plain]
+	for _, r := range string(data[plain:]) {
+		if r < del || visible(r) {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}

@@ -1,0 +1,106 @@
+// Package client connects to the broker. The typed calls are in package api.
+package client
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"agentctl/broker/api"
+	"agentctl/broker/rpc"
+	"agentctl/platform/paths"
+	"agentctl/platform/peer"
+)
+
+// Start says whether a broker that is not running should be started.
+type Start bool
+
+// The choices of Start.
+const (
+	StartBroker Start = true
+	IfRunning   Start = false
+)
+
+// ErrStopped means that no broker is listening.
+var ErrStopped = api.Errorf(api.Unavailable, "the broker is not running").
+	WithHint("it starts with your next: agentctl run -- COMMAND")
+
+// ErrInsideRun refuses an operator's command to a governed process.
+var ErrInsideRun = api.Errorf(api.Denied, "operator commands do not work inside a run").
+	WithHint("ask the person at the keyboard to run it in a terminal of their own")
+
+// Agent connects to the agent socket. Inside a run that is the run's own
+// socket, with its token, and no broker is ever started.
+func Agent(ctx context.Context, start Start) (*rpc.Conn, error) {
+	if socket := paths.RunSocket(); socket != "" {
+		return Dial(ctx, socket, os.Getenv(paths.TokenVariable))
+	}
+	return connect(ctx, paths.Dirs.AgentSocket, start)
+}
+
+// Operator connects to the operator socket.
+func Operator(ctx context.Context, start Start) (*rpc.Conn, error) {
+	if paths.RunSocket() != "" {
+		return nil, ErrInsideRun
+	}
+	return connect(ctx, paths.Dirs.OperatorSocket, start)
+}
+
+func connect(ctx context.Context, socket func(paths.Dirs) string, start Start) (*rpc.Conn, error) {
+	dirs, err := paths.Find()
+	if err != nil {
+		return nil, api.Errorf(api.Unavailable, "%w", err)
+	}
+	dial := func() (*rpc.Conn, error) { return Dial(ctx, socket(dirs), "") }
+	conn, err := dial()
+	if errors.Is(err, ErrStopped) && start == StartBroker && !dirs.System {
+		return startAndDial(dirs, dial)
+	}
+	return conn, err
+}
+
+// Dial connects to one socket and greets the broker, without waiting for its
+// answer: a failed handshake is the error of the first call. The connection
+// ends with ctx.
+func Dial(ctx context.Context, socket, token string) (*rpc.Conn, error) {
+	raw, err := peer.Dial(socket)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, ErrStopped
+	}
+	if err != nil {
+		return nil, api.Errorf(api.Unavailable, "cannot reach the broker: %w", err).WithHint("run: agentctl doctor")
+	}
+	// Root is the service manager, which holds a system broker's sockets.
+	if cred, err := peer.Identify(raw); err != nil || cred.UID != os.Geteuid() && cred.UID != 0 {
+		raw.Close()
+		return nil, api.Errorf(api.Unavailable, "%s is served by another user", socket).
+			WithHint("set AGENTCTL_HOME to a directory of your own")
+	}
+	conn := rpc.New(ctx, raw, rpc.Options{})
+	if err := api.Hello.Notify(conn, api.Greeting{Version: api.Version, Token: token}); err != nil {
+		return nil, err
+	}
+	go conn.Serve()
+	return conn, nil
+}
+
+// Pending returns the open questions that conn may see, oldest first.
+func Pending(ctx context.Context, conn *rpc.Conn) ([]api.Pending, error) {
+	ids, err := api.ListPending.Call(ctx, conn, api.None{})
+	if err != nil {
+		return nil, err
+	}
+	all := make([]api.Pending, 0, len(ids))
+	for _, id := range ids {
+		pending, err := api.GetPending.Call(ctx, conn, api.Target{ID: id})
+		switch {
+		case err == nil:
+			all = append(all, pending)
+		case !api.Is(err, api.Usage): // otherwise it was answered meanwhile
+			return nil, err
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,36 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"agentctl/broker/api"
+	"agentctl/broker/files"
+	"agentctl/broker/rpc"
+)
+
+// ServeFiles lets a system broker see the user's files through conn. Call it
+// before creating a run.
+func ServeFiles(conn *rpc.Conn) {
+	api.ResolveFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.Path, error) {
+		path, err := files.Local.Resolve(p.Path)
+		return api.Path{Path: path}, err
+	})
+	api.StatFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
+		info, err := files.Local.Stat(p.Path)
+		return found(api.File{Info: info}, err)
+	})
+	api.ReadFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
+		data, err := files.Local.Read(p.Path)
+		return found(api.File{Data: data}, err)
+	})
+}
+
+func found(file api.File, err error) (api.File, error) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return api.File{Missing: true}, nil
+	}
+	return file, err
+}

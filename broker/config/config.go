@@ -1,0 +1,60 @@
+// Package config reads config.json, and holds the JSON decoding and reloading
+// that it shares with the policy files.
+package config
+
+import (
+	"errors"
+	"fmt"
+
+	"agentctl/broker/files"
+)
+
+// Version is the newest format of config.json. A file without one is version 1.
+const Version = 1
+
+// Config is config.json. Its zero value is the defaults.
+type Config struct {
+	Version int `json:"version"`
+	Network
+	Redaction Redaction `json:"redaction"`
+	Budgets   Budgets   `json:"budgets"`
+	OTLP      OTLP      `json:"otlp"`
+}
+
+// Budgets limit the tokens that providers report. Zero is no limit.
+type Budgets struct {
+	TokensPerRun int64 `json:"tokens_per_run"`
+	TokensPerDay int64 `json:"tokens_per_day"`
+}
+
+// Parse decodes and checks a config file.
+func Parse(name string, data []byte) (*Config, error) {
+	var c Config
+	if err := Decode(name, data, &c); err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{c.checkOwn, c.Network.check, c.Redaction.check, c.OTLP.check} {
+		if err := check(); err != nil {
+			return nil, Locate(name, data, err)
+		}
+	}
+	return &c, nil
+}
+
+// Watch follows the config file at path.
+func Watch(path string) *Watched[Config] {
+	return &Watched[Config]{FS: files.Local, Path: path, Parse: Parse}
+}
+
+func (c *Config) checkOwn() error {
+	negative := errors.New("must not be negative")
+	switch {
+	case c.Version > Version:
+		return At("/version", fmt.Errorf("version %d needs a newer agentctl", c.Version))
+	case c.Budgets.TokensPerRun < 0:
+		return At("/budgets/tokens_per_run", negative)
+	case c.Budgets.TokensPerDay < 0:
+		return At("/budgets/tokens_per_day", negative)
+	}
+	return nil
+}

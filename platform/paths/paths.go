@@ -1,0 +1,76 @@
+// Package paths says where agentctl's files are.
+package paths
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// AdminPolicy is the administrator's policy, which no user's can loosen.
+const AdminPolicy = "/etc/agentctl/policy.json"
+
+// Dirs are the directories of one user's broker.
+type Dirs struct {
+	Config string // what the user edits
+	State  string // keys, vault and chain
+	Run    string // the sockets
+	Cache  string // what can be made again
+	// System is set when the broker runs under a service account. The user can
+	// then read neither Config nor State.
+	System bool
+}
+
+// Find returns the current user's directories. It creates none of them.
+func Find() (Dirs, error) {
+	if dir := os.Getenv("AGENTCTL_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return Under(dir), err
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Dirs{}, fmt.Errorf("no directory for agentctl's files: %w, and neither is $AGENTCTL_HOME", err)
+	}
+	return perUser(home), nil
+}
+
+// Under returns the layout that keeps everything in one directory.
+func Under(dir string) Dirs {
+	return Dirs{Config: dir, State: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
+}
+
+// ConfigFile is config.json.
+func (d Dirs) ConfigFile() string { return filepath.Join(d.Config, "config.json") }
+
+// PolicyFile is the user's policy.
+func (d Dirs) PolicyFile() string { return filepath.Join(d.Config, "policy.json") }
+
+// AuditDir holds the chain.
+func (d Dirs) AuditDir() string { return filepath.Join(d.State, "audit") }
+
+// LogFile is where a broker that was started on demand writes its diagnostics.
+func (d Dirs) LogFile() string { return filepath.Join(d.State, "broker.log") }
+
+// AgentSocket creates runs and asks.
+func (d Dirs) AgentSocket() string { return filepath.Join(d.Run, "agent.sock") }
+
+// OperatorSocket approves and administers.
+func (d Dirs) OperatorSocket() string { return filepath.Join(d.Run, "operator.sock") }
+
+// ProjectPolicy is a workspace's own policy, which can only tighten.
+func ProjectPolicy(workspace string) string {
+	return filepath.Join(workspace, ".agentctl", "policy.json")
+}
+
+// Program returns the path of one of agentctl's programs: they are installed
+// side by side.
+func Program(name string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if self, err = filepath.EvalSymlinks(self); err != nil {
+		return "", err
+	}
+	return filepath.Join(filepath.Dir(self), name), nil
+}

@@ -1,0 +1,21 @@
+package paths
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// perUser follows the XDG conventions. The sockets stay beside the state, not
+// in XDG_RUNTIME_DIR, so that cron, ssh and the desktop find the same broker.
+func perUser(home string) Dirs {
+	xdg := func(variable, fallback string) string {
+		if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+			return filepath.Join(dir, "agentctl")
+		}
+		return filepath.Join(home, fallback, "agentctl")
+	}
+	dirs := Under(xdg("XDG_STATE_HOME", ".local/state"))
+	dirs.Config = xdg("XDG_CONFIG_HOME", ".config")
+	dirs.Cache = xdg("XDG_CACHE_HOME", ".cache")
+	return dirs
+}
