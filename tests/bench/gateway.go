@@ -1,0 +1,186 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+func init() {
+	for i, r := range []struct {
+		name, job string
+		goal      float64
+	}{
+		{"4 KiB request", "-kib 4", 1.5},
+		{"256 KiB, all new text", "-kib 256", 2},
+		{"2 MiB, all new text", "-kib 2048", 2},
+		{"256 KiB conversation, a turn added", "-kib 256 -grow", 1.5},
+		{"stream of 1,000 events", "-events 1000", 1.25},
+		{"256 KiB over HTTP/2", "-kib 256 -h2", 2},
+	} {
+		rows = append(rows, row{order: 100 + i, name: "gateway: " + r.name, unit: "ms", baseline: "floor", goal: r.goal, measure: load(r.job, "median_ms")})
+	}
+	rows = append(rows, row{
+		order: 150, name: "gateway: 4 KiB, 16 connections", unit: "req/s", baseline: "floor", goal: 0.6, atLeast: true,
+		measure: load("-kib 4 -c 16", "per_second"),
+	})
+}
+
+// Another proxy must be told where the mock is before the benchmark starts.
+var (
+	mockPort = flag.Int("mock-port", 0, "loopback `port` for the mock provider, api.mock.test")
+	mockDir  = flag.String("mock-dir", "", "`directory` that keeps the mock's root, ca.pem, between runs")
+	peerURL  = flag.String("proxy-target", "https://api.mock.test/v1/messages", "`URL` by which the other proxy reaches the mock")
+)
+
+// A lab is the mock provider, and a load generator behind each proxy.
+type lab struct {
+	bench               *bench
+	dir                 string
+	mock, loadgen, text string
+	generators          []*generator // behind the gateway, the floor, and perhaps another proxy
+}
+
+func load(job, figure string) func(*bench) (figures, error) {
+	return func(b *bench) (figures, error) {
+		l, err := b.lab()
+		if err != nil {
+			return figures{}, err
+		}
+		var sides []sampler
+		for _, g := range l.generators {
+			sides = append(sides, func() (float64, error) { return g.run(job+" -d 200ms", figure) })
+		}
+		m, err := b.medians(sides...)
+		if err != nil {
+			return figures{}, err
+		}
+		m = append(m, 0)
+		return figures{Value: m[0], Baseline: m[1], Peer: m[2]}, nil
+	}
+}
+
+var sharedLab *lab
+
+func (b *bench) lab() (*lab, error) {
+	if sharedLab != nil {
+		return sharedLab, nil
+	}
+	l := &lab{bench: b, dir: b.dir, loadgen: filepath.Join(b.dir, "loadgen")}
+	if err := l.startMock(); err != nil {
+		return nil, err
+	}
+	_, port, _ := net.SplitHostPort(l.mock)
+	floor, err := l.serve("plain", "-dir", l.dir, "-mock", port)
+	if err != nil {
+		return nil, err
+	}
+	_, governed, err := l.governed()
+	if err != nil {
+		return nil, err
+	}
+	l.generators = []*generator{governed}
+	others := [][]string{{"-proxy", "http://" + floor, "-ca", filepath.Join(l.dir, "ca.pem")}}
+	if b.peerProxy != "" {
+		others = append(others, []string{"-proxy", b.peerProxy, "-ca", b.peerCA, "-url", *peerURL})
+	}
+	for _, flags := range others {
+		g, err := l.start(exec.Command(l.loadgen, append([]string{"jobs", "-text", l.text}, flags...)...))
+		if err != nil {
+			return nil, err
+		}
+		l.generators = append(l.generators, g)
+	}
+	sharedLab = l
+	return l, nil
+}
+
+func (l *lab) startMock() (err error) {
+	if *mockDir != "" {
+		if l.dir, err = filepath.Abs(*mockDir); err != nil {
+			return err
+		}
+	}
+	if l.text, err = l.bench.text(); err != nil {
+		return err
+	}
+	if err := l.bench.build(l.bench.dir, "agentctl/tests/loadgen"); err != nil {
+		return err
+	}
+	l.mock, err = l.serve("mock", "-dir", l.dir, "-port", fmt.Sprint(*mockPort))
+	return err
+}
+
+// governed starts a broker of its own, and a load generator in a confined run.
+func (l *lab) governed() (*home, *generator, error) {
+	h, err := l.bench.newHome("")
+	if err != nil {
+		return nil, nil, err
+	}
+	config := fmt.Sprintf(`{"routes": [{"host": "api.mock.test", "address": %q, "ca": %q, "provider": "anthropic"}]}`,
+		l.mock, filepath.Join(l.dir, "ca.pem"))
+	if err := os.WriteFile(filepath.Join(h.state, "config.json"), []byte(config), 0o600); err != nil {
+		return nil, nil, err
+	}
+	for from, to := range map[string]string{l.loadgen: "loadgen", l.text: "text"} {
+		if err := os.Link(from, filepath.Join(h.work, to)); err != nil {
+			return nil, nil, err
+		}
+	}
+	g, err := l.start(h.command("agentctl", "run", "--", "./loadgen", "jobs", "-text", "text"))
+	return h, g, err
+}
+
+// serve starts one of loadgen's servers, and returns its address.
+func (l *lab) serve(args ...string) (address string, err error) {
+	g, err := l.start(exec.Command(l.loadgen, args...))
+	if err == nil {
+		_, err = fmt.Fscanln(g.out, &address)
+	}
+	return address, err
+}
+
+// A generator is a running loadgen.
+type generator struct {
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func (l *lab) start(cmd *exec.Cmd) (*generator, error) {
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	l.bench.cleanup(func() {
+		cmd.Process.Signal(syscall.SIGTERM)
+		cmd.Wait()
+	})
+	return &generator{in, bufio.NewReader(out)}, nil
+}
+
+// run has the generator do one job, and returns one of its figures.
+func (g *generator) run(job, figure string) (float64, error) {
+	fmt.Fprintln(g.in, job)
+	line, err := g.out.ReadBytes('\n')
+	if err != nil {
+		return 0, fmt.Errorf("the load generator stopped: %w", err)
+	}
+	var all map[string]float64
+	err = json.Unmarshal(line, &all)
+	return all[figure], err
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	turnSize    = 4 << 10        // one tool call and its result, as JSON, roughly
+	excerptSize = turnSize - 400 // the escaped text in a turn
+	longestLine = 256            // longer lines are dealt out in pieces
+)
+
+// corpus deals out turns. It cycles through a text, and numbers each turn, so
+// that no two turns are equal within a run or between runs.
+type corpus struct {
+	excerpts [][]byte // JSON-escaped, without quotes
+	runID    int64
+	next     atomic.Int64
+}
+
+func loadCorpus(path string) (*corpus, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var escaped bytes.Buffer
+	enc := json.NewEncoder(&escaped)
+	enc.SetEscapeHTML(false) // as JavaScript and Python clients do
+	c := &corpus{runID: time.Now().UnixMilli() % 1e7}
+	var excerpt []byte
+	start := 0
+	for i, r := range string(text) {
+		if r != '\n' && i-start < longestLine {
+			continue
+		}
+		escaped.Reset()
+		enc.Encode(string(text[start:i]))
+		excerpt, start = append(excerpt, escaped.Bytes()[1:escaped.Len()-2]...), i
+		if len(excerpt) >= excerptSize {
+			c.excerpts, excerpt = append(c.excerpts, excerpt), nil
+		}
+	}
+	if len(c.excerpts) == 0 {
+		return nil, fmt.Errorf("%s holds too little text", path)
+	}
+	return c, nil
+}
+
+// conversation is a Messages request that can grow by one turn at a time.
+type conversation struct {
+	corpus *corpus
+	open   []byte // the JSON so far, not yet closed
+	stream bool
+}
+
+// restart begins a new conversation of about size bytes.
+func (c *conversation) restart(size int) {
+	c.open = fmt.Appendf(c.open[:0], `{"model":"mock","max_tokens":1024,"stream":%t,"messages":[{"role":"user","content":"Review this code."}`, c.stream)
+	for c.addTurn(); len(c.open)+turnSize/2 < size; {
+		c.addTurn()
+	}
+}
+
+// addTurn adds a Read call and its result.
+func (c *conversation) addTurn() {
+	n := c.corpus.next.Add(1) - 1
+	c.open = fmt.Appendf(c.open, `,{"role":"assistant","content":[{"type":"tool_use","id":"toolu_%[1]d","name":"Read","input":{"file_path":"f%[1]d.go"}}]}`+
+		`,{"role":"user","content":[{"type":"tool_result","tool_use_id":"toolu_%[1]d","content":"// run %[2]d, part %[1]d\n%[3]s"}]}`,
+		n, c.corpus.runID, c.corpus.excerpts[n%int64(len(c.corpus.excerpts))])
+}
+
+// body returns the closed JSON, valid until the conversation next changes.
+func (c *conversation) body() []byte {
+	closed := append(c.open, `,{"role":"user","content":"`+endMarker+`"}]}`...)
+	c.open = closed[:len(c.open)]
+	return closed
+}
