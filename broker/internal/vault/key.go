@@ -51,7 +51,7 @@ func (v *Vault) Present(passphrase string) error {
 		return err
 	}
 	v.key, v.known = key, newVerifier(f.KeyPassphrase, passphrase)
-	v.held.Store(nil) // the file may be another than the one that was open
+	v.open.Store(false) // the file may be another than the one that was open
 	_, _, _ = v.load()
 	return nil
 }

@@ -39,43 +39,31 @@ type Keystore interface {
 type Vault struct {
 	path    string
 	store   Keystore
-	changed func([]api.Secret)
-	held    atomic.Pointer[[]api.Secret] // nil while locked
+	changed func(secrets []api.Secret, open bool)
+	open    atomic.Bool
+	tried   sync.Once
 
 	mu     sync.Mutex
 	key    *age.X25519Identity
 	known  verifier
 	manual bool // Lock was called, so the keystore alone no longer opens the vault
-	tried  bool // Open has had its one try
 }
 
 // New returns the vault at path, locked. store may be nil. changed is called,
-// in order, with all the secrets whenever the vault opens or they change.
-func New(path string, store Keystore, changed func([]api.Secret)) *Vault {
+// in order, whenever the vault opens or locks, or its secrets change.
+func New(path string, store Keystore, changed func(secrets []api.Secret, open bool)) *Vault {
 	return &Vault{path: path, store: store, changed: changed}
 }
 
-// Held returns the secrets if the vault is open. It never waits.
-func (v *Vault) Held() (secrets []api.Secret, open bool) {
-	if held := v.held.Load(); held != nil {
-		return *held, true
-	}
-	return nil, false
-}
-
-// Open is Held after one try, in the vault's whole life, at opening it from the
-// keystore. A keystore that does not answer thus delays only the first caller.
-func (v *Vault) Open() (secrets []api.Secret, open bool) {
-	if secrets, open := v.Held(); open {
-		return secrets, true
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if !v.tried {
-		v.tried = true
-		_, _, _ = v.load() // whoever needs a secret will meet the same error
-	}
-	return v.Held()
+// TryKeystore opens the vault from the keystore, if that is enough. It tries
+// once in the vault's life, so a keystore that does not answer delays only the
+// first callers, and it leaves the error to whoever needs a secret.
+func (v *Vault) TryKeystore() {
+	v.tried.Do(func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		_, _, _ = v.load()
+	})
 }
 
 // Get returns the named secrets, in order.
@@ -113,7 +101,7 @@ func (v *Vault) Status() (api.VaultStatus, error) {
 		return api.VaultStatus{}, err
 	}
 	status := api.VaultStatus{Passphrase: f.KeyPassphrase != nil}
-	_, status.Unlocked = v.Held()
+	status.Unlocked = v.open.Load()
 	if f.Item != "" && v.store != nil {
 		status.Keystore = v.store.Name()
 	}
@@ -179,7 +167,8 @@ func (v *Vault) Lock() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.key, v.known, v.manual = nil, verifier{}, true
-	v.held.Store(nil)
+	v.open.Store(false)
+	v.changed(nil, false)
 }
 
 // Unlock opens the vault with the key that Present left, or else the keystore's.
@@ -211,17 +200,16 @@ func (v *Vault) load() (*file, *contents, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, open := v.Held(); !open {
+	if !v.open.Load() {
 		v.hold(key, c.Secrets)
 	}
 	return f, c, nil
 }
 
 func (v *Vault) hold(key *age.X25519Identity, secrets []api.Secret) {
-	secrets = slices.Clone(secrets)
 	v.key, v.manual = key, false
-	v.held.Store(&secrets)
-	v.changed(secrets)
+	v.open.Store(true)
+	v.changed(slices.Clone(secrets), true)
 }
 
 func find(secrets []api.Secret, name string) (int, bool) {

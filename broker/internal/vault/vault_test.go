@@ -67,7 +67,7 @@ func wantErr(t *testing.T, err, want error) {
 }
 
 func empty(t *testing.T, store Keystore) *Vault {
-	return New(filepath.Join(t.TempDir(), "vault.json"), store, func([]api.Secret) {})
+	return New(filepath.Join(t.TempDir(), "vault.json"), store, func([]api.Secret, bool) {})
 }
 
 func restart(v *Vault) *Vault { return New(v.path, v.store, v.changed) }
@@ -139,9 +139,9 @@ func TestKeystoreOpensTheVaultUntilItIsLocked(t *testing.T) {
 	v = restart(v)
 	wantSecret(t, v, s)
 	v.Lock()
-	if _, open := v.Open(); open {
-		t.Fatal("the keystore undid Lock")
-	}
+	v.TryKeystore()
+	_, err := v.Get([]string{s.Name})
+	wantErr(t, err, ErrLocked)
 	must(t, v.Unlock())
 	wantSecret(t, v, s)
 }
@@ -152,8 +152,8 @@ func TestLockedKeystoreIsAskedOnceAndChangesNothing(t *testing.T) {
 	must(t, v.Set([]api.Secret{secret("TOKEN")}))
 	before := onDisk(t, v)
 	store.locked, v = true, restart(v)
-	v.Open()
-	v.Open()
+	v.TryKeystore()
+	v.TryKeystore()
 	if store.gets != 1 {
 		t.Errorf("the keystore was asked %d times", store.gets)
 	}

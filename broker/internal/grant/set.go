@@ -1,0 +1,150 @@
+package grant
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"agentctl/broker/action"
+	"agentctl/broker/netaddr"
+	"agentctl/broker/scan"
+)
+
+// A Holder is the run that grants are for.
+type Holder struct {
+	Context context.Context
+	Secrets *scan.Session
+	// Record returns once a note about a credential is synced to the chain.
+	Record func(host, note string) error
+}
+
+// A Set is one run's grants. A nil Set has none. It is safe for concurrent use.
+type Set struct {
+	holder Holder
+	task   bool
+	grants []*grant
+}
+
+// introduce tells the run's scanner which values are, and are not, secrets.
+func (s *Set) introduce() *Set {
+	for _, g := range s.grants {
+		switch {
+		case g.standIn != "":
+			s.holder.Secrets.Trust("", g.standIn)
+		case len(g.secret.Hosts) == 0:
+			s.holder.Secrets.Trust("", g.secret.Value)
+		default:
+			for _, host := range g.secret.Hosts {
+				s.holder.Secrets.Trust(hostOf(host).Host, g.secret.Value)
+			}
+		}
+		if g.kind == forModel {
+			s.holder.Secrets.Withhold("ProviderKey", g.secret.Value)
+		}
+	}
+	return s
+}
+
+// HasKey reports whether the run was launched with a key for the provider.
+func (s *Set) HasKey(provider string) bool {
+	return s != nil && slices.ContainsFunc(s.grants, func(g *grant) bool { return g.kind == forModel && g.provider == provider })
+}
+
+// A Request is what the gateway knows of one request.
+type Request struct {
+	Target netaddr.Target
+	// TLS says that the server's certificate will be verified.
+	TLS bool
+	// Routed says that the operator stated where the host lives.
+	Routed bool
+	// Provider is the model API that the host serves, if any.
+	Provider string
+	Method   string
+	// Path is as it will be sent, still escaped.
+	Path   string
+	Header http.Header
+	// Fetches says that the request only reads.
+	Fetches bool
+	// Conn is the same for all the requests of one client connection.
+	Conn uint64
+}
+
+// A Use is what a run's grants mean for one request.
+type Use struct {
+	// Mark is action.Granted, action.OutsideGrant or empty.
+	Mark action.Mark
+	// OwnKey says that the request is under the run's own provider key.
+	OwnKey bool
+
+	set     *Set
+	request Request
+	grants  []*grant // those whose value will be sent
+}
+
+// Match finds the grants that bear on r. A stand-in on its way to another host
+// is left alone: it is worth nothing. One that is presented to its own host,
+// but cannot be honoured, is an error that says why.
+func (s *Set) Match(r Request) (Use, error) {
+	use := Use{set: s, request: r}
+	if s == nil {
+		return use, nil
+	}
+	for _, g := range s.grants {
+		if !g.boundTo(&r) {
+			continue
+		}
+		presented, err := g.presentedIn(r.Header), g.covers(&r)
+		switch {
+		case err != nil && presented:
+			return Use{}, err
+		case err != nil:
+			continue
+		case presented || g.supplies(&r):
+			use.grants = append(use.grants, g)
+		}
+		// A request without the stand-in is covered too: git always sends one first.
+		switch {
+		case g.kind == forModel:
+			use.OwnKey = use.OwnKey || presented
+		case g.kind == forLogin && (!r.Fetches || overridden(r.Header)):
+			if presented {
+				use.Mark = action.OutsideGrant
+			}
+		case use.Mark == "":
+			use.Mark = action.Granted
+		}
+	}
+	return use, nil
+}
+
+// Swaps reports whether the request will carry a real value.
+func (u *Use) Swaps() bool { return len(u.grants) > 0 }
+
+// Swap puts the real values into the request's header, once the quotas are
+// taken and each release is synced to the chain. Call it after the request is
+// allowed. bind is given the context of each grant; the request must end with it.
+func (u *Use) Swap(bind func(context.Context)) error {
+	r := &u.request
+	for _, g := range u.grants {
+		if err := g.take(r.Conn); err != nil {
+			return err
+		}
+		bind(g.ctx)
+		err := g.release(func() error {
+			return u.set.holder.Record(r.Target.Host, fmt.Sprintf("released %s for %s %.200s", g.secret.Name, r.Method, r.Path))
+		})
+		if err != nil {
+			return fmt.Errorf("the use of %s could not be recorded: %w", g.secret.Name, err)
+		}
+	}
+	for _, g := range u.grants {
+		if g.ctx.Err() != nil {
+			return g.ended()
+		}
+		if err := g.swap(r.Header); err != nil {
+			return err
+		}
+	}
+	return nil
+}
