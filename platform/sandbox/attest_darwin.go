@@ -1,0 +1,30 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func attest(e Evidence) error {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", e.PID)
+	if err != nil {
+		return err
+	}
+	if int(info.Eproc.Ppid) != e.Owner {
+		return errors.New("the process is not the launcher's child")
+	}
+	if !seatbeltDenies(e.PID, "network-outbound", "") {
+		return errors.New("the system does not confirm that the process is kept off the network")
+	}
+	for _, path := range e.Hidden {
+		if !seatbeltDenies(e.PID, "file-read-data", path) {
+			return fmt.Errorf("%s is not hidden from the process", path)
+		}
+	}
+	return nil
+}
+
+func inside(_ syscall.Conn, pid int) bool { return pid <= 0 || seatbeltDenies(pid, "", "") }

@@ -1,0 +1,7 @@
+//go:build !cgo
+
+package sandbox
+
+// seatbeltDenies cannot ask the system without cgo. There is then no evidence,
+// and every run is judged as unconfined.
+func seatbeltDenies(int, string, string) bool { return false }

@@ -1,0 +1,53 @@
+// Package sandbox starts a command in confinement, and lets another process
+// confirm that it is confined.
+//
+// A launcher calls Start, which runs this same executable again as the keeper:
+// the parent of the command, which outlives neither it nor the launcher. On
+// Linux the keeper is the first process of new namespaces; on macOS it runs
+// under a Seatbelt profile. Importing the package is all that a program must do
+// to be able to serve as one.
+package sandbox
+
+import "strings"
+
+// A Policy says what a confined command can see and change. Whatever it does not
+// name is readable and not writable. Paths are absolute, and their directories
+// are free of symbolic links. Where two overlap, the deeper one decides.
+type Policy struct {
+	Writable []string
+	// Private directories start empty, are writable, and vanish with the run.
+	Private []string
+	// Hidden paths cannot be read, from whenever they come to exist.
+	Hidden []string
+	// Readable paths are shown although a private or hidden directory holds them.
+	Readable []string
+	// ReadOnly paths cannot be changed, created, or moved along with a directory.
+	ReadOnly []string
+	// Filtered files are changed only by the launcher, which is offered each file
+	// that the command renames onto one.
+	Filtered []Filtered
+	Layers   []Layer
+	// Sockets are the only Unix sockets of other programs that can be reached.
+	Sockets []string
+	// Replaced maps a file to another whose content is shown in its place.
+	Replaced map[string]string
+}
+
+// A Filtered file has parts that the command may change, and parts that it may not.
+type Filtered struct {
+	Path string
+	// Copy, if set, is a file that the command sees at Path and may write freely.
+	Copy string
+}
+
+// A Layer is a cache. The command sees what Path holds, but its changes go to Store.
+type Layer struct {
+	Path  string
+	Store string // a directory that no other running sandbox uses
+}
+
+// Within reports whether path is dir or lies below it. Both are clean and absolute.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
