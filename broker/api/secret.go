@@ -1,5 +1,38 @@
 package api
 
+// Methods about the vault, all on the operator socket. None returns a value.
+var (
+	// SetSecrets stores all of the secrets or none.
+	SetSecrets    = Method[[]Secret, Stored]{Name: "secret.set"}
+	ListSecrets   = Method[None, []SecretInfo]{Name: "secret.list"}
+	RemoveSecret  = Method[Target, None]{Name: "secret.remove"}
+	SetPassphrase = Method[Credentials, None]{Name: "passphrase.set"}
+	GetVault      = Method[None, VaultStatus]{Name: "vault.status"}
+	// Lock ends every task, and every grant of a vault secret.
+	Lock   = Method[None, None]{Name: "vault.lock"}
+	Unlock = Method[None, None]{Name: "vault.unlock"}
+	// BackUp gives the secrets as an age file under the vault's own passphrase.
+	BackUp  = Method[Credentials, []byte]{Name: "vault.backup"}
+	Restore = Method[Backup, Stored]{Name: "vault.restore"}
+)
+
+// Stored says what became of secrets that were offered to the vault.
+type Stored struct {
+	Stored []string `json:"stored"`
+	// Kept are those that the vault already had, and did not replace.
+	Kept []string `json:"kept,omitzero"`
+	// NeedsPassphrase says why nothing can be stored until a passphrase is set.
+	NeedsPassphrase string `json:"needs_passphrase,omitzero"`
+}
+
+// A Backup is offered for restoring.
+type Backup struct {
+	Data       []byte `json:"data"`
+	Passphrase string `json:"passphrase"`
+	// Replace lets it overwrite secrets that the vault already has.
+	Replace bool `json:"replace,omitzero"`
+}
+
 // A SecretScope says where the gateway may put a secret in place of its
 // stand-in, and for how long.
 type SecretScope struct {
@@ -36,7 +69,7 @@ type SecretInfo struct {
 	SecretScope
 	// Login, if set, gives every run a standing grant to read with the secret.
 	Login Login `json:"login,omitzero"`
-	// User is the account name that goes with a git login.
+	// User is the account name that goes with a login, if its tool needs one.
 	User string `json:"user,omitzero"`
 	// Setting marks a value such as "production" that came along in a .env
 	// file. Redacting it would damage ordinary text.
@@ -62,6 +95,8 @@ const (
 	MaxSecrets    = 1000
 	MaxSecretSize = 32 << 10
 	MaxSecretName = 128
+	// MaxVault bounds all the secrets together, so that a backup fits in one message.
+	MaxVault = 8 << 20
 )
 
 // IsSecretName reports whether name can be a secret's, and so a variable's.

@@ -32,14 +32,10 @@ var usualHosts = []struct{ names, hosts string }{
 // Dotenv reads a .env file. Of two assignments to one name the later counts.
 // The names that have no value are returned in empty.
 func Dotenv(name string, r io.Reader) (secrets []api.Secret, empty []string, err error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFile+1))
+	text, err := readText(name, r)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(data) > MaxFile {
-		return nil, nil, fmt.Errorf("%s is over the limit of %d MiB", name, MaxFile>>20)
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	p := dotenv{rest: text, values: map[string]string{}}
 	for p.skipBlank(); p.rest != ""; p.skipBlank() {
 		start := len(text) - len(p.rest)
@@ -62,6 +58,36 @@ func Dotenv(name string, r io.Reader) (secrets []api.Secret, empty []string, err
 		secrets = append(secrets, s)
 	}
 	return secrets, empty, nil
+}
+
+func readText(name string, r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFile+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > MaxFile {
+		return "", fmt.Errorf("%s is over the limit of %d MiB", name, MaxFile>>20)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+// Value reads one secret's value. The line ending after a single line is no part of it.
+func Value(r io.Reader) (string, error) {
+	value, err := readText("the value", r)
+	if line := strings.TrimRight(value, "\n"); !strings.Contains(line, "\n") {
+		value = line
+	}
+	return value, cmp.Or(err, checkValue(value))
+}
+
+func checkValue(value string) error {
+	switch {
+	case len(value) > api.MaxSecretSize:
+		return fmt.Errorf("the value is over the limit of %d KiB", api.MaxSecretSize>>10)
+	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
+		return errors.New("the value is not UTF-8 text")
+	}
+	return nil
 }
 
 type dotenv struct {
@@ -101,13 +127,8 @@ func (p *dotenv) assignment() error {
 		return errors.New("expected NAME=value") // a bare URL, say
 	}
 	value, err := p.value()
-	switch {
-	case err != nil:
+	if err := cmp.Or(err, checkValue(value)); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
-	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
-		return fmt.Errorf("%s: the value is not UTF-8 text", name)
-	case len(value) > api.MaxSecretSize:
-		return fmt.Errorf("%s: %w", name, errTooLong)
 	}
 	if _, seen := p.values[name]; !seen {
 		p.names = append(p.names, name)
@@ -117,8 +138,6 @@ func (p *dotenv) assignment() error {
 	}
 	return nil
 }
-
-var errTooLong = fmt.Errorf("the value is over the limit of %d KiB", api.MaxSecretSize>>10)
 
 func (p *dotenv) value() (string, error) {
 	start := strings.TrimLeft(p.rest, spaces)

@@ -2,6 +2,7 @@ package grant
 
 import (
 	"cmp"
+	"encoding/base64"
 	"strings"
 
 	"agentctl/broker/api"
@@ -37,8 +38,12 @@ func (s *Set) Env(confined bool) map[string]string {
 		}
 		for _, host := range g.secret.Hosts {
 			if g.secret.Login == api.LoginNPM {
-				registry := strings.TrimSuffix(host+cmp.Or(g.secret.Paths...), "/")
-				env["npm_config_//"+registry+"/:_authToken"] = given
+				registry := "npm_config_//" + strings.TrimSuffix(host+cmp.Or(g.secret.Paths...), "/") + "/:"
+				if g.secret.User == "" {
+					env[registry+"_authToken"] = given
+				} else {
+					env[registry+"username"], env[registry+"_password"] = g.secret.User, base64.StdEncoding.EncodeToString([]byte(given))
+				}
 				continue
 			}
 			key := "credential.https://" + host

@@ -60,6 +60,9 @@ func (g *grant) swapped(value string) (_ string, found bool) {
 func (g *grant) swap(h http.Header) error {
 	if g.secret.Login == api.LoginNPM && !g.presentedIn(h) { // see supplies
 		h.Set("Authorization", "Bearer "+g.standIn)
+		if g.secret.User != "" {
+			(&http.Request{Header: h}).SetBasicAuth(g.secret.User, g.standIn)
+		}
 	}
 	for _, name := range g.headers() {
 		for i, value := range h[name] {

@@ -103,6 +103,9 @@ func (v *Vault) write(f *file, c *contents, key *age.X25519Identity) error {
 	if err != nil {
 		return err
 	}
+	if len(plain) > api.MaxVault {
+		return fmt.Errorf("%w request: the vault's limit is %d MiB", ErrInvalid, api.MaxVault>>20)
+	}
 	if f.Sealed, err = encrypt(plain, key.Recipient()); err != nil {
 		return err
 	}

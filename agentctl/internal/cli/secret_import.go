@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentctl/agentctl/internal/adopt"
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/api"
+)
+
+func init() { register("secret", newSecretImportCommand) }
+
+func newSecretImportCommand() *cobra.Command {
+	var hosts []string
+	cmd := &cobra.Command{
+		Use:   "import FILE|gh|git|npm",
+		Short: "Store the values of a .env file, or adopt a tool's logins for runs to read with",
+		Example: `  agentctl secret import gh
+  agentctl secret import .env --host api.example.com`,
+		Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringSliceVar(&hosts, "host", nil, "bind a file's values to `HOST`, or adopt only the login for it")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		v, err := openVault(cmd)
+		if err != nil {
+			return err
+		}
+		defer v.Close()
+		present, err := api.ListSecrets.Call(cmd.Context(), v.Conn, api.None{})
+		if err != nil {
+			return err
+		}
+		var secrets []api.Secret
+		if tool, ok := adopt.ToolNamed(args[0]); ok {
+			if secrets = tool.Find(cmd.Context(), hosts); len(secrets) == 0 {
+				return api.Errorf(api.Failed, "found no %s login", args[0]).WithHint("log in first, or name the host with --host: " + tool.LogIn)
+			}
+		} else if secrets, err = readDotenv(args[0]); err != nil {
+			return err
+		}
+		if err := bindImported(secrets, present, hosts); err != nil {
+			return err
+		}
+		stored, err := v.set(secrets)
+		if err != nil {
+			return err
+		}
+		if present, err = api.ListSecrets.Call(cmd.Context(), v.Conn, api.None{}); err != nil {
+			return err
+		}
+		present = slices.DeleteFunc(present, func(s api.SecretInfo) bool { return !slices.Contains(stored.Stored, s.Name) })
+		if *asJSON {
+			return view.JSON(os.Stdout, present)
+		}
+		return printSecrets(present)
+	}
+	return cmd
+}
+
+func readDotenv(path string) ([]api.Secret, error) {
+	f := os.Stdin
+	if path != "-" {
+		var err error
+		if f, err = os.Open(path); err != nil {
+			return nil, api.Errorf(api.Usage, "%w", err)
+		}
+		defer f.Close()
+	}
+	secrets, empty, err := adopt.Dotenv(path, f)
+	if err != nil {
+		return nil, api.Errorf(api.Usage, "%w", err).WithHint("nothing was imported; correct the file and run this again")
+	}
+	if len(empty) > 0 {
+		fmt.Fprintf(os.Stderr, "Left out, having no value: %s\n", strings.Join(empty, ", "))
+	}
+	if len(secrets) == 0 {
+		return nil, api.Errorf(api.Usage, "%s sets no values", path)
+	}
+	return secrets, nil
+}
+
+// bindImported settles each secret's scope. An import renews a value; it does
+// not widen the scope that the secret was given before.
+func bindImported(secrets []api.Secret, present []api.SecretInfo, hosts []string) error {
+	for i := range secrets {
+		s := &secrets[i]
+		if at := slices.IndexFunc(present, func(p api.SecretInfo) bool { return p.Name == s.Name }); at >= 0 {
+			if present[at].Login != s.Login {
+				return api.Errorf(api.Failed, "the vault already has another kind of secret named %s", s.Name).
+					WithHint("to replace it, first run: agentctl secret rm " + s.Name)
+			}
+			s.SecretScope = present[at].SecretScope
+		}
+		if s.Login == "" && len(hosts) > 0 {
+			s.Hosts = hosts
+		}
+	}
+	return nil
+}
