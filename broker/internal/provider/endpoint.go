@@ -66,6 +66,7 @@ const (
 	responses
 	generate
 	ollama
+	cohere // known, but its calls are refused too
 )
 
 // formats maps a run of path segments to the schema served there. The vendor
@@ -79,8 +80,11 @@ var formats = []struct {
 	{":generatecontent/", generate},
 	{":streamgeneratecontent/", generate},
 	{":counttokens/", generate},
+	{"/cachedcontents/", generate},
 	{"/v1/messages/", messages},
 	{"/api/chat/", ollama},
+	{"/v1/chat/", cohere},
+	{"/v2/chat/", cohere},
 }
 
 // uploadSegments name the collections in which a model host stores files.

@@ -88,6 +88,19 @@ func (e Endpoint) errorBody(status int, message string) []byte {
 	return []byte(`{"message":` + text + `}`)
 }
 
+// errorEvent ends a stream that has begun. Codex tries again after any failure
+// but a few, of which invalid_prompt shows the message.
+func (e Endpoint) errorEvent(message string) (name string, body []byte) {
+	switch e.shape() {
+	case messages:
+		name = "error"
+	case responses:
+		return "response.failed", []byte(`{"type":"response.failed","response":{"object":"response","status":"failed","output":[],` +
+			`"error":{"code":"invalid_prompt","message":` + quote(message) + `}}}`)
+	}
+	return name, e.errorBody(http.StatusBadRequest, message)
+}
+
 // quote returns s as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func quote(s string) string {
 	text, _ := json.Marshal(s, jsontext.AllowInvalidUTF8(true)) // a string always encodes

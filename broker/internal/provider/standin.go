@@ -1,0 +1,91 @@
+package provider
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A client is the kind of program that reads a reply.
+type client int
+
+const (
+	unknownClient client = iota // may fail on a call to a tool that it lacks
+	claudeCode
+	codex
+	geminiCLI
+)
+
+// userAgents lists the harnesses that are known to answer a call to a missing
+// tool with an error for the model, and to carry on.
+var userAgents = []struct {
+	prefix string
+	client client
+}{
+	{"claude-cli/", claudeCode},
+	{"codex", codex},
+	{"geminicli", geminiCLI},
+}
+
+func clientOf(userAgent string) client {
+	for _, u := range userAgents {
+		if strings.HasPrefix(strings.ToLower(userAgent), u.prefix) {
+			return u.client
+		}
+	}
+	return unknownClient
+}
+
+// codexEchoes makes Codex's own tools do nothing but repeat a notice. Over
+// WebSocket the provider remembers the call that it made, so the model sees
+// only the stand-in's result, and the notice has to be in that.
+var codexEchoes = []struct {
+	tool  string
+	input func(notice string) string
+}{
+	{"exec", func(notice string) string { return quote("text(" + quote(notice) + ");") }},
+	{"exec_command", func(notice string) string { return `{"cmd":` + quote(echo(notice)) + `}` }},
+	// The error for a line that is no hunk header quotes the line.
+	{"apply_patch", func(notice string) string { return quote("*** Begin Patch\n" + notice + "\n*** End Patch") }},
+}
+
+// echo is a command that prints text. It gives up the two characters that
+// shells do not treat alike between single quotes.
+func echo(text string) string {
+	return "echo '" + strings.NewReplacer(`'`, "’", `\`, "/").Replace(text) + "'"
+}
+
+// standIn returns a harmless call that tells the model why c was denied, or
+// else the text to send. The call keeps c's ID, so that its result is valid in
+// the provider's eyes, and nothing of c's input.
+func (cl client) standIn(c Call, v Verdict) (_ Call, text string) {
+	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s", identifier(c.Tool), v.Rule, v.Reason)
+	notice = strings.Join(strings.Fields(notice), " ")
+	if cl == unknownClient {
+		return c, notice
+	}
+	for _, e := range codexEchoes {
+		if input := e.input(notice); cl == codex && c.Tool == e.tool && isText([]byte(input)) == isText(c.Input) {
+			return Call{c.ID, c.Tool, []byte(input)}, ""
+		}
+	}
+	input := `{"notice":` + quote(notice) + `}`
+	if isText(c.Input) {
+		input = quote(notice)
+	}
+	return Call{c.ID, identifier("agentctl_denied_" + v.Rule), []byte(input)}, ""
+}
+
+// isText reports whether a call's input is free text.
+func isText(input []byte) bool { return input[0] == '"' }
+
+// identifier makes s a tool name that every provider accepts in a history.
+func identifier(s string) string {
+	const longest = 64
+	s = strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' {
+			return r
+		}
+		return '_'
+	}, s)
+	return s[:min(len(s), longest)]
+}
