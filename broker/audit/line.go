@@ -8,6 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,19 +49,61 @@ func (h *Hash) UnmarshalText(text []byte) error {
 }
 
 // Seal sets the record's version and signature, and returns its line without
-// an ending. Bytes that are not UTF-8 are written as U+FFFD.
+// an ending. Bytes that are not UTF-8 are written as U+FFFD, and the line is
+// safe to print.
 func (r *Record) Seal(key ed25519.PrivateKey) ([]byte, error) {
 	r.Version, r.Sig = Version, nil
 	object, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, err
 	}
+	object = Printable(object)
 	if len(object)+sigBytes > MaxLine {
 		return nil, fmt.Errorf("the record is larger than the limit of %d MiB", MaxLine>>20)
 	}
 	line, sig := sign(key, object)
 	r.Sig = sig
 	return line, nil
+}
+
+// Decode parses a record's line. It does not check the signature.
+func Decode(line []byte) (*Record, error) {
+	r := new(Record)
+	err := json.Unmarshal(line, r)
+	if newer := checkVersion(r.Version); newer != nil {
+		return nil, newer
+	}
+	if err != nil || r.Version < 1 || r.Seq == 0 {
+		return nil, errNotRecord
+	}
+	return r, nil
+}
+
+// Printable returns a line of JSON with \u escapes for the characters that a
+// terminal would act on or hide, such as C1 and bidirectional controls. The
+// value that the line encodes stays the same.
+func Printable(line []byte) []byte {
+	var out []byte
+	copied := 0
+	for i := 0; i < len(line); {
+		if line[i]-' ' < 0x7f-' ' {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRune(line[i:])
+		if size == 1 || !unicode.IsGraphic(r) {
+			out = append(out, line[copied:i]...)
+			for _, unit := range utf16.AppendRune(nil, r) {
+				out = fmt.Appendf(out, `\u%04x`, unit)
+			}
+			copied = i + size
+		}
+		i += size
+	}
+	if out == nil {
+		return line
+	}
+	return append(out, line[copied:]...)
 }
 
 // sign turns a JSON object into a signed line.
@@ -70,10 +115,11 @@ func sign(key ed25519.PrivateKey, object []byte) (line, sig []byte) {
 	return append(line, sigClose...), sig
 }
 
-// Why a line is not authentic.
+// What can be wrong with a line. Each reads as a sentence once it has a subject.
 var (
-	errUnsigned = errors.New("has no signature")
-	errForged   = errors.New("does not match its signature")
+	errNotRecord = errors.New("is not a record")
+	errUnsigned  = errors.New("has no signature")
+	errForged    = errors.New("does not match its signature")
 )
 
 // Authentic returns nil if key signed the line, be it a record or a head.

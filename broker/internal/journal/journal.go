@@ -1,60 +1,120 @@
 // Package journal is the one writer of the audit chain.
+//
+// A record goes to the kernel before Append returns, so it outlives the
+// process. It reaches the disk with the next sync, which all waiting writers
+// share. Only then is a head signed, so a head never covers more than a power
+// cut would leave.
 package journal
 
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
+	"fmt"
 	"os"
-	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"agentctl/broker/audit"
-	"agentctl/platform/durable"
-	"agentctl/platform/paths"
 )
+
+const (
+	// MaxFile is the size at which the chain goes on in a new file.
+	MaxFile = 16 << 20
+	// MaxText is the most of an action's text that a record keeps. The action's
+	// parts, which are what was judged, are kept whole.
+	MaxText = 64 << 10
+	// syncDelay leaves the disk half of the 50 ms that Append promises.
+	syncDelay = 25 * time.Millisecond
+)
+
+var errClosed = errors.New("the audit chain is closed")
 
 // A Journal appends and signs records. It is safe for concurrent use.
 type Journal struct {
-	key ed25519.PrivateKey
+	dir     audit.Dir
+	key     ed25519.PrivateKey
+	lock    *os.File
+	maxFile int64
 
-	mu   sync.Mutex
-	file *os.File
+	// syncMu is held for one sync and its head, and is taken before mu.
+	syncMu    sync.Mutex
+	head      audit.Head
+	listeners []chan audit.Head
+	listening sync.WaitGroup
+
+	mu     sync.Mutex
+	file   *segment
+	tip    tip
+	timer  *time.Timer // set while a sync is due
+	closed bool
+	subs   map[chan audit.Record]bool
+	owed   recovery
+}
+
+// A tip is the last record of a chain.
+type tip struct {
 	seq  uint64
-	prev audit.Hash
-	subs map[chan audit.Record]bool
+	hash audit.Hash
 }
 
-// Open takes over the chain in dirs, or starts one.
-func Open(dirs paths.Dirs) (*Journal, error) {
-	if err := os.MkdirAll(dirs.AuditDir(), 0o700); err != nil {
-		return nil, err
-	}
-	seed, err := durable.Secret(filepath.Join(dirs.State, "audit.key"), ed25519.SeedSize)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(filepath.Join(dirs.AuditDir(), "000000000001.jsonl"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return &Journal{key: ed25519.NewKeyFromSeed(seed), file: file, subs: map[chan audit.Record]bool{}}, nil
-}
-
-// Append writes r and sets its Seq and Time. If it fails, the action that r
-// describes must not happen.
+// Append writes r and sets its Seq, Prev, Time and Sig. The record is on disk
+// within 50 ms. If Append fails, the action that r describes must not happen;
+// the next call tries again.
 func (j *Journal) Append(r *audit.Record) error {
+	clip(r)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	r.Seq, r.Prev, r.Time = j.seq+1, j.prev, time.Now().UTC()
-	line, err := r.Seal(j.key)
+	if j.closed {
+		return errClosed
+	}
+	err := j.mend()
+	if err == nil {
+		err = j.write(r)
+	}
 	if err != nil {
+		if j.owed.fault != nil {
+			j.owed.refused++
+		}
+		return fmt.Errorf("cannot write the audit record: %w", err)
+	}
+	return nil
+}
+
+// Commit is Append, but returns only when r is on disk and under a signed head.
+func (j *Journal) Commit(r *audit.Record) error {
+	if err := j.Append(r); err != nil {
 		return err
 	}
-	if _, err := j.file.Write(append(line, '\n')); err != nil {
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
+	if j.head.Seq >= r.Seq {
+		return nil // it went with another writer's sync
+	}
+	if err := j.sync(false); err != nil {
+		return fmt.Errorf("cannot sync the audit record: %w", err)
+	}
+	return nil
+}
+
+// write puts r at the end of the chain. The caller holds mu.
+func (j *Journal) write(r *audit.Record) error {
+	r.Seq, r.Prev, r.Time = j.tip.seq+1, j.tip.hash, now()
+	line, err := r.Seal(j.key)
+	if err == nil {
+		if err = j.put(append(line, '\n')); err != nil {
+			j.owed.fault = err
+		}
+	}
+	if err != nil {
+		r.Seq = 0 // the number goes to the next record, so nothing may refer to it
 		return err
 	}
-	j.seq, j.prev = r.Seq, audit.Sum(line)
+	j.tip = tip{r.Seq, audit.Sum(line)}
+	if j.timer == nil {
+		j.timer = time.AfterFunc(syncDelay, j.syncDue)
+	}
 	for sub := range j.subs {
 		select {
 		case sub <- *r:
@@ -64,16 +124,47 @@ func (j *Journal) Append(r *audit.Record) error {
 	return nil
 }
 
-// Commit is Append, but returns only when r is on disk.
-func (j *Journal) Commit(r *audit.Record) error {
-	if err := j.Append(r); err != nil {
-		return err
+func (j *Journal) put(line []byte) error {
+	if j.file.size > 0 && j.file.size+int64(len(line)) > j.maxFile {
+		// Sync first, or a power cut could leave a gap between two files.
+		if err := j.file.Sync(); err != nil {
+			return err
+		}
+		if err := j.switchTo(j.file.number + 1); err != nil {
+			return err
+		}
 	}
-	return j.file.Sync()
+	return j.file.append(line)
 }
 
+func (j *Journal) switchTo(number int) error {
+	next, err := openSegment(j.dir, number)
+	if err != nil {
+		return err
+	}
+	if j.file != nil {
+		j.file.Close()
+	}
+	j.file = next
+	return nil
+}
+
+// clip shortens a very long text, such as a whole file that a tool would write,
+// and leaves its hash. The caller's Action is not changed.
+func clip(r *audit.Record) {
+	if r.Action == nil || len(r.Action.Text) <= MaxText {
+		return
+	}
+	clipped, text := *r.Action, r.Action.Text
+	clipped.Text = fmt.Sprintf("%s… [%d bytes in all, SHA-256 %s]",
+		strings.ToValidUTF8(text[:MaxText], ""), len(text), audit.Sum([]byte(text)))
+	r.Action = &clipped
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
 // Subscribe delivers the records written from now on, and closes the channel
-// when ctx ends. A reader that falls behind misses records.
+// when ctx ends. A reader that falls behind misses records, which shows in Seq.
 func (j *Journal) Subscribe(ctx context.Context) <-chan audit.Record {
 	sub := make(chan audit.Record, 256)
 	j.mu.Lock()
@@ -87,6 +178,3 @@ func (j *Journal) Subscribe(ctx context.Context) <-chan audit.Record {
 	})
 	return sub
 }
-
-// Close gives up the chain.
-func (j *Journal) Close() error { return j.file.Close() }

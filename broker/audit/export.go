@@ -1,0 +1,78 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+)
+
+// Export writes the chain as one file: its head on the first line, and then
+// the lines as they are, up to the record that the head names. Later records
+// are left out, since nothing would show their removal. Damage is copied too,
+// so the export of a chain that does not verify does not verify either.
+func (c *Chain) Export(w io.Writer) (lines int, err error) {
+	out := bufio.NewWriterSize(w, blockSize)
+	write := func(text []byte) error {
+		out.Write(text) //nolint:errcheck // the writer remembers its first error
+		return out.WriteByte('\n')
+	}
+	if len(c.Head) > 0 {
+		if err := write(c.Head); err != nil {
+			return 0, err
+		}
+	}
+	head, headErr := ParseHead(c.Head)
+	next := fmt.Appendf(nil, `{"v":%d,"seq":%d,`, Version, head.Seq+1)
+	key, keyErr := ParseKey(c.Key)
+	past := false
+	for line, err := range c.Lines(Position{}) {
+		if err != nil {
+			return lines, err
+		}
+		past = past || headErr == nil && keyErr == nil && bytes.HasPrefix(line.Text, next)
+		if line.Torn || past && sound(key, line.Text, head.Seq) {
+			continue
+		}
+		if err := write(line.Text); err != nil {
+			return lines, err
+		}
+		lines++
+	}
+	return lines, out.Flush()
+}
+
+// sound reports whether the line is a record after seq that shows no damage.
+func sound(key []byte, line []byte, seq uint64) bool {
+	r, err := Decode(line)
+	return err == nil && r.Seq > seq && !r.Damaged && Authentic(key, line) == nil
+}
+
+// OpenExport returns the chain in a file that Export wrote. A byte-order mark,
+// other line endings and blank lines make no difference.
+func OpenExport(path string) (*Chain, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	c := &Chain{Index: Index{Files: []File{{path, info.Size()}}}, open: os.Open, export: true}
+	for line, err := range c.Lines(Position{}) {
+		if err != nil {
+			return nil, err
+		}
+		text := bytes.TrimPrefix(line.Text, bom)
+		if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+			return nil, fmt.Errorf("%s line %d is not UTF-8 text", path, line.Number)
+		}
+		if _, err := Decode(text); err != nil {
+			c.Head, c.afterHead = text, line
+		}
+		break
+	}
+	return c, nil
+}
