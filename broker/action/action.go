@@ -29,6 +29,7 @@ type Action struct {
 	Profile   Profile `json:"profile"`
 	Confined  bool    `json:"confined"`
 	Workspace string  `json:"workspace,omitzero"`
+	Home      string  `json:"home,omitzero"` // what ~ means in a rule
 }
 
 // Tier is the least certain tier among the action's parts.

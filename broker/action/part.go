@@ -15,6 +15,9 @@ type Part struct {
 	// wrappers, assignments or redirections. For a task it is the pin's digest
 	// and for an MCP call the tool's name, so that Key covers them too.
 	Command string `json:"command,omitzero"`
+	// Context is whatever else selects the effect: a digest of the code on
+	// standard input, a variable such as AWS_PROFILE, an MCP server's name.
+	Context string `json:"context,omitzero"`
 	// Paths are absolute, with symbolic links resolved.
 	Paths   []string `json:"paths,omitzero"`
 	Host    string   `json:"host,omitzero"`
@@ -31,7 +34,7 @@ func (p *Part) Has(m Mark) bool { return slices.Contains(p.Marks, m) }
 // Key is equal for two parts that ask the same question. An approval that is
 // wider than one use is bound to keys.
 func (p *Part) Key() string {
-	fields := []string{string(p.Type), string(p.Scope), p.Command, p.Host, p.Method}
+	fields := []string{string(p.Type), string(p.Scope), p.Command, p.Context, p.Host, p.Method}
 	for _, m := range p.Marks {
 		fields = append(fields, string(m))
 	}

@@ -8,6 +8,7 @@ var (
 	ResolveFile = Method[Path, Path]{Name: "file.resolve"}
 	StatFile    = Method[Path, File]{Name: "file.stat"}
 	ReadFile    = Method[Path, File]{Name: "file.read"}
+	ListFiles   = Method[Path, File]{Name: "file.list"}
 )
 
 // A Path is absolute.
@@ -20,4 +21,5 @@ type File struct {
 	Missing bool       `json:"missing,omitzero"`
 	Info    files.Info `json:"info,omitzero"`
 	Data    []byte     `json:"data,omitzero"`
+	Names   []string   `json:"names,omitzero"`
 }

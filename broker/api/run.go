@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentctl/broker/action"
+	"agentctl/broker/level"
 )
 
 // Methods about runs.
@@ -43,7 +44,12 @@ type RunSpec struct {
 	// Hooked says that agent-hook is wired in.
 	Hooked bool `json:"hooked,omitzero"`
 	// Bypasses are the flags and variables of this launch that weaken the harness.
-	Bypasses []string `json:"bypasses,omitzero"`
+	Bypasses []level.Bypass `json:"bypasses,omitzero"`
+	// Exercise marks a run that verifies an integration. The broker answers its
+	// model requests itself.
+	Exercise string `json:"exercise,omitzero"`
+	// Task is the one-use ticket of an approved task that this run carries out.
+	Task string `json:"task,omitzero"`
 
 	// Keys are the harness's own provider keys, to be replaced by stand-ins.
 	Keys []ProviderKey `json:"keys,omitzero"`

@@ -26,6 +26,10 @@ func ServeFiles(conn *rpc.Conn) {
 		data, err := files.Local.Read(p.Path)
 		return found(api.File{Data: data}, err)
 	})
+	api.ListFiles.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
+		names, err := files.Local.List(p.Path)
+		return found(api.File{Names: names}, err)
+	})
 }
 
 func found(file api.File, err error) (api.File, error) {

@@ -9,14 +9,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
 
-// MaxRead is the largest file that Read returns.
-const MaxRead = 4 << 20
+const (
+	// MaxRead is the largest file that Read returns.
+	MaxRead = 4 << 20
+	// MaxList is the most names that List returns.
+	MaxList = 20000
+)
 
-// FS answers questions about absolute paths. Stat and Read report a missing
+// FS answers questions about absolute paths. Stat, Read and List report a missing
 // file as fs.ErrNotExist.
 type FS interface {
 	// Resolve follows symbolic links as the kernel would, dangling ones too.
@@ -26,6 +31,8 @@ type FS interface {
 	Stat(path string) (Info, error)
 	// Read returns a regular file's content. It never waits on a pipe or device.
 	Read(path string) ([]byte, error)
+	// List returns the sorted names in a directory.
+	List(dir string) ([]string, error)
 }
 
 // Info describes a file. Two values differ if the file was changed or replaced.
@@ -94,4 +101,30 @@ func (local) Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxRead>>20)
 	}
 	return data, err
+}
+
+func (local) List(dir string) ([]string, error) {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	names, err := file.Readdirnames(MaxList + 1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if len(names) > MaxList {
+		return nil, fmt.Errorf("%s has more than the limit of %d entries", dir, MaxList)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Within reports whether the clean path is dir or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return ok && dir != "" && (rest == "" || rest[0] == '/')
 }

@@ -16,6 +16,8 @@ type Dirs struct {
 	State  string // keys, vault and chain
 	Run    string // the sockets
 	Cache  string // what can be made again
+	// UserState is what agentctl keeps as the user in either mode, such as receipts.
+	UserState string
 	// System is set when the broker runs under a service account. The user can
 	// then read neither Config nor State.
 	System bool
@@ -36,7 +38,7 @@ func Find() (Dirs, error) {
 
 // Under returns the layout that keeps everything in one directory.
 func Under(dir string) Dirs {
-	return Dirs{Config: dir, State: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
+	return Dirs{Config: dir, State: dir, UserState: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
 }
 
 // ConfigFile is config.json.

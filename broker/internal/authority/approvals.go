@@ -1,0 +1,255 @@
+package authority
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"agentctl/broker/api"
+)
+
+// A Recorder puts an operator's answer in the chain. The answer has no effect
+// unless it succeeds, except that nothing stops a denial or a revocation.
+type Recorder func(api.Approval) error
+
+// Approvals holds the open questions, and the approvals that can still be used.
+type Approvals struct {
+	path     string
+	watchers atomic.Int64
+
+	mu        sync.Mutex
+	questions []*Question
+	given     []*approval
+}
+
+// approval is a person's yes, to one exact action or to some parts.
+type approval struct {
+	api.Approval `json:",inline"`
+	// Keys are digests of the parts that it covers.
+	Keys []string `json:"keys"`
+	// Confined limits an approval that is kept always to confined runs.
+	Confined bool `json:"confined"`
+
+	run   *Run // nil if it is kept always
+	exact string
+}
+
+func (p *approval) stale() bool { return p.run != nil && (!p.run.Alive() || Passed(p.Until)) }
+
+func (p *approval) covers(run *Run, key string) bool {
+	applies := p.run == run ||
+		p.run == nil && (p.Workspace == "" || p.Workspace == run.Spec.Workspace) && (run.Confined || !p.Confined)
+	return applies && slices.Contains(p.Keys, key)
+}
+
+// Watch counts an operator as watching until the returned function is called.
+func (a *Approvals) Watch() (stop func()) {
+	a.watchers.Add(1)
+	return sync.OnceFunc(func() { a.watchers.Add(-1) })
+}
+
+// Watched reports whether an operator would see a new question.
+func (a *Approvals) Watched() bool { return a.watchers.Load() > 0 }
+
+// Seek uses an approval that covers the need and returns its ID. If there is
+// none it returns the open question, which is new unless the same was asked before.
+func (a *Approvals) Seek(need Need) (approved string, question *Question, err error) {
+	exact, keys := need.exact(), need.keys()
+	a.lock()
+	defer a.mu.Unlock()
+	if id := a.covering(need.Run, keys); id != "" {
+		return id, nil, nil
+	}
+	if i := slices.IndexFunc(a.given, func(p *approval) bool { return p.run == need.Run && p.exact == exact }); i >= 0 {
+		id := a.given[i].ID
+		a.given = slices.Delete(a.given, i, i+1)
+		return id, nil, nil
+	}
+	open, size := 0, len(need.Shown.Text)
+	for _, q := range a.questions {
+		size += len(q.shown.Action.Text)
+		if q.run != need.Run {
+			continue
+		}
+		if open++; q.exact == exact {
+			return "", q, nil
+		}
+	}
+	if open >= MaxPending {
+		return "", nil, api.Errorf(api.Denied, "this run has reached the limit of %d pending approvals", MaxPending)
+	}
+	if size > maxPendingBytes {
+		return "", nil, api.Errorf(api.Denied, "pending approvals have reached the limit of %d MiB", maxPendingBytes>>20)
+	}
+	question = newQuestion(&need, exact, keys)
+	a.questions = append(a.questions, question)
+	return "", question, nil
+}
+
+// covering returns the ID of a wide approval if every key has one.
+func (a *Approvals) covering(run *Run, keys []string) (id string) {
+	for _, key := range keys {
+		i := slices.IndexFunc(a.given, func(p *approval) bool { return p.covers(run, key) })
+		if i < 0 {
+			return ""
+		}
+		id = a.given[i].ID
+	}
+	return id
+}
+
+// Hold marks a question as having its action waiting, until release is called.
+func (a *Approvals) Hold(q *Question) (release func()) {
+	add := func(n int) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		q.holders += n
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// Withdraw drops a question, or the single approval that it was given.
+func (a *Approvals) Withdraw(q *Question) {
+	a.lock()
+	defer a.mu.Unlock()
+	a.close(func(open *Question) bool { return open == q })
+	a.given = slices.DeleteFunc(a.given, func(p *approval) bool { return p.ID == q.ID && p.Once })
+}
+
+// Sweep frees what belonged to runs that have ended.
+func (a *Approvals) Sweep() {
+	a.lock()
+	defer a.mu.Unlock()
+}
+
+// lock takes the mutex and drops whatever has lapsed, so that no caller sees it.
+func (a *Approvals) lock() {
+	a.mu.Lock()
+	a.close((*Question).stale)
+	a.given = slices.DeleteFunc(a.given, (*approval).stale)
+}
+
+func (a *Approvals) close(which func(*Question) bool) {
+	a.questions = slices.DeleteFunc(a.questions, func(q *Question) bool {
+		closing := which(q)
+		if closing {
+			close(q.done)
+		}
+		return closing
+	})
+}
+
+// Pending returns the open questions, oldest first.
+func (a *Approvals) Pending() []api.Pending {
+	a.lock()
+	defer a.mu.Unlock()
+	pending := make([]api.Pending, len(a.questions))
+	for i, q := range a.questions {
+		pending[i] = q.shown
+		pending[i].Held = q.holders > 0
+	}
+	return pending
+}
+
+// Given returns the approvals that can still be used, oldest first.
+func (a *Approvals) Given() []api.Approval {
+	a.lock()
+	defer a.mu.Unlock()
+	given := make([]api.Approval, len(a.given))
+	for i, p := range a.given {
+		given[i] = p.Approval
+	}
+	return given
+}
+
+// NoQuestion is the error for an ID that names no open question.
+func NoQuestion(id string) error {
+	return api.Errorf(api.Usage, "%.64q is not pending: it was answered, or its run has ended", id).
+		WithHint("list what is with: agentctl pending")
+}
+
+func (a *Approvals) find(id string) (*Question, error) {
+	i := slices.IndexFunc(a.questions, func(q *Question) bool { return q.ID == id })
+	if i < 0 {
+		return nil, NoQuestion(id)
+	}
+	return a.questions[i], nil
+}
+
+// Approve answers a question with yes.
+func (a *Approvals) Approve(answer api.Answer, record Recorder) (api.Approval, error) {
+	const longest = 366 * 24 * time.Hour
+	if answer.Seconds < 0 || answer.Seconds > longest.Seconds() || answer.Always && answer.Seconds != 0 {
+		return api.Approval{}, api.Errorf(api.Usage, "an approval is for once, for up to a year, or always")
+	}
+	a.lock()
+	defer a.mu.Unlock()
+	q, err := a.find(answer.ID)
+	if err != nil {
+		return api.Approval{}, err
+	}
+	if answer.Digest != "" && answer.Digest != q.shown.Digest {
+		return api.Approval{}, api.Errorf(api.Denied, "the digest is not that of question %s", q.ID).
+			WithHint("look at it again with: agentctl pending")
+	}
+	p := q.approval(answer)
+	if err := record(p.Approval); err != nil {
+		return api.Approval{}, err
+	}
+	given := append(slices.Clip(a.given), p)
+	if answer.Always {
+		if err := a.store(given); err != nil {
+			return api.Approval{}, err
+		}
+	}
+	a.given = given
+	a.close(func(open *Question) bool { return open == q || a.covering(open.run, open.keys) != "" })
+	return p.Approval, nil
+}
+
+func (q *Question) approval(answer api.Answer) *approval {
+	p := &approval{Approval: api.Approval{ID: q.ID, Run: q.run.ID, Time: time.Now(), What: q.what}, run: q.run}
+	switch {
+	case answer.Always:
+		p.Keys, p.Confined, p.run, p.Run = q.keys, q.run.Confined, nil, ""
+		if !q.anywhere {
+			p.Workspace = q.run.Spec.Workspace
+		}
+	case answer.Seconds > 0:
+		p.Keys, p.Until = q.keys, p.Time.Add(time.Duration(answer.Seconds*float64(time.Second)))
+	default:
+		p.exact, p.Once, p.Until = q.exact, true, p.Time.Add(lapse)
+	}
+	return p
+}
+
+// Deny answers a question with no.
+func (a *Approvals) Deny(id string, record Recorder) error {
+	a.lock()
+	defer a.mu.Unlock()
+	q, err := a.find(id)
+	if err != nil {
+		return err
+	}
+	_ = record(api.Approval{ID: id, Run: q.run.ID, What: q.what})
+	q.denied = true
+	a.close(func(open *Question) bool { return open == q })
+	return nil
+}
+
+// Revoke takes an approval back, and reports whether there was one.
+func (a *Approvals) Revoke(id string) (found bool, err error) {
+	a.lock()
+	defer a.mu.Unlock()
+	i := slices.IndexFunc(a.given, func(p *approval) bool { return p.ID == id })
+	if i < 0 {
+		return false, nil
+	}
+	kept := a.given[i].run == nil
+	if a.given = slices.Delete(a.given, i, i+1); kept {
+		err = a.store(a.given)
+	}
+	return true, err
+}

@@ -1,0 +1,121 @@
+// Package core assembles the parts of a broker that every feature shares.
+package core
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentctl/broker/api"
+	"agentctl/broker/config"
+	"agentctl/broker/internal/authority"
+	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/journal"
+	"agentctl/broker/scan"
+	"agentctl/platform/durable"
+	"agentctl/platform/paths"
+)
+
+// ErrStopped is the cause of everything that ends because the broker does.
+var ErrStopped = errors.New("the broker stopped")
+
+// Gateway is the way out for a run's traffic.
+type Gateway interface {
+	// Serve serves a run's own listener until the run ends, and closes it.
+	Serve(ln net.Listener, entry *authority.Run)
+	// Address is that of the shared loopback listener.
+	Address() (string, error)
+	// CA is the certificate that runs must trust, in PEM.
+	CA() []byte
+}
+
+// Passphrase is the operator's.
+type Passphrase interface {
+	IsSet() bool
+	// Present checks a passphrase, and unlocks the vault with it.
+	Present(passphrase string) error
+}
+
+// A Broker serves one user. Features set its hooks while it is wired, before
+// anything is served.
+type Broker struct {
+	Dirs paths.Dirs
+	// User is the only uid that may connect.
+	User int
+	// Context ends when the broker starts to stop, and Stop ends it.
+	Context context.Context
+	Stop    func()
+
+	Journal   *journal.Journal
+	Runs      *authority.Registry
+	Approvals *authority.Approvals
+	Engine    *engine.Engine
+	// Values are redacted from every run's traffic by exact match.
+	Values *scan.Values
+
+	Gateway    Gateway
+	Passphrase Passphrase
+	// TaskParent names the run that requested the task with this ticket, if any did.
+	TaskParent func(ticket string) (*authority.Run, error)
+	// OnRunStart hooks see each run that was allowed to start, and may add to
+	// what its owner is told. An error ends the run.
+	OnRunStart []func(*authority.Run, *api.RunInfo) error
+	// OnRevoke hooks end whatever of theirs has the ID, and say what it was, or "".
+	OnRevoke []func(id string) string
+	// OnStop hooks run last first, once every run has ended, while the chain is open.
+	OnStop []func()
+
+	config   *config.Watched[config.Config]
+	scanners scanners
+}
+
+// Open reads the broker's state. The caller must be its only broker.
+func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, error) {
+	b := &Broker{Dirs: dirs, User: os.Geteuid(), Values: new(scan.Values), config: config.Watch(dirs.ConfigFile())}
+	_, err := b.config.Get()
+	if err != nil {
+		return nil, err
+	}
+	if b.scanners.key, err = durable.Secret(filepath.Join(dirs.State, "placeholder.key"), 32); err != nil {
+		return nil, err
+	}
+	if b.Approvals, err = authority.OpenApprovals(filepath.Join(dirs.State, "approvals.json")); err != nil {
+		return nil, err
+	}
+	if b.Journal, err = journal.Open(dirs); err != nil {
+		return nil, err
+	}
+	if b.Engine, err = engine.New(dirs, adminPolicy, b.config, b.Journal, b.Approvals); err != nil {
+		return nil, errors.Join(err, b.Journal.Close())
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	b.Context, b.Stop = ctx, func() { cancel(ErrStopped) }
+	b.Runs = &authority.Registry{Ended: b.runEnded}
+	return b, nil
+}
+
+// Config returns the last configuration that loaded. The pointer changes when
+// the file does.
+func (b *Broker) Config() *config.Config {
+	cfg, _ := b.config.Get()
+	return cfg
+}
+
+// Problems reports the files that do not load at present.
+func (b *Broker) Problems() error {
+	_, err := b.config.Get()
+	return errors.Join(err, b.Engine.CheckPolicies(nil))
+}
+
+// Close ends every run and closes the chain.
+func (b *Broker) Close() error {
+	b.Stop()
+	b.Runs.EndAll(ErrStopped)
+	for _, stop := range slices.Backward(b.OnStop) {
+		stop()
+	}
+	return b.Journal.Close()
+}

@@ -1,0 +1,134 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/audit"
+	"agentctl/broker/files"
+	"agentctl/broker/internal/authority"
+	"agentctl/broker/rpc"
+)
+
+// Origin is what the broker itself knows of a new run, as against its spec.
+type Origin struct {
+	// Context bounds the run's life: the owner's own, or one derived from it.
+	Context  context.Context
+	Owner    *rpc.Conn
+	OwnerPID int
+	Parent   *authority.Run
+	// Entry is the run whose listener the owner arrived on.
+	Entry *authority.Run
+	// Gateway is the address of the run's own listener, if it brought one.
+	Gateway string
+	// Attested says that the broker has inspected the run's own sandbox.
+	Attested bool
+}
+
+// NewRun registers a run, with no more than its parent has. It decides nothing
+// and serves nothing.
+func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error) {
+	if err := b.Problems(); err != nil {
+		return nil, err
+	}
+	floor, err := b.Engine.Floor()
+	if err != nil {
+		return nil, err
+	}
+	if spec.Profile = cmp.Or(spec.Profile, action.Recommended); spec.Profile.Title() == "" {
+		return nil, api.Errorf(api.Usage, "%.40q is not a profile", spec.Profile).WithHint("use recommended, strict or observe-only")
+	}
+	run := &authority.Run{
+		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Files: b.filesOf(origin),
+		Profile: spec.Profile.AtLeast(floor), Entry: origin.Entry, Gateway: origin.Gateway,
+		// Whatever arrives on a confined run's listener is inside its sandbox.
+		Confined: origin.Attested || origin.Entry != nil && origin.Entry.Confined,
+	}
+	if origin.Gateway != "" {
+		run.Entry = run
+	}
+	if err := resolve(run.Files, &spec); err != nil {
+		return nil, err
+	}
+	if parent := origin.Parent; parent != nil {
+		run.Profile = run.Profile.AtLeast(parent.Profile)
+		narrow(&spec, &parent.Spec)
+	}
+	run.Spec = spec
+
+	scanner, err := b.Scanner(run.Profile)
+	if err != nil {
+		return nil, err
+	}
+	run.Secrets = scanner.NewSession(b.Values)
+	for _, key := range run.Root().Spec.Keys {
+		run.Secrets.Withhold("ProviderKey", key.Value)
+	}
+	for _, value := range spec.Given {
+		run.Secrets.Trust("", value)
+	}
+	if err := b.Engine.CheckPolicies(run); err != nil {
+		return nil, err
+	}
+	return run, b.Runs.Add(origin.Context, run)
+}
+
+func (b *Broker) filesOf(origin Origin) files.FS {
+	switch {
+	case origin.Parent != nil:
+		return origin.Parent.Files // a nested owner is the agent itself
+	case b.Dirs.System:
+		return ownerFiles{origin.Owner}
+	}
+	return files.Local
+}
+
+// resolve follows the links in a spec's paths, as it will in a call's.
+func resolve(fs files.FS, spec *api.RunSpec) error {
+	spec.Dir = cmp.Or(spec.Dir, spec.Workspace)
+	if len(spec.Temp) == 0 {
+		spec.Temp = []string{"/tmp"}
+	}
+	dirs := []*string{&spec.Workspace, &spec.Dir}
+	if spec.Home != "" {
+		dirs = append(dirs, &spec.Home)
+	}
+	for i := range spec.Temp {
+		dirs = append(dirs, &spec.Temp[i])
+	}
+	for _, dir := range dirs {
+		if !filepath.IsAbs(*dir) {
+			return api.Errorf(api.Usage, "a run needs a workspace, and absolute paths: %.200q is not one", *dir)
+		}
+		var err error
+		if *dir, err = fs.Resolve(*dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// narrow replaces whatever a nested run could claim in order to gain something.
+func narrow(spec, parent *api.RunSpec) {
+	if !files.Within(spec.Workspace, parent.Workspace) {
+		spec.Workspace = parent.Workspace
+	}
+	spec.Home, spec.Temp, spec.Keys, spec.Given = parent.Home, parent.Temp, nil, parent.Given
+	spec.Remotes, spec.Registries, spec.Proxy = parent.Remotes, parent.Registries, parent.Proxy
+}
+
+func (b *Broker) runEnded(run *authority.Run) {
+	b.Approvals.Sweep()
+	cause := context.Cause(run.Context())
+	why := cause.Error()
+	if errors.Is(cause, rpc.ErrClosed) {
+		why = "its owner's connection closed"
+	} else if !errors.Is(cause, authority.ErrFinished) && run.Owner != nil {
+		go api.Ended.Notify(run.Owner, api.Notice{Run: run.ID, Text: why}) //nolint:errcheck // the owner may be gone too
+	}
+	_ = b.Engine.Note(run, audit.Record{Event: audit.EventRunEnd, Claim: audit.Observed, Note: why})
+}

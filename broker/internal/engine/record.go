@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/audit"
+	"agentctl/broker/internal/authority"
+)
+
+const (
+	maxRecordedText = 1024 // of a tool's name, a call's ID or a host
+	maxRefusedHosts = 32
+)
+
+// record writes a decision. Traffic is synced within moments; anything else,
+// and traffic that releases a credential, is synced first.
+func (e *Engine) record(run *authority.Run, q *Question, j judgement, out Outcome) (uint64, error) {
+	a := &q.Action
+	r := audit.Record{
+		Event: audit.EventDecision, Claim: audit.Evaluated, Run: run.ID, Via: q.Via,
+		Decision: out.Verdict, Rule: out.Rule, Reason: out.Reason, Action: masked(run, a),
+		Call: label(run, q.call), Approval: out.Approval, Ref: q.Ref,
+		Findings: q.Findings, Unmeasured: q.Unmeasured, NotEnforced: j.observing,
+	}
+	r.Host = host(r.Action)
+	if j.ruled.Verdict != out.Verdict {
+		r.PolicyDecision = j.ruled.Verdict
+	}
+	switch {
+	case out.Verdict == action.Deny:
+		r.Claim = audit.Denied
+	case a.Kind == action.Launch && out.Allowed():
+		r.Event = audit.EventRunStart
+		if run.Parent != nil {
+			r.Note = "inside run " + run.Parent.ID
+		}
+	}
+	write := e.journal.Commit
+	if (isTraffic(a) || a.Kind == action.Launch) && !usesCredential(a) {
+		write = e.journal.Append
+	}
+	err := write(&r)
+	return r.Seq, err
+}
+
+func isTraffic(a *action.Action) bool { return a.Kind == action.Request || a.Kind == action.Tunnel }
+
+func host(a *action.Action) string {
+	for i := range a.Parts {
+		if a.Parts[i].Host != "" {
+			return a.Parts[i].Host
+		}
+	}
+	return ""
+}
+
+// masked returns a copy of a that holds no secret.
+func masked(run *authority.Run, a *action.Action) *action.Action {
+	mask := func(s string) string {
+		if s == "" {
+			return s
+		}
+		return run.Secrets.Mask(s)
+	}
+	shown := *a
+	shown.Tool, shown.Text, shown.Parts = label(run, a.Tool), mask(a.Text), slices.Clone(a.Parts)
+	for i := range shown.Parts {
+		p := &shown.Parts[i]
+		p.Command, p.Context, p.Evidence = mask(p.Command), mask(p.Context), mask(p.Evidence)
+		p.Host, p.Method, p.Paths = label(run, p.Host), label(run, p.Method), slices.Clone(p.Paths)
+		for k, path := range p.Paths {
+			p.Paths[k] = mask(path)
+		}
+	}
+	return &shown
+}
+
+// label masks a name that an agent chose, and keeps it short.
+func label(run *authority.Run, name string) string {
+	if name == "" {
+		return name
+	}
+	name = run.Secrets.Mask(name)
+	return strings.ToValidUTF8(name[:min(len(name), maxRecordedText)], "?")
+}
+
+func tally(run *authority.Run, q *Question, j judgement, out Outcome) {
+	a := &q.Action
+	run.Tally.Update(func(s *api.Summary) {
+		switch {
+		case a.Kind == action.Launch:
+		case isTraffic(a) && out.Allowed():
+			s.Requests++
+		case isTraffic(a):
+			if name := label(run, host(a)); len(s.Refused) < maxRefusedHosts && !slices.Contains(s.Refused, name) {
+				s.Refused = append(s.Refused, name)
+			}
+		case j.enforced.Verdict == action.Ask:
+			s.Asked++
+		case out.Allowed():
+			s.Allowed++
+		default:
+			s.Denied++
+		}
+		// Each request carries the history again, so the largest one counts.
+		found := 0
+		for _, finding := range q.Findings {
+			found += finding.Count
+		}
+		if out.Allowed() {
+			s.Redacted = max(s.Redacted, found)
+		}
+	})
+}
+
+// Note records something other than a decision, to be synced within moments.
+// With a run, it sets Run and masks Note and Reason.
+func (e *Engine) Note(run *authority.Run, r audit.Record) error {
+	return e.journal.Append(about(run, r))
+}
+
+// Commit is Note for what must be on disk before it takes effect.
+func (e *Engine) Commit(run *authority.Run, r audit.Record) error {
+	return e.journal.Commit(about(run, r))
+}
+
+func about(run *authority.Run, r audit.Record) *audit.Record {
+	if run != nil {
+		r.Run, r.Note, r.Reason = run.ID, run.Secrets.Mask(r.Note), run.Secrets.Mask(r.Reason)
+	}
+	return &r
+}
