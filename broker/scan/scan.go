@@ -1,91 +1,133 @@
 // Package scan finds secrets in text and JSON, and replaces them with placeholders.
+//
+// A Scanner knows secrets by their form or their surroundings. A Session adds
+// what one run knows: exact values, and what its placeholders stand for.
 package scan
 
 import (
-	"io"
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
 
 	"agentctl/broker/action"
 	"agentctl/broker/config"
-	"agentctl/broker/rawjson"
 )
 
-// MaxSecret is the length of the longest secret that is found whole.
+// MaxSecret is the length in bytes of the longest secret that is found whole.
 const MaxSecret = 32 << 10
 
 // Options says what a Scanner looks for besides credentials.
 type Options struct {
-	Key      []byte // keys the tags of placeholders
-	Personal bool   // card numbers and US social security numbers
+	// Key keys the tags of placeholders, which stay the same for as long as it does.
+	Key      []byte
+	Personal bool // card numbers and US social security numbers
 	Emails   bool
 	Custom   []config.Kind
 }
 
-// A Scanner finds secrets by their form. It is safe for concurrent use.
-type Scanner struct{}
+// A Scanner finds secrets. It never changes, and is safe for concurrent use.
+type Scanner struct {
+	*index
+	key              []byte
+	personal, emails bool
+}
 
-// New returns a Scanner.
-func New(Options) (*Scanner, error) { return &Scanner{}, nil }
+// An index leads from a position to the triggers that may stand there.
+type index struct {
+	filter  *filter
+	groupOf [1 << headBits]uint16
+	groups  [][]trigger
+}
+
+var builtinIndex = sync.OnceValue(func() *index { return newIndex(nil) })
+
+func newIndex(custom []trigger) *index {
+	x := &index{filter: new(filter), groups: [][]trigger{nil}}
+	x.filter.addGrams([]byte(`\u00`), forEscape)
+	for _, t := range slices.Concat(custom, tokenTriggers(), nameTriggers(), contextTriggers) {
+		x.filter.add(t.literal, forForms)
+		t.mask = fold >> (8 * max(0, 4-len(t.literal)))
+		t.gram = gramAt([]byte(t.literal), 0) & t.mask
+		group := &x.groupOf[hashHead(t.gram)]
+		if *group == 0 {
+			*group = uint16(len(x.groups))
+			x.groups = append(x.groups, nil)
+		}
+		x.groups[*group] = append(x.groups[*group], t)
+	}
+	return x
+}
+
+var contextTriggers = []trigger{
+	{literal: "://", detect: detectURL},
+	{literal: "@tcp(", detect: detectMySQLAddress},
+	{literal: " -u ", detect: detectUserOption},
+	{literal: " --user ", detect: detectUserOption},
+	{literal: "bearer", detect: detectBearer},
+	{literal: "basic ", detect: detectBasic},
+	{literal: "-BEGIN ", detect: detectKeyStart},
+	{literal: "-END ", detect: detectKeyEnd},
+	{literal: "Private-Lines:", detect: detectPuTTYKey},
+}
+
+// New returns a Scanner. It fails without a key, or if a custom kind is invalid.
+func New(o Options) (*Scanner, error) {
+	if len(o.Key) == 0 {
+		return nil, errors.New("the key for placeholders is empty")
+	}
+	s := &Scanner{index: builtinIndex(), key: bytes.Clone(o.Key), personal: o.Personal, emails: o.Emails}
+	if len(o.Custom) > 0 {
+		custom, err := customTriggers(o.Custom)
+		if err != nil {
+			return nil, err
+		}
+		s.index = newIndex(custom)
+	}
+	return s, nil
+}
 
 // Redact returns text with each secret replaced by its placeholder.
-func (s *Scanner) Redact(text string) (string, []action.Finding) { return text, nil }
-
-// Values holds exact values that only the broker has. The zero value is ready.
-type Values struct{}
-
-// Set adds or replaces the value of that name.
-func (v *Values) Set(name, value string) {}
-
-// Remove forgets the value of that name.
-func (v *Values) Remove(name string) {}
-
-// A Session is one run's view of secrets. It is safe for concurrent use.
-type Session struct{}
-
-// NewSession returns a Session that also finds values, which may be nil.
-func (s *Scanner) NewSession(values *Values) *Session { return &Session{} }
-
-// RedactJSON redacts a model request, except within the sorted spans that exempt returns.
-func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
-	return doc.Document(), nil
+func (s *Scanner) Redact(text string) (string, []action.Finding) {
+	f := s.newFinder()
+	defer f.release()
+	return f.redactString(text)
 }
 
-// RedactText is RedactJSON for anything else.
-func (s *Session) RedactText(buf, text []byte) ([]byte, []action.Finding) { return text, nil }
-
-// Withhold has value redacted by exact match, and never restored.
-func (s *Session) Withhold(kind, value string) {}
-
-// Trust says that value is no leak towards host, or towards any if host is "".
-func (s *Session) Trust(host, value string) {}
-
-// TrustFound trusts, towards host, each secret in text that host sent.
-func (s *Session) TrustFound(host string, text []byte) {}
-
-// Leaks returns the secrets in text that host has no claim to.
-func (s *Session) Leaks(host string, text []byte) []action.Finding { return nil }
-
-// A LeakError ends a guarded stream.
-type LeakError struct{ Findings []action.Finding }
-
-func (e *LeakError) Error() string { return "the body holds a secret" }
-
-// Guard passes r on, and fails with a *LeakError before the first byte of a leak.
-func (s *Session) Guard(host string, r io.Reader) io.Reader { return r }
-
-// Hide passes r on with exact values replaced by their placeholders.
-func (s *Session) Hide(r io.Reader) io.Reader { return r }
-
-// HideText is Hide for a string.
-func (s *Session) HideText(text string) string { return text }
-
-// Mask redacts text for a record or a prompt, and remembers nothing.
-func (s *Session) Mask(text string) string { return text }
-
-// Restored is a tool call's input with its placeholders sent home.
-type Restored struct {
-	Input                   []byte
-	Live, Withheld, Unknown int
+func (f *finder) redactString(text string) (string, []action.Finding) {
+	data := []byte(text)
+	hits := f.findAll(data)
+	if len(hits) == 0 {
+		return text, nil
+	}
+	return string(f.replace(nil, data, hits, nil)), tally(nil, hits)
 }
 
-// Restore puts back the values that this session redacted.
-func (s *Session) Restore(jsonInput []byte) Restored { return Restored{Input: jsonInput} }
+// replace appends text with a placeholder in place of each of its hits, and
+// tells note, unless that is nil, what each stands for.
+func (f *finder) replace(dst, text []byte, hits []hit, note func(h hit, t tag, value []byte)) []byte {
+	dst = slices.Grow(dst, len(text))
+	done := 0
+	for _, h := range hits {
+		value := f.value(text, h)
+		t := f.tagger.tag(value)
+		if note != nil {
+			note(h, t, value)
+		}
+		dst = appendPlaceholder(append(dst, text[done:h.start]...), h.kind, t)
+		done = h.end
+	}
+	return append(dst, text[done:]...)
+}
+
+// tally adds hits to findings, which list kinds in order of first appearance.
+func tally(findings []action.Finding, hits []hit) []action.Finding {
+	for _, h := range hits {
+		i := slices.IndexFunc(findings, func(f action.Finding) bool { return f.Kind == h.kind })
+		if i < 0 {
+			i, findings = len(findings), append(findings, action.Finding{Kind: h.kind})
+		}
+		findings[i].Count++
+	}
+	return findings
+}

@@ -1,0 +1,249 @@
+package scan
+
+import "strings"
+
+// An assignment is what stands between a name and its value.
+type assignment struct {
+	start int  // of the value
+	quote rune // that opened it, or 0
+	depth int  // the number of backslashes before that quote
+	// tight is set for NAME=value and name: value, where a bare value is text.
+	// After "name = " it is more often an expression.
+	tight bool
+	// loose is set where nothing says that this is an assignment but the order,
+	// as in "--token value" or "the key is value".
+	loose bool
+}
+
+var (
+	quotes      = classOf("\"'`")
+	nameClosers = classOf("\"'`]*")
+	typeChars   = classOf("0-9A-Za-z_&'[]<>?|. ")
+	// plainChars are those of a bare value wherever it stands.
+	plainChars = classOf("0-9A-Za-z_.+/=~@%$!*^#:-")
+)
+
+// operators lists what may stand between a name and its value, longest first.
+var operators = [...]struct {
+	text       string
+	needsQuote bool
+}{
+	{"===", true}, {"==", true}, {"!==", true}, {"!=", true}, {"=>", false}, {"=", false}, {":=", false}, {":-", false}, {":", false},
+	{"?=", false}, {"||=", true}, {"||", true}, {"??", true}, {"<-", true}, {",", true}, {"(", true}, {">", false},
+}
+
+var operatorStarts = classOf("=!:?|<,(>")
+
+// nameReach is how far before its value a name can start, if it has no escapes.
+const nameReach = 512
+
+// schemes may stand before the secret in a header's value.
+var schemes = [...]string{"bearer ", "basic ", "token ", "bot ", "apikey ", "api-key ", "key ", "oauth ", "ssws ", "splunk ", "negotiate "}
+
+// readAssignment reads from the end of a name to the start of its value.
+func readAssignment(text []byte, i int) (a assignment, ok bool) {
+	i, closers := nameClosers.skip(text, i, 3)
+	i, gap := blanks.skip(text, i, 40)
+	if value := separateValue(text, i); value >= 0 {
+		i, gap = value, 0
+	}
+	needsQuote := false
+	if r, _ := char(text, i); operatorStarts.has(r) {
+		end := -1
+		for k := 0; k < len(operators) && end < 0; k++ {
+			if rune(operators[k].text[0]) == r {
+				end, needsQuote = skipLiteral(text, i, operators[k].text), operators[k].needsQuote
+			}
+		}
+		if end < 0 || r == ',' && closers == 0 {
+			return a, false
+		}
+		var after int
+		i, after = blanks.skip(text, end, 40)
+		a.tight = gap == 0 && (r != '=' || after == 0)
+		a.loose = r == ',' || r == '('
+		if r == ':' {
+			i = skipType(text, i)
+		}
+		i, needsQuote = skipLineBreak(text, i, needsQuote)
+	} else {
+		if gap == 0 {
+			return a, false
+		}
+		if next := max(skipLiteral(text, i, "is "), skipLiteral(text, i, "is: ")); next >= 0 {
+			i = next
+		}
+		typed := skipType(text, i)
+		i, a.loose = typed, typed == i
+	}
+	a.open(text, i)
+	return a, a.quote != 0 || !needsQuote
+}
+
+// separateValue steps to the operator of `value:` or `value=`, where a name and
+// its value are two fields, as in Kubernetes, ECS and .NET settings.
+func separateValue(text []byte, i int) int {
+	for range 40 {
+		r, next := char(text, i)
+		if r|0x20 == 'v' {
+			if i = skipFolded(text, i, "value"); i >= 0 {
+				i, _ = quotes.skip(text, i, 1)
+			}
+			return i
+		}
+		if !betweenFields.has(r) && r < 128 {
+			break
+		}
+		i = next
+	}
+	return -1
+}
+
+// betweenFields includes the digits of a line number. The arrow after one is not ASCII.
+var betweenFields = classOf(" \t\r\n,\"0-9")
+
+// skipType steps over the type and the "=" of a declaration such as `key: str = "..."`.
+func skipType(text []byte, i int) int {
+	end, n := typeChars.skip(text, i, 20)
+	if r, next := char(text, end); r == '=' && n > 0 {
+		next, _ = blanks.skip(text, next, 8)
+		if r, _ := char(text, next); quotes.has(r) {
+			return next
+		}
+	}
+	return i
+}
+
+// skipLineBreak steps to a value that starts on the next line: a quoted one
+// that a formatter has wrapped, or a block scalar of YAML.
+func skipLineBreak(text []byte, i int, needsQuote bool) (int, bool) {
+	r, end := char(text, i)
+	block := r == '|' || r == '>'
+	switch {
+	case block:
+		end, _ = dashes.skip(text, end, 1)
+	case r != '(':
+		end = i
+	}
+	if r, _ := char(text, end); r != '\n' && r != '\r' {
+		return i, needsQuote
+	}
+	end, _ = spaces.skip(text, end, 60)
+	if afterNumber, n := digits.skip(text, end, 6); n > 0 {
+		if next := max(skipLiteral(text, afterNumber, "\t"), skipLiteral(text, afterNumber, "→")); next >= 0 {
+			end, _ = blanks.skip(text, next, 60)
+		}
+	}
+	return end, !block
+}
+
+// open steps over an opening quote, with a prefix such as Python's b, and over a scheme.
+func (a *assignment) open(text []byte, i int) {
+	at := i
+	if next := skipLiteral(text, i, "[]byte("); next >= 0 {
+		at = next
+	} else if r, next := char(text, i); r == 'b' || r == 'r' || r == 'u' || r == '@' || r == '[' {
+		at = next
+	}
+	if r, next := char(text, at); quotes.has(r) {
+		a.quote, a.depth, i = r, backslashes(text, at), next
+	}
+	first, _ := char(text, i)
+	for _, scheme := range &schemes {
+		if first|0x20 == rune(scheme[0]) {
+			if next := skipFolded(text, i, scheme); next >= 0 {
+				i = next
+				break
+			}
+		}
+	}
+	a.start = i
+}
+
+// valueEnd returns the end of the value, or its start if it is an expression.
+func (a *assignment) valueEnd(text []byte) int {
+	if a.quote != 0 {
+		if end, ok := a.closingQuote(text); ok {
+			return end
+		}
+		a.loose = true // the first word of a longer text
+	}
+	end := a.bareEnd(text, plainChars)
+	if r, _ := char(text, end); a.quote == 0 && r > ' ' && r < 127 && !quotes.has(r) {
+		// A password in an env or YAML file may hold any punctuation, and then runs to the end of its line.
+		wide := a.bareEnd(text, wideChars)
+		if last, _ := char(text, wide); endsLine(text, wide) && last != '&' && isPunctuatedPassword(text[a.start:wide], end-a.start) {
+			return wide
+		}
+		if r == '(' || r == '[' || r == '{' {
+			return a.start
+		}
+	}
+	return trimEnd(text, a.start, end, ".:")
+}
+
+var wideChars = classOf("!#-&(-[]-_a-~")
+
+func endsLine(text []byte, i int) bool {
+	r, _ := char(text, i)
+	return r <= ' ' || r == '"'
+}
+
+// bareEnd returns the end of a value without quotes. It gives up at the fifth
+// "=" or ":", which keeps a chain of assignments from being read over and over.
+func (a *assignment) bareEnd(text []byte, chars *class) int {
+	i := a.start
+	for n, signs := 0, 0; n < maxValue; n++ {
+		r, next := char(text, i)
+		if !chars.has(r) {
+			break
+		}
+		if r == '=' || r == ':' || r == '>' {
+			if signs++; signs == 5 {
+				return a.start
+			}
+		}
+		i = next
+	}
+	return i
+}
+
+// closingQuote finds the quote that matches the opening one, with no white space before it.
+func (a *assignment) closingQuote(text []byte) (int, bool) {
+	for i, n := a.start, 0; n < maxValue; n++ {
+		r, next := char(text, i)
+		depth := 0
+		if next-i > 1 {
+			depth = backslashes(text, i)
+		}
+		switch {
+		case r == a.quote && (r != '"' || depth <= a.depth):
+			return i, true
+		case r == '"' && a.quote != '"':
+			// Perhaps the end of the JSON string that all this is in.
+			if after, _ := char(text, next); after <= ' ' || strings.ContainsRune(",:]}", after) {
+				return 0, false
+			}
+		case r <= ' ' && (a.quote != '"' || depth < 2*(a.depth+1)):
+			return 0, false
+		}
+		i = next
+	}
+	return 0, false
+}
+
+// holdsSecret judges the value by what its name and its place make likely.
+func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
+	bare := a.quote == 0
+	switch {
+	case bare && isMemberPath(value):
+		return false
+	case s == maybeKey:
+		return isKey(value)
+	case a.loose:
+		return isToken(value) && !isPublicID(value) || s == chosenSecret && isPassword(value) && isRandom(value) && hasDigit(value)
+	case s == chosenSecret && (!bare || a.tight && !isIdentifier(value) || isRandom(value) && hasDigit(value)):
+		return isPassword(value)
+	}
+	return isToken(value)
+}

@@ -1,0 +1,189 @@
+package scan
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"agentctl/broker/rawjson"
+)
+
+// A hit is a secret at text[start:end].
+type hit struct {
+	start, end int
+	kind       string
+	rank       rank
+	// byContext is set if the value would not be found in other surroundings.
+	byContext bool
+	// known is the exact value that matched, if that is how it was found.
+	known *needle
+}
+
+// A rank decides which of several hits on the same span names it: the lowest.
+type rank int
+
+const (
+	rankCustom  rank = 0
+	rankForm    rank = 1 // plus the row of the table
+	rankHeld    rank = 1 << 12
+	rankContext      = rankHeld + 1
+	rankName         = rankHeld + 2
+	rankSeen         = rankHeld + 3
+)
+
+// A trigger runs a detector wherever its literal stands, in any letter case.
+//
+// A detector is a pure function of the text within MaxSecret of its position,
+// which is all that it is shown. That is why a stream gives the same hits
+// however it is cut.
+type trigger struct {
+	literal    string
+	detect     func(f *finder, text []byte, at int)
+	gram, mask uint32 // the literal's first four bytes, folded
+}
+
+// A finder holds the state of one search, and its reusable buffers.
+type finder struct {
+	scanner    *Scanner // nil to look for exact values only
+	filter     *filter
+	held, seen needles
+
+	text    []byte
+	origin  int // where in text the detector's window starts
+	respelt int // the positions before this have been tried for hidden literals
+	open    int // the first position at which an exact value may be cut off by the end of text
+	hits    []hit
+	scratch []byte
+	tagger  tagger
+}
+
+var finders = sync.Pool{New: func() any { return new(finder) }}
+
+// newFinder returns a finder for the scanner's own kinds. The caller releases it.
+func (s *Scanner) newFinder() *finder {
+	f := finders.Get().(*finder)
+	f.scanner, f.filter = s, s.filter
+	f.tagger.use(s)
+	return f
+}
+
+func (f *finder) release() {
+	const keptHits = 4096
+	if cap(f.hits) > keptHits {
+		f.hits = nil
+	}
+	clear(f.hits[:cap(f.hits)])
+	*f = finder{hits: f.hits[:0], scratch: f.scratch, tagger: f.tagger}
+	finders.Put(f)
+}
+
+// find adds the hits of every detector that starts in text[from:to].
+func (f *finder) find(text []byte, from, to int) {
+	f.text, f.respelt, f.open = text, 0, len(text)
+	f.filter.each(text, from, to, f.visit)
+	if f.scanner != nil {
+		f.findPersonal(from, to)
+	}
+}
+
+func (f *finder) visit(at int, s search) {
+	if s&forEscape != 0 {
+		f.visitEscape(at)
+	}
+	if s&forForms != 0 {
+		f.visitForms(at)
+	}
+	if s&forValues != 0 {
+		f.visitValues(at)
+	}
+}
+
+// escapeReach is how far before the last backslash of an escape a literal can
+// start that the escape hides from the filter.
+const escapeReach = maxBackslashes + (gramReach-1)*len(`\\\/`)
+
+// visitEscape tries the positions at which a literal could start whose first
+// characters include the one that is written as \u00XX here.
+func (f *finder) visitEscape(at int) {
+	r, size := rawjson.Escape(f.text[at:])
+	if size != len(`\u0000`) || r > 127 || !f.filter.letters[r] {
+		return
+	}
+	for i := max(f.respelt, at-escapeReach); i <= at; i++ {
+		f.visitForms(i)
+		f.visitValues(i)
+	}
+	f.respelt = at + size
+}
+
+func (f *finder) visitForms(at int) {
+	if f.scanner == nil {
+		return
+	}
+	gram := gramAt(f.text, at)
+	if x := gram ^ 0x5c5c5c5c; (x-0x01010101)&^x&0x80808080 != 0 { // one of the bytes is a backslash
+		gram = 0
+		for shift, i := 0, at; shift < 32; shift += 8 {
+			var r rune
+			r, i = char(f.text, i)
+			gram |= uint32(byte(r)) << shift
+		}
+	}
+	group := f.scanner.groups[f.scanner.groupOf[hashHead(gram)]]
+	for i := range group {
+		if t := &group[i]; gram&t.mask == t.gram {
+			f.run(t.detect, at)
+		}
+	}
+}
+
+func (f *finder) run(detect func(*finder, []byte, int), at int) {
+	f.origin = max(0, at-MaxSecret)
+	detect(f, f.text[f.origin:min(len(f.text), at+MaxSecret)], at-f.origin)
+}
+
+// report records a hit, given in the positions of the detector's window.
+func (f *finder) report(h hit) {
+	h.start = f.origin + escapeStart(f.text[f.origin:], h.start)
+	h.end += f.origin
+	f.hits = append(f.hits, h)
+}
+
+// chars returns the characters of text[start:end]. They are good until the next call.
+func (f *finder) chars(text []byte, start, end int) []byte {
+	if !slices.Contains(text[start:end], '\\') {
+		return text[start:end]
+	}
+	f.scratch = appendChars(f.scratch[:0], text, start, end)
+	return f.scratch
+}
+
+func sortHits(hits []hit) {
+	slices.SortFunc(hits, func(a, b hit) int {
+		if a.start != b.start {
+			return a.start - b.start
+		}
+		return cmp.Or(b.end-a.end, int(a.rank-b.rank), cmp.Compare(a.kind, b.kind))
+	})
+}
+
+// separate makes sorted hits disjoint, in place, from position done on. A hit
+// that reaches beyond an earlier one keeps the part that is left.
+func separate(hits []hit, done int) []hit {
+	kept := hits[:0]
+	for _, h := range hits {
+		if h.end > done {
+			h.start, done = max(h.start, done), h.end
+			kept = append(kept, h)
+		}
+	}
+	return kept
+}
+
+// findAll returns the disjoint hits of a whole text, in order.
+func (f *finder) findAll(text []byte) []hit {
+	f.hits = f.hits[:0]
+	f.find(text, 0, len(text))
+	sortHits(f.hits)
+	return separate(f.hits, 0)
+}

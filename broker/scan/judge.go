@@ -1,0 +1,175 @@
+package scan
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// The shortest values that count under each kind of name.
+const (
+	minPassword = 8
+	minToken    = 12
+	minKey      = 20
+)
+
+// isPassword accepts what a generator makes, and what a person chooses under
+// the usual rules: letters with a digit or a sign.
+func isPassword(value []byte) bool {
+	if len(value) < minPassword || !isLiteral(value) || isExample(value) {
+		return false
+	}
+	return isRandom(value) && (len(value) >= minToken || hasDigit(value)) || len(value) <= 64 &&
+		slices.ContainsFunc(value, isLetter) && (hasDigit(value) || bytes.ContainsAny(value, "!@#%^&*") && !bytes.ContainsAny(value, ".(")) &&
+		!isWords(value)
+}
+
+func isToken(value []byte) bool {
+	if len(value) < minToken || !isRandom(value) || !isLiteral(value) || isWords(value) {
+		return false
+	}
+	// A short name of letters alone looks random too often.
+	odd, pairs := surprises(value[:min(len(value), 64)])
+	return hasDigit(value) || len(value) >= 16 && odd*100 >= pairs*36
+}
+
+// isKey is for names that often hold something else: a hash or a UUID does not count.
+func isKey(value []byte) bool {
+	return len(value) >= minKey && len(value) <= 128 && !isHexText(value) && hasDigit(value) && slices.ContainsFunc(value, isUpper) &&
+		slices.ContainsFunc(value, isLower) && !bytes.ContainsAny(value, ".:") && isToken(value)
+}
+
+// isPublicID reports whether value has the form of a UUID.
+func isPublicID(value []byte) bool { return len(value) == 36 && value[8] == '-' && isHexText(value) }
+
+// notLiterals are parts of values that are a template, a pattern, an address or a digest.
+var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{"}
+
+var notLiteralStarts = []string{
+	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
+	"./", "../", "~/", "$2a$", "$2b$", "$2y$", "$argon2",
+}
+
+// isLiteral reports whether value could be a secret itself, and does not just point to one.
+func isLiteral(value []byte) bool {
+	if isReference(value) || isFiller(value) || slices.ContainsFunc(value, func(c byte) bool { return c > 127 }) && !hasDigit(value) {
+		return false
+	}
+	for _, start := range notLiteralStarts {
+		if value[0] == start[0] && bytes.HasPrefix(value, []byte(start)) {
+			return false
+		}
+	}
+	for i, c := range value {
+		if alphanumeric[c] && c != 'R' {
+			continue
+		}
+		for _, part := range notLiterals {
+			// A generated password holds one of the two-byte parts now and then.
+			if c == part[0] && bytes.HasPrefix(value[i:], []byte(part)) && (len(part) > 2 || !isDense(value)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// isDense is a stricter isRandom, for values that have some mark of code.
+func isDense(value []byte) bool {
+	odd, pairs := surprises(value[:min(len(value), 128)])
+	return odd >= 4 && odd*100 >= pairs*45 && slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower)
+}
+
+// isReference reports whether value is a variable or a blank to fill in.
+func isReference(value []byte) bool {
+	first, last := value[0], value[len(value)-1]
+	switch first {
+	case '$', '%', '#', ':':
+		return len(value) > 1 && (value[1] == '{' || value[1] == '(') && bytes.ContainsAny(value, "})") || !isDense(value) && first != '#'
+	case '{', '[', '<':
+		return last == first+2
+	}
+	return bytes.Contains(value, []byte(placeholderStart)) || bytes.Contains(value, []byte("${")) && last == '}'
+}
+
+// exampleWords are what documentation writes in the place of a password.
+var exampleWords = strings.Fields(`password passwd pass pwd secret token key changeme change me it example your my the some here user username
+	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port`)
+
+// isExample reports whether value is made of example words alone.
+func isExample(value []byte) bool {
+	for value = bytes.Trim(value, "_-"); len(value) > 0; value = bytes.TrimLeft(value, "_-") {
+		longest := 0
+		for _, w := range exampleWords {
+			if len(w) > longest && value[0]|0x20 == w[0] && skipFolded(value, 0, w) >= 0 {
+				longest = len(w)
+			}
+		}
+		if longest == 0 {
+			return false
+		}
+		value = value[longest:]
+	}
+	return true
+}
+
+// isWords reports whether value is a path or a name of several short parts,
+// such as "x509-sha256-v2" or "/etc/ssl/k8s.pem".
+func isWords(value []byte) bool {
+	parts, start := 0, 0
+	for i := 0; i <= len(value); i++ {
+		if i < len(value) && alphanumeric[value[i]] {
+			continue
+		}
+		if i < len(value) && strings.IndexByte("_-./:", value[i]) < 0 {
+			return false
+		}
+		if odd, pairs := surprises(value[start:i]); odd > 2 && odd*100 >= pairs*28 {
+			return false
+		}
+		parts, start = parts+1, i+1
+	}
+	return parts >= 3 && !isDense(value) || parts == 2 && !hasDigit(value)
+}
+
+// isIdentifier reports whether value could be a variable, such as password2 or utf8Password.
+func isIdentifier(value []byte) bool {
+	end, _ := nameChars.skip(value, 0, len(value))
+	return end == len(value) && !isDigit(value[0]) && (containsFold(value, "pass") || containsFold(value, "pwd") || !isDigit(value[len(value)-1]))
+}
+
+// isMemberPath reports whether value is code such as this.s3Config.k8sToken.
+func isMemberPath(value []byte) bool {
+	if bytes.IndexByte(value, '.') < 0 && !bytes.Contains(value, []byte("::")) {
+		return false
+	}
+	for part := range bytes.FieldsFuncSeq(value, func(r rune) bool { return r > 127 || !alphanumeric[r] }) {
+		if len(part) >= minPassword && isDense(part) && hasDigit(part) || len(part) >= 16 && isRandom(part) {
+			return false
+		}
+	}
+	return !isDense(value) || !hasDigit(value) || !bytes.ContainsAny(value, "@#%^*~-")
+}
+
+// isPunctuatedPassword tells a bare value with punctuation in it from a shorter
+// value, of length plain, that other fields or code follow.
+func isPunctuatedPassword(value []byte, plain int) bool {
+	if len(value) > 80 || bytes.Contains(value, []byte("</")) || bytes.Contains(value, []byte("()")) {
+		return false
+	}
+	rest := value[plain:]
+	if len(bytes.Trim(rest, ",;)]}")) == 0 {
+		return false
+	}
+	if field, _, ok := bytes.Cut(rest[1:], []byte("=")); ok && strings.IndexByte("&;,", rest[0]) >= 0 {
+		if end, _ := nameChars.skip(field, 0, len(field)); end == len(field) && end > 0 && !isRandom(field) {
+			return false
+		}
+	}
+	if bytes.ContainsAny(value, "([{") {
+		return isDense(value) && (hasDigit(value) || bytes.ContainsAny(value, "@#%^~")) && !bytes.ContainsAny(value[len(value)-1:], ",;{(")
+	}
+	return hasDigit(value) || isDense(value)
+}
+
+func hasDigit(value []byte) bool { return slices.ContainsFunc(value, isDigit) }

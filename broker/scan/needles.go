@@ -1,0 +1,204 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"slices"
+	"sort"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"agentctl/broker/rawjson"
+)
+
+// MinValue is the length of the shortest value that is found by exact match.
+// Anything shorter would match all over ordinary text.
+const MinValue = 4
+
+// A needle is an exact value, in the form that plainChar reads.
+type needle struct {
+	text string
+	kind string
+	// since is the number of the request from which the value is masked. It is
+	// 0 for a value that only the broker has.
+	since uint64
+}
+
+// needles is a set of exact values, sorted so that it can be walked as a trie.
+type needles []*needle
+
+// plainChar appends the bytes of the character at i, seeing through both JSON
+// escapes and percent-encoding. It returns the position after it.
+func plainChar(dst, text []byte, i int) ([]byte, int) {
+	switch c := text[i]; {
+	case c == '\\':
+		r, next := escapedChar(text, i)
+		return utf8.AppendRune(dst, r), next
+	case c == '%' && i+2 < len(text) && isHex(text[i+1]) && isHex(text[i+2]):
+		var decoded [1]byte
+		_, _ = hex.Decode(decoded[:], text[i+1:i+3])
+		return append(dst, decoded[0]), i + 3
+	default:
+		return append(dst, c), i + 1
+	}
+}
+
+func plainText(text []byte) string {
+	plain := make([]byte, 0, len(text))
+	for i := 0; i < len(text); {
+		plain, i = plainChar(plain, text, i)
+	}
+	return string(plain)
+}
+
+// add enters value as it is written in text, in JSON and in a URL.
+func (n *needles) add(f *filter, value, kind string, since uint64) {
+	// A last backslash would be read together with whatever follows the value.
+	if value = strings.TrimRight(value, `\`); len(value) < MinValue {
+		return
+	}
+	spellings := []string{value}
+	if end, _ := nameChars.skip([]byte(value), 0, len(value)); end < len(value) || strings.Contains(value, `\`) {
+		once := string(rawjson.AppendEscaped(nil, value))
+		ascii := escapeNonASCII(once)
+		query := url.QueryEscape(value)
+		spellings = append(spellings, once, ascii, string(rawjson.AppendEscaped(nil, once)), string(rawjson.AppendEscaped(nil, ascii)),
+			query, strings.ReplaceAll(query, "+", "%20"), strings.ReplaceAll(query, "%2F", "/"), url.PathEscape(value))
+	}
+	f.add(fmt.Sprintf("%%%02X%%%02X", value[0], value[1]), forValues)
+	for _, spelling := range spellings {
+		f.add(spelling, forValues)
+		text := plainText([]byte(spelling))
+		at, found := slices.BinarySearchFunc(*n, text, func(n *needle, text string) int { return strings.Compare(n.text, text) })
+		if !found && len(text) >= MinValue {
+			*n = slices.Insert(*n, at, &needle{text, kind, since})
+		}
+	}
+}
+
+func escapeNonASCII(s string) string {
+	var b []byte
+	for _, r := range s {
+		if r < utf8.RuneSelf {
+			b = append(b, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			b = fmt.Appendf(b, `\u%04x`, unit)
+		}
+	}
+	return string(b)
+}
+
+// addEncoded is add, and also enters value in base64: alone, and at each of the
+// three alignments that it can have within a longer text.
+func (n *needles) addEncoded(f *filter, value, kind string) {
+	const minEncoded = 7
+	n.add(f, value, kind, 0)
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		alone := encoding.EncodeToString([]byte(value))
+		forms := []string{alone, strings.TrimRight(alone, "=")}
+		for shift := range 3 {
+			// Leave out the characters at each end that also hold bits of the neighbours.
+			shifted := encoding.EncodeToString(append(make([]byte, shift), value...))
+			inner := shifted[(shift*8+5)/6 : max((shift+len(value))*8/6, (shift*8+5)/6)]
+			if forms = append(forms, inner); len(inner) >= 3*wrapFrom {
+				forms = append(forms, inner[wrapFrom:]) // for a line that breaks before wrapFrom
+			}
+		}
+		for _, form := range forms {
+			if len(form) >= minEncoded {
+				n.add(f, form, kind, 0)
+			}
+		}
+	}
+}
+
+// wrapFrom is the number of bytes of a value after which it may be broken over
+// lines, as base64(1) does.
+const wrapFrom = 8
+
+// match returns the longest needle at i, and its end. open is set if more text
+// could give a longer one.
+func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
+	var buffer [utf8.UTFMax]byte
+	for depth, breaks := 0, 0; len(n) > 0; {
+		if i == len(text) {
+			return best, end, true
+		}
+		open = open || isCutEscape(text[i:])
+		c, next := plainChar(buffer[:0], text, i)
+		rest := n.narrow(depth, c)
+		switch {
+		case len(rest) > 0:
+			n, depth, breaks = rest, depth+len(c), 0
+			if len(n[0].text) == depth {
+				best, end, n = n[0], next, n[1:]
+			}
+		case depth >= wrapFrom && (c[0] == '\r' && breaks == 0 || c[0] == '\n' && breaks < 2):
+			if breaks++; c[0] == '\n' {
+				breaks = 2
+			}
+		default:
+			return best, end, open
+		}
+		i = next
+	}
+	return best, end, open
+}
+
+// narrow returns the needles that have c at depth. They all agree before it.
+func (n needles) narrow(depth int, c []byte) needles {
+	for k, b := range c {
+		at := func(i int) int {
+			if depth+k >= len(n[i].text) {
+				return -1
+			}
+			return int(n[i].text[depth+k])
+		}
+		if len(n) > 0 && at(0) == int(b) && at(len(n)-1) == int(b) {
+			continue
+		}
+		n = n[sort.Search(len(n), func(i int) bool { return at(i) >= int(b) }):]
+		n = n[:sort.Search(len(n), func(i int) bool { return at(i) > int(b) })]
+	}
+	return n
+}
+
+// isCutEscape reports whether all of rest is the start of an escape.
+func isCutEscape(rest []byte) bool {
+	switch {
+	case rest[0] == '%':
+		return len(rest) == 1 || len(rest) == 2 && isHex(rest[1])
+	case rest[0] != '\\' || len(rest) > 2*(maxBackslashes+5):
+		return false
+	}
+	rest = bytes.TrimLeft(rest, `\`)
+	if len(rest) >= 5 && rest[0] == 'u' && rest[1]|0x20 == 'd' && bytes.IndexByte([]byte("89abAB"), rest[2]) >= 0 {
+		rest = bytes.TrimLeft(rest[5:], `\`) // the second half of a surrogate pair
+	}
+	return len(rest) == 0 || rest[0] == 'u' && len(rest) < 5
+}
+
+func (f *finder) visitValues(at int) {
+	f.origin = max(0, at-MaxSecret)
+	text := f.text[:min(len(f.text), at+MaxSecret)]
+	for _, set := range [...]needles{f.held, f.seen} {
+		n, end, open := set.match(text, at)
+		if open && len(text) == len(f.text) {
+			f.open = min(f.open, at)
+		}
+		if n == nil {
+			continue
+		}
+		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, known: n}
+		if n.since != 0 {
+			h.rank = rankSeen
+		}
+		f.report(h)
+	}
+}

@@ -1,0 +1,105 @@
+package scan
+
+import (
+	"bytes"
+	"slices"
+
+	"agentctl/broker/action"
+	"agentctl/broker/rawjson"
+)
+
+// RedactJSON redacts the strings of a model request, and remembers what each
+// placeholder stands for. With no findings it returns the document itself;
+// otherwise it writes over buf. The result is valid JSON.
+//
+// exempt returns the spans, in order, that must not change. It may be nil, and
+// is called only if something is found.
+//
+// A value that is known only from an earlier request is masked in every string
+// that the run has not sent before. Those that it has sent stay as they were,
+// since the provider has them already and has cached and signed them.
+func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
+	f := s.scanner.newFinder()
+	defer f.release()
+	text := doc.Document()
+	request := s.findInRequest(f, text, exempt)
+	f.hits = s.withinStrings(f.hits, doc, request)
+	return s.rewrite(f, buf, text, true)
+}
+
+// RedactText is RedactJSON for anything else that is bound for a model.
+func (s *Session) RedactText(buf, text []byte) ([]byte, []action.Finding) {
+	f := s.scanner.newFinder()
+	defer f.release()
+	s.findInRequest(f, text, nil)
+	return s.rewrite(f, buf, text, false)
+}
+
+// findInRequest leaves the sorted hits in f, and returns the request's number.
+func (s *Session) findInRequest(f *finder, text []byte, exempt func() []rawjson.Span) uint64 {
+	request := s.memory.requests.Add(1)
+	var spans []rawjson.Span
+	find := func() {
+		s.search(f, func() { f.find(text, 0, len(text)) })
+		if len(f.hits) > 0 && exempt != nil {
+			spans, exempt = exempt(), nil
+		}
+		sortHits(f.hits)
+		f.hits = outside(f.hits, spans)
+	}
+	find()
+	if s.learn(f, text, f.hits, request) {
+		f.scanner = nil // once more, for the new values alone
+		find()
+	}
+	return request
+}
+
+// outside keeps the hits that start in none of the spans. Both are sorted.
+func outside(hits []hit, spans []rawjson.Span) []hit {
+	return slices.DeleteFunc(hits, func(h hit) bool {
+		for len(spans) > 0 && spans[0].End <= h.start {
+			spans = spans[1:]
+		}
+		return len(spans) > 0 && spans[0].Start <= h.start
+	})
+}
+
+// withinStrings cuts sorted hits to the strings that they start in, and drops
+// those that would change a string that was sent before.
+func (s *Session) withinStrings(hits []hit, doc rawjson.Value, request uint64) []hit {
+	s.memory.mu.Lock()
+	defer s.memory.mu.Unlock()
+	kept, text := hits[:0], doc.Document()
+	for str := range doc.Strings() {
+		first := request
+		if str.End-str.Start >= minPassword+len(`""`) {
+			first = s.memory.firstSent(text[str.Start:str.End], request)
+		}
+		for ; len(hits) > 0 && hits[0].start < str.End-1; hits = hits[1:] {
+			h := hits[0]
+			h.start, h.end = max(h.start, str.Start+1), min(h.end, str.End-1)
+			if h.start < h.end && (h.known == nil || h.known.since <= first || first == request) {
+				kept = append(kept, h)
+			}
+		}
+	}
+	return kept
+}
+
+// rewrite replaces the sorted hits in f, and remembers their values.
+func (s *Session) rewrite(f *finder, buf, text []byte, isJSON bool) ([]byte, []action.Finding) {
+	hits := separate(f.hits, 0)
+	if len(hits) == 0 {
+		return text, nil
+	}
+	s.memory.mu.Lock()
+	defer s.memory.mu.Unlock()
+	out := f.replace(buf[:0], text, hits, func(h hit, t tag, value []byte) {
+		// Outside JSON, there is no telling whether a backslash was an escape.
+		if isJSON || bytes.Equal(value, text[h.start:h.end]) {
+			s.memory.keep(t, value, h.kind, h.known != nil && h.known.since == 0)
+		}
+	})
+	return out, tally(nil, hits)
+}

@@ -1,0 +1,207 @@
+package scan
+
+import (
+	"unicode/utf8"
+
+	"agentctl/broker/rawjson"
+	"agentctl/broker/scan/internal/formats"
+)
+
+// The detectors read raw bytes through char, which sees through JSON escapes at
+// any depth: \n, \\n and \\\\n are each one line feed. So one detector serves
+// plain text, a JSON body, and JSON within a JSON string, with nothing decoded
+// beforehand, and the spans that it reports are spans of the original.
+
+const (
+	endOfText      rune = -1
+	maxBackslashes      = 16 // five levels of JSON; even, so that a longer run is cut between escapes
+)
+
+// char returns the character at i and the position after it. A byte above 127
+// is a character of its own; an escape may decode to any rune.
+func char(text []byte, i int) (rune, int) {
+	if i < len(text) && text[i] != '\\' {
+		return rune(text[i]), i + 1
+	}
+	return escapedChar(text, i)
+}
+
+func escapedChar(text []byte, i int) (rune, int) {
+	if i >= len(text) {
+		return endOfText, i
+	}
+	n := backslashes(text, i)
+	last := i + n - 1
+	r, size := rawjson.Escape(text[last:])
+	switch {
+	case size == 0, r == '\\' && size == 2, text[last+1] == '"' && n%2 == 0, text[last+1] == '/' && n > 3:
+		return '\\', i + n
+	case r == utf8.RuneError && size == 6: // within nested JSON, the halves of a pair are further apart
+		if more := backslashes(text, last+6); more > 1 && last+more+11 <= len(text) {
+			var pair [12]byte
+			copy(pair[:6], text[last:])
+			copy(pair[6:], text[last+5+more:])
+			if r, size := rawjson.Escape(pair[:]); size == len(pair) {
+				return r, last + more + 11
+			}
+		}
+	}
+	return r, last + size
+}
+
+func backslashes(text []byte, i int) int {
+	n := 0
+	for n < maxBackslashes && i+n < len(text) && text[i+n] == '\\' {
+		n++
+	}
+	return n
+}
+
+// charBefore returns the character that ends at i, and its start.
+func charBefore(text []byte, i int) (rune, int) {
+	if i == 0 {
+		return endOfText, 0
+	}
+	for _, size := range [...]int{2, 6} {
+		if i >= size && text[i-size] == '\\' {
+			start := runStart(text, i-size)
+			if r, next := char(text, start); next == i {
+				return r, start
+			}
+		}
+	}
+	return rune(text[i-1]), i - 1
+}
+
+// runStart returns the start of the run of backslashes that reaches up to i.
+func runStart(text []byte, i int) int {
+	for floor := max(0, i-maxBackslashes+1); i > floor && text[i-1] == '\\'; {
+		i--
+	}
+	return i
+}
+
+// escapeStart returns the start of the JSON escape that i is inside, or i.
+func escapeStart(text []byte, i int) int {
+	for at := i - 1; at >= max(0, i-5); at-- {
+		if text[at] != '\\' {
+			continue
+		}
+		first := at
+		for first > 0 && text[first-1] == '\\' {
+			first--
+		}
+		if _, size := rawjson.Escape(text[at:]); (at-first)%2 == 0 && at+size > i {
+			return at
+		}
+		break
+	}
+	return i
+}
+
+// startsWord reports whether a token can start at i: no letter or digit is
+// before it, other than the end of an escape or of a terminal's colour code.
+func startsWord(text []byte, i int) bool {
+	r, at := charBefore(text, i)
+	if r == '\\' {
+		return text[i] != '\\'
+	}
+	if !alphanumeric.has(r) || i >= 3 && (text[i-3] == '%' || text[i-3] == 'x' && i >= 4 && text[i-4] == '\\') && isHex(text[i-2]) && isHex(text[i-1]) {
+		return true
+	}
+	if r != 'm' && r != 'K' {
+		return false
+	}
+	for floor := max(0, at-16); at > floor && (isDigit(text[at-1]) || text[at-1] == ';'); {
+		at--
+	}
+	return at >= 2 && text[at-1] == '[' && (text[at-2] == 0x1b || text[at-2]|0x20 == 'b' || text[at-2] == '3')
+}
+
+// skipLiteral returns the position after literal if it is at i, and otherwise -1.
+func skipLiteral(text []byte, i int, literal string) int {
+	for _, want := range []byte(literal) {
+		var r rune
+		if r, i = char(text, i); r != rune(want) {
+			return -1
+		}
+	}
+	return i
+}
+
+// skipFolded is skipLiteral in any letter case. The literal is in lower case.
+func skipFolded(text []byte, i int, literal string) int {
+	for _, want := range []byte(literal) {
+		var r rune
+		if r, i = char(text, i); r != rune(want) && (!capitals.has(r) || r|0x20 != rune(want)) {
+			return -1
+		}
+	}
+	return i
+}
+
+// appendChars appends the characters of text[start:end].
+func appendChars(dst, text []byte, start, end int) []byte {
+	for start < end {
+		if text[start] != '\\' {
+			dst = append(dst, text[start])
+			start++
+			continue
+		}
+		var r rune
+		r, start = escapedChar(text, start)
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst
+}
+
+// A class is a set of ASCII characters.
+type class [256]bool
+
+var (
+	digits       = classOf("0-9")
+	capitals     = classOf("A-Z")
+	alphanumeric = classOf("0-9A-Za-z")
+	blanks       = classOf(" \t")
+)
+
+func classOf(spec string) *class { return (*class)(formats.Class(spec)) }
+
+func (c *class) has(r rune) bool { return uint32(r) < 128 && c[r] }
+
+// skip steps over at most limit characters of the class, and returns the new
+// position and their number.
+func (c *class) skip(text []byte, i, limit int) (end, n int) {
+	for {
+		start := i
+		for stop := min(len(text), i+limit-n); i < stop && c[text[i]]; {
+			i++
+		}
+		if n += i - start; n == limit || i == len(text) || text[i] != '\\' {
+			return i, n
+		}
+		r, next := escapedChar(text, i)
+		if !c.has(r) {
+			return i, n
+		}
+		i, n = next, n+1
+	}
+}
+
+// skipBack is skip towards the start of the text.
+func (c *class) skipBack(text []byte, i, limit int) (start, n int) {
+	for ; n < limit; n++ {
+		r, previous := charBefore(text, i)
+		if !c.has(r) {
+			break
+		}
+		i = previous
+	}
+	return i, n
+}
+
+func isDigit(c byte) bool  { return c-'0' <= 9 }
+func isLower(c byte) bool  { return c-'a' < 26 }
+func isUpper(c byte) bool  { return c-'A' < 26 }
+func isLetter(c byte) bool { return isLower(c | 0x20) }
+func isHex(c byte) bool    { return isDigit(c) || c|0x20-'a' < 6 }

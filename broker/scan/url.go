@@ -1,0 +1,200 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/base64"
+	"slices"
+	"strings"
+)
+
+var (
+	schemeChars   = classOf("0-9A-Za-z+")
+	userChars     = classOf("0-9A-Za-z._~%+@$!*{}=-")
+	passwordChars = classOf("!#-&(-;=?-[]-_a-~") // all that prints but quotes, angle brackets and the backslash
+	hostChars     = classOf("0-9A-Za-z[${%/<")
+	bearerChars   = classOf("0-9A-Za-z._~+/=|:%-")
+	base64Chars   = classOf("0-9A-Za-z+/=")
+)
+
+const (
+	maxUser     = 128
+	maxPassword = 512
+	maxValue    = 8192
+)
+
+var databaseSchemes = []string{
+	"postgres", "mysql", "mariadb", "mongodb", "redis", "valkey", "amqp", "mssql", "sqlserver", "oracle",
+	"clickhouse", "cockroach", "cassandra", "couch", "neo4j", "bolt", "snowflake", "redshift", "db2",
+}
+
+// detectURL finds the password of scheme://user:password@host. The rest of the
+// URL stays, since the model needs it.
+func detectURL(f *finder, text []byte, at int) {
+	userStart := skipLiteral(text, at, "://")
+	if userStart < 0 {
+		return
+	}
+	userEnd, _ := userChars.skip(text, userStart, maxUser)
+	start := skipLiteral(text, userEnd, ":")
+	if start < 0 || !f.urlPassword(text, at, userStart, userEnd, start) {
+		f.urlToken(text, at, userStart)
+	}
+}
+
+func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) bool {
+	// A password may hold an unescaped "@" or "/", so the host follows the last
+	// "@" that comes before the path. Digits and then a path are a port.
+	if afterPort, n := digits.skip(text, start, 5); n > 0 {
+		if r, _ := char(text, afterPort); r == '/' || r == '?' || r == ',' {
+			return false
+		}
+	}
+	end := -1
+	for i, n := start, 0; n < maxPassword; n++ {
+		r, next := char(text, i)
+		if !passwordChars.has(r) || r == ':' && skipLiteral(text, next, "//") >= 0 {
+			break
+		}
+		if end >= 0 && (r == '/' || r == '?' || r == ',') && isHostAndPort(f.chars(text, end, i)[1:]) {
+			break
+		}
+		if r == '@' {
+			if first, _ := char(text, next); hostChars.has(first) {
+				end = i
+			}
+		}
+		i = next
+	}
+	if end < 0 {
+		return false
+	}
+	user := string(f.chars(text, userStart, userEnd))
+	if password := f.chars(text, start, end); string(password) == user || !isURLPassword(password) {
+		return false
+	}
+	schemeStart, _ := schemeChars.skipBack(text, at, 32)
+	scheme := strings.ToLower(string(f.chars(text, schemeStart, at)))
+	kind := "URLPassword"
+	if slices.ContainsFunc(databaseSchemes, func(s string) bool { return strings.Contains(scheme, s) }) {
+		kind = "DatabaseURL"
+	}
+	f.reportContext(start, end, kind)
+	return true
+}
+
+var hostAndPortChars = classOf("0-9A-Za-z._:${}[]-")
+
+func isHostAndPort(s []byte) bool {
+	end, _ := hostAndPortChars.skip(s, 0, len(s))
+	return end == len(s) && (bytes.ContainsAny(s, ".:") || !isRandom(s))
+}
+
+// urlToken finds a token in the place of the user, as git remotes have it.
+func (f *finder) urlToken(text []byte, at, start int) {
+	end, n := alphanumeric.skip(text, start, maxUser)
+	if r, _ := char(text, end); n < 20 || r != '@' && skipLiteral(text, end, ":x-oauth-basic@") < 0 && skipLiteral(text, end, ":@") < 0 {
+		return
+	}
+	if scheme, _ := schemeChars.skipBack(text, at, 32); scheme < at && isRandom(f.chars(text, start, end)) {
+		f.reportContext(start, end, "URLPassword")
+	}
+}
+
+// isURLPassword accepts even a weak password, since the place says what it is.
+func isURLPassword(password []byte) bool {
+	return len(password) >= 4 && !isReference(password) && !isFiller(password) && !isExample(password)
+}
+
+// detectMySQLAddress finds the password of user:password@tcp(host), the Go driver's form.
+func detectMySQLAddress(f *finder, text []byte, at int) {
+	if skipLiteral(text, at, "@tcp(") < 0 {
+		return
+	}
+	start := at
+	for n := 0; ; n++ {
+		r, previous := charBefore(text, start)
+		if r == ':' {
+			break
+		}
+		if !passwordChars.has(r) || r == '(' || n == maxUser {
+			return
+		}
+		start = previous
+	}
+	if password := f.chars(text, start, at); isURLPassword(password) && !bytes.HasPrefix(password, []byte("//")) {
+		f.reportContext(start, at, "DatabaseURL")
+	}
+}
+
+// detectUserOption finds the password of curl's -u user:password.
+func detectUserOption(f *finder, text []byte, at int) {
+	i := max(skipLiteral(text, at, " -u "), skipLiteral(text, at, " --user "))
+	if i < 0 {
+		return
+	}
+	i, _ = quotes.skip(text, i, 1)
+	i, _ = userChars.skip(text, i, maxUser)
+	if i = skipLiteral(text, i, ":"); i < 0 {
+		return
+	}
+	end, _ := passwordChars.skip(text, i, maxPassword)
+	if isPassword(f.chars(text, i, end)) {
+		f.reportContext(i, end, "Password")
+	}
+}
+
+// detectBearer finds the token after the word Bearer.
+func detectBearer(f *finder, text []byte, at int) {
+	i := skipFolded(text, at, "bearer")
+	if i < 0 {
+		return
+	}
+	start, gap := blanks.skip(text, i, 4)
+	if gap == 0 {
+		return
+	}
+	end, _ := bearerChars.skip(text, start, maxValue)
+	end = trimEnd(text, start, end, ".:")
+	if next, _ := char(text, end); next != '(' && isToken(f.chars(text, start, end)) {
+		f.reportContext(start, end, "BearerToken")
+	}
+}
+
+// detectBasic finds user:password in base64 after the word Basic.
+func detectBasic(f *finder, text []byte, at int) {
+	start := skipFolded(text, at, "basic ")
+	if start < 0 {
+		return
+	}
+	end, _ := base64Chars.skip(text, start, maxValue)
+	if _, _, ok := splitBasic(f.chars(text, start, end)); ok {
+		f.reportContext(start, end, "BasicAuth")
+	}
+}
+
+func splitBasic(encoded []byte) (user, password []byte, ok bool) {
+	if len(encoded) < 12 {
+		return nil, nil, false
+	}
+	plain, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(encoded, "="))
+	if err != nil || bytes.ContainsFunc(plain, func(r rune) bool { return r < ' ' || r == 0xfffd }) {
+		return nil, nil, false
+	}
+	return bytes.Cut(plain, []byte(":"))
+}
+
+func (f *finder) reportContext(start, end int, kind string) {
+	f.report(hit{start: start, end: end, kind: kind, rank: rankContext, byContext: true})
+}
+
+// trimEnd moves end back over any of the characters in cutset.
+func trimEnd(text []byte, start, end int, cutset string) int {
+	for end > start {
+		r, previous := charBefore(text, end)
+		if previous < start || !strings.ContainsRune(cutset, r) {
+			break
+		}
+		end = previous
+	}
+	return end
+}
