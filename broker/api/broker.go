@@ -59,3 +59,7 @@ type BrokerStatus struct {
 type Credentials struct {
 	Passphrase string `json:"passphrase"`
 }
+
+// ErrPassphrase refuses an operator connection that has not called Auth, or
+// whose rights have expired.
+var ErrPassphrase = &Error{Code: Denied, Message: "this needs the operator's passphrase"}

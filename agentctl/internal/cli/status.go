@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+)
+
+func init() { register("", newStatusCommand) }
+
+type statusReport struct {
+	Broker struct {
+		Running bool `json:"running"`
+		// PID is null when the broker is not running.
+		PID *int `json:"pid"`
+	} `json:"broker"`
+	Details  *api.BrokerStatus `json:"details,omitzero"`
+	Runs     []api.RunStatus   `json:"runs"`
+	Warnings []string          `json:"warnings"`
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Say whether the broker is running, and what it is governing",
+		Example: "  agentctl status --json",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := readStatus(cmd)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return view.JSON(cmd.OutOrStdout(), report)
+		}
+		printStatus(cmd.OutOrStdout(), report)
+		return nil
+	}
+	return cmd
+}
+
+// readStatus never starts the broker.
+func readStatus(cmd *cobra.Command) (report statusReport, err error) {
+	if runtime.GOOS == "darwin" {
+		report.Warnings = append(report.Warnings, "agentctl has never been run on macOS by its authors: its promises are unverified here")
+	}
+	conn, err := client.Operator(cmd.Context(), client.IfRunning)
+	if errors.Is(err, client.ErrStopped) {
+		return report, nil
+	}
+	if err != nil {
+		return report, err
+	}
+	defer conn.Close()
+	status, err := api.Status.Call(cmd.Context(), conn, api.None{})
+	if err != nil {
+		return report, err
+	}
+	report.Broker.Running, report.Broker.PID, report.Details = true, &status.PID, &status
+	report.Warnings = append(report.Warnings, status.Problems...)
+	if status.Release != api.Release {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, run `agentctl service stop`", status.Release, api.Release))
+	}
+	report.Runs, err = api.ListRuns.Call(cmd.Context(), conn, api.None{})
+	return report, err
+}
+
+func printStatus(w io.Writer, report statusReport) {
+	if status := report.Details; status == nil {
+		fmt.Fprintln(w, "Not protected: the broker is not running. It starts with your next `agentctl run`.")
+	} else {
+		mode, passphrase := "per-user", "not set"
+		if status.System {
+			mode = "system"
+		}
+		if status.Passphrase {
+			passphrase = "set"
+		}
+		fmt.Fprintf(w, "Broker      running (pid %d, %s, %s)\nPassphrase  %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
+			status.PID, mode, view.Text(status.Release), passphrase, status.Pending, status.TokensToday, status.Runs)
+	}
+	for _, run := range report.Runs {
+		fmt.Fprintf(w, "  %s  %s  %s\n", run.ID, view.Protection(run.Profile, run.Confined), view.Clip(run.Command, 50))
+	}
+	for _, warning := range report.Warnings {
+		fmt.Fprintln(w, "Warning:", view.Text(warning))
+	}
+}

@@ -1,0 +1,70 @@
+package server
+
+// Socket is a set of the broker's sockets.
+type Socket uint8
+
+// The sockets.
+const (
+	Agent    Socket = 1 << iota // creates runs and asks
+	Operator                    // approves and administers
+)
+
+// need is what a connection must have shown.
+type need uint8
+
+const (
+	nothing need = iota
+	// rights come from the passphrase. A per-user broker that has none asks for none.
+	rights
+	// systemRights are needed of a system broker only. The user could stop their
+	// own with a signal.
+	systemRights
+)
+
+// permitted is every method, with where and in what state it may be called.
+// Whatever only looks, or only takes authority away, needs nothing.
+var permitted = map[string]struct {
+	on    Socket
+	needs need
+}{
+	"hello":        {Agent | Operator, nothing},
+	"status":       {Agent | Operator, nothing},
+	"pending.list": {Agent | Operator, nothing},
+	"pending.get":  {Agent | Operator, nothing},
+
+	"run.create":      {Agent, nothing},
+	"run.finish":      {Agent, nothing},
+	"call.decide":     {Agent, nothing},
+	"task.request":    {Agent, nothing},
+	"task.execute":    {Agent, nothing},
+	"task.signal":     {Agent, nothing},
+	"task.finish":     {Agent, nothing},
+	"evidence.report": {Agent, nothing},
+
+	"auth":            {Operator, nothing},
+	"watch":           {Operator, nothing},
+	"run.list":        {Operator, nothing},
+	"approval.list":   {Operator, nothing},
+	"deny":            {Operator, nothing},
+	"revoke":          {Operator, nothing},
+	"policy.get":      {Operator, nothing},
+	"audit.snapshot":  {Operator, nothing},
+	"audit.read":      {Operator, nothing},
+	"secret.list":     {Operator, nothing},
+	"vault.status":    {Operator, nothing},
+	"vault.lock":      {Operator, nothing},
+	"evidence.status": {Operator, nothing},
+	"evidence.begin":  {Operator, nothing},
+	"evidence.finish": {Operator, nothing},
+
+	"stop": {Operator, systemRights},
+
+	"approve":        {Operator, rights},
+	"policy.set":     {Operator, rights},
+	"passphrase.set": {Operator, rights},
+	"secret.set":     {Operator, rights},
+	"secret.remove":  {Operator, rights},
+	"vault.unlock":   {Operator, rights},
+	"vault.backup":   {Operator, rights},
+	"vault.restore":  {Operator, rights},
+}

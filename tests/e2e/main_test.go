@@ -1,0 +1,11 @@
+// Package e2e tests the built programs as their users meet them.
+package e2e
+
+import (
+	"testing"
+
+	"agentctl/tests/rig"
+	_ "agentctl/tests/seeded"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
