@@ -13,7 +13,7 @@ import (
 var (
 	// CreateRun starts a run that this connection owns. A launcher that has made
 	// a sandbox attaches two listeners from inside it: the gateway's (TCP), then
-	// the agent socket's (Unix).
+	// the agent socket's (Unix). On Linux a pidfd of its first process follows.
 	CreateRun = Method[RunSpec, RunInfo]{Name: "run.create"}
 	// FinishRun ends a run. Only its owner can.
 	FinishRun = Method[Finish, Summary]{Name: "run.finish"}
@@ -97,9 +97,18 @@ type RunInfo struct {
 	CA string `json:"ca"`
 	// Env holds stand-ins for credentials, by variable.
 	Env map[string]string `json:"env,omitzero"`
-	// Local lists the loopback host:port addresses that routes name.
-	Local    []string `json:"local,omitzero"`
+	// Routes are the services that config.json names.
+	Routes []Route `json:"routes,omitzero"`
+	// Warnings are for the launcher to print.
 	Warnings []string `json:"warnings,omitzero"`
+}
+
+// A Route is a service by the name that a run uses for it.
+type Route struct {
+	Host string `json:"host"`
+	Port uint16 `json:"port,omitzero"`
+	// Web is set if the route is known to be for HTTP, which reaches it by proxy.
+	Web bool `json:"web,omitzero"`
 }
 
 // Finish reports how a run's command ended.

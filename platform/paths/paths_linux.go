@@ -16,6 +16,7 @@ func perUser(home string) Dirs {
 	}
 	dirs := Under(xdg("XDG_STATE_HOME", ".local/state"))
 	dirs.Config = xdg("XDG_CONFIG_HOME", ".config")
-	dirs.Cache = xdg("XDG_CACHE_HOME", ".cache")
+	// Not in ~/.cache: an overlay's upper layer cannot lie inside its lower.
+	dirs.Cache = dirs.State + "-cache"
 	return dirs
 }

@@ -26,11 +26,37 @@ type Received struct {
 func Receive(conn *net.UnixConn, p []byte) (Received, error) {
 	var oob [128]byte
 	n, oobn, flags, _, err := conn.ReadMsgUnix(p, oob[:])
-	got := Received{N: max(n, 0), Sender: -1}
 	if err != nil {
-		return got, err
+		return Received{Sender: -1}, err
 	}
-	messages, err := unix.ParseSocketControlMessage(oob[:oobn])
+	return received(n, oob[:oobn], flags)
+}
+
+// FirstSender waits for conn's first byte, leaves it unread, and returns the
+// Sender that Receive will report for it.
+func FirstSender(conn *net.UnixConn) (int, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var got Received
+	waitErr := raw.Read(func(fd uintptr) bool {
+		var oob [128]byte
+		var n, oobn, flags int
+		if n, oobn, flags, _, err = unix.Recvmsg(int(fd), make([]byte, 1), oob[:], unix.MSG_PEEK); err == nil {
+			got, err = received(n, oob[:oobn], flags)
+		}
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	for _, file := range got.Files {
+		file.Close()
+	}
+	return got.Sender, errors.Join(waitErr, err)
+}
+
+func received(n int, oob []byte, flags int) (Received, error) {
+	got := Received{N: n, Sender: -1}
+	messages, err := unix.ParseSocketControlMessage(oob)
 	for i := range messages {
 		if pid, ok := sender(&messages[i]); ok {
 			got.Sender = pid

@@ -23,8 +23,8 @@ func Identify(conn syscall.Conn) (cred Cred, err error) {
 	return cred, err
 }
 
-// OnExit calls exited, once, when the process that opened conn exits, even if
-// another process still holds its descriptor. The watch ends with ctx.
+// OnExit calls exited, once, when the peer's process exits, even if another
+// process still holds its descriptor. The watch ends with ctx.
 func OnExit(ctx context.Context, conn syscall.Conn, cred Cred, exited func()) error {
 	return control(conn, func(fd int) error { return onExit(ctx, fd, cred.PID, exited) })
 }

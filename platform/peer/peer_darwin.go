@@ -74,3 +74,6 @@ func withAddress(path string, use func(name string) error) error {
 func Shield() error {
 	return errors.Join(unix.PtraceDenyAttach(), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}))
 }
+
+// ProcessOf fails: macOS has no descriptors for processes.
+func ProcessOf(*os.File) (int, error) { return 0, errors.ErrUnsupported }

@@ -22,8 +22,11 @@ func identify(fd int) (Cred, error) {
 }
 
 func onExit(ctx context.Context, socket, pid int, exited func()) error {
-	fd, err := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEERPIDFD)
-	if errors.Is(err, unix.ENOPROTOOPT) { // before Linux 6.5
+	fd, err := -1, error(unix.ENOPROTOOPT)
+	if connector, _ := identify(socket); connector.PID == pid {
+		fd, err = unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEERPIDFD)
+	}
+	if errors.Is(err, unix.ENOPROTOOPT) { // also before Linux 6.5
 		fd, err = unix.PidfdOpen(pid, 0)
 	}
 	if err != nil {
@@ -102,4 +105,17 @@ func withAddress(path string, use func(name string) error) error {
 // memory, and turns core dumps off.
 func Shield() error {
 	return os.NewSyscallError("PR_SET_DUMPABLE", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// ProcessOf returns the process that a pidfd names, in this PID namespace.
+func ProcessOf(pidfd *os.File) (pid int, err error) {
+	err = control(pidfd, func(fd int) error {
+		info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+		_, rest, _ := bytes.Cut(info, []byte("\nPid:"))
+		if _, scanErr := fmt.Sscan(string(rest), &pid); err == nil && (scanErr != nil || pid <= 0) {
+			return errors.New("the descriptor names no live process")
+		}
+		return err
+	})
+	return pid, err
 }

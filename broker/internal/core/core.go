@@ -43,6 +43,8 @@ type Passphrase interface {
 // anything is served.
 type Broker struct {
 	Dirs paths.Dirs
+	// Own are the directories that no run may touch, with links resolved.
+	Own []string
 	// User is the only uid that may connect.
 	User int
 	// Context ends when the broker starts to stop, and Stop ends it.
@@ -79,6 +81,12 @@ func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, er
 	if err != nil {
 		return nil, err
 	}
+	for _, dir := range []string{dirs.Config, dirs.State, dirs.Run} {
+		if dir, err = filepath.EvalSymlinks(dir); err != nil {
+			return nil, err
+		}
+		b.Own = append(b.Own, dir)
+	}
 	if b.scanners.key, err = durable.Secret(filepath.Join(dirs.State, "placeholder.key"), 32); err != nil {
 		return nil, err
 	}
@@ -91,6 +99,7 @@ func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, er
 	if b.Engine, err = engine.New(dirs, adminPolicy, b.config, b.Journal, b.Approvals); err != nil {
 		return nil, errors.Join(err, b.Journal.Close())
 	}
+	b.Engine.Own = b.Own
 	ctx, cancel := context.WithCancelCause(ctx)
 	b.Context, b.Stop = ctx, func() { cancel(ErrStopped) }
 	b.Runs = &authority.Registry{Ended: b.runEnded}

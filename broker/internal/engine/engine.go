@@ -25,10 +25,11 @@ const (
 	ViaSocket  = "socket"
 )
 
-// An Engine is safe for concurrent use.
+// An Engine is safe for concurrent use, once its exported fields are set.
 type Engine struct {
-	// Describe adds what the gateway knows of a host to a tool call's part. Set
-	// it before the first decision.
+	// Own are agentctl's directories, which no tool call may touch.
+	Own []string
+	// Describe adds what the gateway knows of a host to a tool call's part.
 	Describe func(*authority.Run, *action.Part)
 
 	journal   *journal.Journal
@@ -36,8 +37,6 @@ type Engine struct {
 	policies  *policies
 	budget    *budget
 	ledgers   authority.Slot[ledger]
-	// own are agentctl's directories, which no tool call may touch.
-	own []string
 }
 
 // New returns an Engine that follows the policy files in dirs, and the
@@ -50,7 +49,6 @@ func New(dirs paths.Dirs, adminPolicy string, cfg *config.Watched[config.Config]
 	return &Engine{
 		journal: j, approvals: approvals, budget: budget,
 		policies: newPolicies(adminPolicy, dirs.PolicyFile()),
-		own:      []string{dirs.Config, dirs.State, dirs.Run},
 	}, nil
 }
 

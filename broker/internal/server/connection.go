@@ -38,6 +38,22 @@ type Connection struct {
 // Context ends when the connection closes, or the process that opened it exits.
 func (c *Connection) Context() context.Context { return c.Conn.Context() }
 
+// identify names a connection's process. In a sandbox, its first process
+// connects on everyone's behalf, so there it is whoever speaks first.
+func identify(conn *net.UnixConn, entry *authority.Run) (peer.Cred, error) {
+	cred, err := peer.Identify(conn)
+	if err != nil || entry == nil {
+		return cred, err
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(greetingTimeout))
+	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read fails if this does
+	sender, err := peer.FirstSender(conn)
+	if sender > 0 {
+		cred.PID = sender
+	}
+	return cred, err
+}
+
 func (s *Server) admit(conn *net.UnixConn, c *Connection) error {
 	if c.Cred.UID != s.broker.User {
 		return api.Errorf(api.Denied, "this broker serves another user")

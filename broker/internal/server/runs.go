@@ -15,7 +15,7 @@ import (
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/engine"
-	"agentctl/broker/netaddr"
+	"agentctl/platform/peer"
 	"agentctl/platform/sandbox"
 )
 
@@ -38,8 +38,8 @@ func listenerOf[L net.Listener](file *os.File) (typed L, err error) {
 }
 
 func openListeners(files []*os.File) (own listeners, err error) {
-	if len(files) != 2 {
-		return own, api.Errorf(api.Usage, "a sandbox brings two listeners, not %d", len(files))
+	if len(files) < 2 {
+		return own, api.Errorf(api.Usage, "a sandbox brings two listeners")
 	}
 	if own.gateway, err = listenerOf[*net.TCPListener](files[0]); err != nil {
 		return own, err
@@ -69,10 +69,7 @@ func (s *Server) createRun(p *Peer, spec api.RunSpec) (info api.RunInfo, err err
 				own.agent.Close()
 			}
 		}()
-		unattested := sandbox.Attest(sandbox.Evidence{
-			PID: spec.PID, Owner: p.Cred.PID, Gateway: p.Files[0], Agent: p.Files[1],
-			Hidden: []string{b.Dirs.Config, b.Dirs.State, b.Dirs.Run},
-		})
+		unattested := s.attest(p, spec.PID)
 		origin.Gateway, origin.Attested = own.gateway.Addr().String(), unattested == nil
 		if unattested != nil {
 			info.Unattested = unattested.Error()
@@ -91,6 +88,17 @@ func (s *Server) createRun(p *Peer, spec api.RunSpec) (info api.RunInfo, err err
 		go s.Serve(own.agent, Agent, run)
 	}
 	return info, nil
+}
+
+// attest inspects the sandbox whose listeners came with the request. A third
+// descriptor, a pidfd, names its first process across PID namespaces.
+func (s *Server) attest(p *Peer, pid int) (err error) {
+	if len(p.Files) > 2 {
+		if pid, err = peer.ProcessOf(p.Files[2]); err != nil {
+			return err
+		}
+	}
+	return sandbox.Attest(sandbox.Evidence{PID: pid, Owner: p.Cred.PID, Gateway: p.Files[0], Agent: p.Files[1], Hidden: s.broker.Own})
 }
 
 // start decides the launch, and fills in what the run's owner needs.
@@ -120,10 +128,9 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	}
 	info.Proxy = (&url.URL{Scheme: "http", User: url.UserPassword(run.ID, run.Capability), Host: info.Gateway}).String()
 	for _, route := range b.Config().Routes {
-		name := netaddr.Target{Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port)}
-		if name.Port != 0 && (name.Host == "localhost" || net.ParseIP(name.Host).IsLoopback()) {
-			info.Local = append(info.Local, name.String())
-		}
+		info.Routes = append(info.Routes, api.Route{
+			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port), Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
+		})
 	}
 	for _, hook := range b.OnRunStart {
 		if err := hook(run, info); err != nil {

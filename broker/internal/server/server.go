@@ -96,7 +96,7 @@ func (s *Server) Serve(ln *net.UnixListener, socket Socket, entry *authority.Run
 
 func (s *Server) serve(ctx context.Context, conn *net.UnixConn, c *Connection, memory *semaphore.Weighted) {
 	var err error
-	if c.Cred, err = peer.Identify(conn); err != nil {
+	if c.Cred, err = identify(conn, c.Entry); err != nil {
 		conn.Close()
 		return
 	}
