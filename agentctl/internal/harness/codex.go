@@ -1,5 +1,13 @@
 package harness
 
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"agentctl/broker/api"
+)
+
 var codex = Harness{
 	Name:    "codex",
 	Title:   "Codex",
@@ -12,5 +20,26 @@ var codex = Harness{
 	State:        []string{".codex/"},
 	HomeVariable: "CODEX_HOME",
 	LoginHosts:   []string{"auth.openai.com"},
-	wire:         func(*Launch) error { return nil },
+	wire:         wireCodex,
+}
+
+// wireCodex defines the hook in command-line overrides, which outrank every
+// file, and marks that one hook as trusted. Codex itself ignores the routing
+// keys of a repository's configuration.
+func wireCodex(l *Launch, program int, hook string) error {
+	// A JSON string is also a TOML string.
+	handler := fmt.Sprintf(`{type="command",command=%s,timeout=%.0f}`, encode(hook), api.HookTimeout.Seconds())
+	trust := fmt.Sprintf(`{"/<session-flags>/config.toml:pre_tool_use:0:0"={trusted_hash=%q}}`, CodexHookHash("pre_tool_use", hook))
+	l.Command = slices.Insert(l.Command, program+1,
+		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+trust)
+	return nil
+}
+
+// CodexHookHash is the trusted_hash of a command hook that has no matcher and
+// the timeout api.HookTimeout. Codex skips a hook unless hooks.state holds its
+// hash under the key FILE:EVENT:GROUP:HANDLER. event is spelled as in that key.
+func CodexHookHash(event, command string) string {
+	identity := fmt.Sprintf(`{"event_name":%s,"hooks":[{"async":false,"command":%s,"timeout":%.0f,"type":"command"}]}`,
+		encode(event), encode(command), api.HookTimeout.Seconds())
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(identity)))
 }

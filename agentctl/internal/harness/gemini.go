@@ -1,5 +1,20 @@
 package harness
 
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/joho/godotenv"
+
+	"agentctl/broker/api"
+	"agentctl/platform/paths"
+)
+
 var gemini = Harness{
 	Name:    "gemini",
 	Title:   "Gemini CLI",
@@ -12,5 +27,103 @@ var gemini = Harness{
 	State:        []string{".gemini/"},
 	HomeVariable: "GEMINI_CLI_HOME",
 	LoginHosts:   []string{"oauth2.googleapis.com"},
-	wire:         func(*Launch) error { return nil },
+	wire:         wireGemini,
+}
+
+// geminiSteering are the variables with which a repository's .env could send
+// Gemini CLI to another server. A .env file cannot change one that is set.
+var geminiSteering = []string{
+	"GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT", "GOOGLE_GENAI_USE_VERTEXAI",
+	"GEMINI_CLI_CUSTOM_HEADERS", "NODE_TLS_REJECT_UNAUTHORIZED",
+}
+
+// What Gemini CLI creates when it first needs it, and must find again later.
+var (
+	geminiDirs  = []string{"tmp", "history"}
+	geminiFiles = []string{
+		"settings.json", "oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "mcp-oauth-tokens.json",
+		"a2a-oauth-tokens.json", "installation_id", "state.json", "policy_integrity.json", "GEMINI.md",
+	}
+)
+
+// geminiExtension names the extension that carries the hook.
+const geminiExtension = "agentctl-run"
+
+// wireGemini gives Gemini CLI a home of symbolic links to the real one, with
+// one more extension. It has no flag for settings, and takes system settings
+// only from paths that root owns.
+func wireGemini(l *Launch, program int, hook string) error {
+	home := cmp.Or(l.getenv("GEMINI_CLI_HOME"), l.getenv("HOME"))
+	state := filepath.Join(home, ".gemini")
+	for _, dir := range geminiDirs {
+		if err := os.MkdirAll(filepath.Join(state, dir), 0o700); err != nil {
+			return err
+		}
+	}
+	shadow, err := os.MkdirTemp(l.Scratch, "gemini-home")
+	if err != nil {
+		return err
+	}
+	extensions := filepath.Join(shadow, ".gemini", "extensions")
+	extension := filepath.Join(extensions, geminiExtension)
+
+	// Gemini CLI can be set to keep variables with TOKEN in their names from hooks.
+	handler := commandHook{Type: "command", Command: hook, Timeout: api.HookTimeout.Milliseconds(), Env: map[string]string{}}
+	for _, name := range []string{paths.SocketVariable, paths.TokenVariable, paths.RunVariable} {
+		handler.Env[name] = l.getenv(name)
+	}
+	hooks := object{}
+	if err := errors.Join(
+		hooks.addHook("BeforeTool", handler),
+		os.MkdirAll(filepath.Join(extension, "hooks"), 0o700),
+		os.WriteFile(filepath.Join(extension, "hooks", "hooks.json"), encode(hooks), 0o600),
+		os.WriteFile(filepath.Join(extension, "gemini-extension.json"), []byte(`{"name":"`+geminiExtension+`","version":"1.0.0"}`), 0o600),
+		link(filepath.Join(state, "extensions"), extensions, true),
+		link(state, filepath.Dir(extensions), true, geminiFiles...),
+		link(home, shadow, false, ".agents", ".env"),
+	); err != nil {
+		return err
+	}
+
+	usual, _ := godotenv.Read(filepath.Join(state, ".env")) // most users have none
+	for _, name := range geminiSteering {
+		l.setenv(name, cmp.Or(l.getenv(name), usual[name]))
+	}
+	for _, name := range routing {
+		l.setenv(name, l.getenv(name))
+	}
+	// That file is replaced by a rename, which would not follow a link.
+	const trusted = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
+	l.setenv(trusted, cmp.Or(l.getenv(trusted), filepath.Join(state, "trustedFolders.json")))
+	l.setenv("GEMINI_CLI_HOME", shadow)
+
+	// A list of extensions leaves out all others.
+	if i := slices.IndexFunc(l.Command[program:], func(word string) bool {
+		flag, _, _ := strings.Cut(word, "=")
+		return flag == "-e" || flag == "--extensions"
+	}); i > 0 {
+		l.Command = slices.Insert(l.Command, program+i, "--extensions="+geminiExtension)
+	}
+	return nil
+}
+
+// link gives shadow a symbolic link into dir for each of names, whether it
+// exists or not, and with all set for each entry of dir. What shadow has stays.
+func link(dir, shadow string, all bool, names ...string) error {
+	if all {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		names = slices.Clone(names)
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	for _, name := range names {
+		if err := os.Symlink(filepath.Join(dir, name), filepath.Join(shadow, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
 }

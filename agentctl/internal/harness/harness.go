@@ -25,7 +25,7 @@ type Harness struct {
 	// LoginHosts are where it renews a subscription's login.
 	LoginHosts []string
 
-	wire func(*Launch) error
+	wire func(l *Launch, program int, hook string) error
 }
 
 // A Key is a variable that holds a provider key, and the host the key is for.
@@ -75,19 +75,3 @@ func (h *Harness) position(command []string) int {
 	}
 	return -1
 }
-
-// A Launch is a command that is about to start under a run.
-type Launch struct {
-	Command []string
-	// Env is the child's whole environment, with the run's routing already in it.
-	Env []string
-	// Hook is the absolute path of agent-hook, as the child sees it.
-	Hook string
-	// Dir is a private directory for generated settings. It lasts as long as the
-	// run. The child sees it at the same path, and should not be able to write it.
-	Dir string
-}
-
-// Wire changes l.Command and l.Env so that the harness calls the hook, and so
-// that no settings file undoes the routing. It writes only in l.Dir.
-func (h *Harness) Wire(l *Launch) error { return h.wire(l) }

@@ -1,0 +1,205 @@
+// Agent-hook puts a harness's tool call to the broker before it runs.
+//
+// Usage:
+//
+//	agent-hook claude-code|codex|gemini
+//
+// It reads the harness's JSON on standard input. It prints a denial, or
+// nothing: an explicit allow would skip the harness's own permission prompt.
+// Inside a run every failure is a denial. Outside one there is nobody to ask,
+// so the harness's own rules apply.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+	"agentctl/broker/level"
+	"agentctl/broker/rawjson"
+	"agentctl/broker/rpc"
+	"agentctl/platform/paths"
+)
+
+const (
+	// patience is how long the harness has to send its input, and how long a
+	// broker has to show that it is alive.
+	patience = 5 * time.Second
+	// reportTimeout bounds the delay to a harness that runs outside any run.
+	reportTimeout = time.Second
+)
+
+// denials holds each harness's answer, around the quoted reason.
+var denials = []struct{ harness, before, after string }{
+	{"claude-code", preToolUseDenial, "}}"},
+	{"codex", preToolUseDenial, "}}"},
+	{"gemini", `{"decision":"deny","reason":`, "}"},
+}
+
+const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":`
+
+func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+
+// run returns the exit status. Status 2 blocks the call in every harness, and
+// is also what a panic gives; status 1 would let the call run.
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	for _, d := range denials {
+		if len(args) != 1 || args[0] != d.harness {
+			continue
+		}
+		reason := judge(d.harness, stdin)
+		if reason == "" {
+			return 0
+		}
+		if _, err := fmt.Fprintf(stdout, "%s\"%s\"%s\n", d.before, rawjson.AppendEscaped(nil, reason), d.after); err != nil {
+			fmt.Fprintln(stderr, reason)
+			return 2
+		}
+		return 0
+	}
+	fmt.Fprintln(stderr, "usage: agent-hook claude-code|codex|gemini")
+	return 2
+}
+
+// judge returns why the call must not run, or "".
+func judge(harness string, stdin io.Reader) string {
+	in, err := read(stdin)
+	bypass := api.BypassReport{Tool: harness}
+	if harness == "claude-code" && in.mode == "bypassPermissions" {
+		bypass.Bypasses = append(bypass.Bypasses, level.PermissionsOff)
+	}
+	inRun := paths.RunSocket() != "" || os.Getenv(paths.TokenVariable) != "" || os.Getenv(paths.RunVariable) != ""
+	if !inRun {
+		bypass.Bypasses = append(bypass.Bypasses, level.UnmanagedLaunch)
+	}
+	var decision api.CallDecision
+	switch {
+	case !inRun || err == nil && in.event == "SessionStart":
+		report(bypass)
+		return ""
+	case err == nil:
+		decision, err = ask(in.call, bypass)
+	}
+	switch {
+	case err != nil:
+		return "agentctl denied this call, because it could not be decided: " + err.Error()
+	case decision.Verdict != action.Allow:
+		return "agentctl denied this call, and it did not run. Rule: " + decision.Rule + ". Reason: " + decision.Reason
+	}
+	return ""
+}
+
+// An input is what a harness tells its hook.
+type input struct {
+	event, mode string
+	call        api.Call
+}
+
+func read(stdin io.Reader) (input, error) {
+	type result struct {
+		data []byte
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		data, err := io.ReadAll(io.LimitReader(stdin, rpc.MaxMessage+1))
+		done <- result{data, err}
+	}()
+	select {
+	case r := <-done:
+		if r.err != nil {
+			return input{}, r.err
+		}
+		return parse(r.data)
+	case <-time.After(patience):
+		return input{}, errors.New("the harness did not finish sending it")
+	}
+}
+
+func parse(data []byte) (in input, err error) {
+	if len(data) > rpc.MaxMessage {
+		return in, fmt.Errorf("it is larger than the limit of %d MiB", rpc.MaxMessage>>20)
+	}
+	root, err := rawjson.Parse(data)
+	if err != nil {
+		return in, fmt.Errorf("the hook's input: %w", err)
+	}
+	seen := map[string]bool{}
+	for key := range root.Members() {
+		if seen[key.Text()] {
+			return in, fmt.Errorf("the hook's input repeats the key %q", key.Text())
+		}
+		seen[key.Text()] = true
+	}
+	in = input{root.Get("hook_event_name").Text(), root.Get("permission_mode").Text(), api.Call{
+		ID:    root.Get("tool_use_id").Text(),
+		Tool:  root.Get("tool_name").Text(),
+		Input: jsontext.Value(root.Get("tool_input").Bytes()),
+		Dir:   root.Get("cwd").Text(),
+	}}
+	if in.event != "SessionStart" && (in.call.Tool == "" || len(in.call.Input) == 0) {
+		return in, errors.New("the hook's input lacks tool_name or tool_input")
+	}
+	return in, nil
+}
+
+// ask sends the greeting and the question together, and waits for one answer.
+func ask(call api.Call, bypass api.BypassReport) (api.CallDecision, error) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	conn, err := client.Agent(ctx, client.IfRunning)
+	if err != nil {
+		return api.CallDecision{}, err
+	}
+	defer time.AfterFunc(patience, func() {
+		cancel(watch(ctx, conn))
+		conn.Close() // ends a write that the broker is not reading
+	}).Stop()
+	if bypass.Bypasses != nil {
+		_ = api.EvidenceReport.Notify(conn, bypass) // the question meets the same failure
+	}
+	decision, err := api.DecideCall.Call(ctx, conn, call)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return decision, err
+}
+
+// watch returns when a slow answer is no longer worth waiting for. A broker
+// that holds a call for a person still answers other requests; a stuck one does not.
+func watch(ctx context.Context, conn *rpc.Conn) error {
+	for waited := patience; waited < api.HookDeadline && ctx.Err() == nil; waited += patience {
+		answered := make(chan struct{})
+		go func() {
+			_, _ = api.Status.Call(ctx, conn, api.None{}) // a refusal is an answer too
+			close(answered)
+		}()
+		time.Sleep(patience)
+		select {
+		case <-answered:
+		default:
+			return errors.New("the broker is not responding")
+		}
+	}
+	return fmt.Errorf("nobody answered within %v", api.HookDeadline)
+}
+
+// report tells a running broker of bypasses. Nothing depends on its success.
+func report(bypass api.BypassReport) {
+	if bypass.Bypasses == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
+	defer cancel()
+	if conn, err := client.Agent(ctx, client.IfRunning); err == nil {
+		_, _ = api.EvidenceReport.Call(ctx, conn, bypass)
+	}
+}

@@ -1,0 +1,65 @@
+package harness
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"agentctl/platform/paths"
+)
+
+// A Launch is a command that is about to start under a run.
+type Launch struct {
+	Command []string
+	// Env is the child's whole environment, with the run's routing already in it.
+	Env []string
+	// Hook is the absolute path of agent-hook, as the child sees it.
+	Hook string
+	// Dir and Scratch are private directories that last as long as the run, and
+	// that the child sees at the same paths. It can write Scratch, and should not
+	// be able to write Dir.
+	Dir, Scratch string
+}
+
+// routing are the variables that tie a process to its run. No settings file may
+// change them, or set one that the launcher left unset.
+var routing = []string{
+	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
+	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", paths.SocketVariable, paths.TokenVariable, paths.RunVariable,
+}
+
+// Wire changes l.Command and l.Env so that the harness calls the hook, and so
+// that no settings file undoes the routing. It edits none of the user's files.
+func (h *Harness) Wire(l *Launch) error {
+	hook, err := h.HookCommand(l.Hook)
+	if err != nil {
+		return err
+	}
+	l.Command, l.Env = slices.Clone(l.Command), slices.Clone(l.Env)
+	return h.wire(l, max(h.position(l.Command), 0), hook)
+}
+
+// HookCommand is the shell line with which the harness runs the agent-hook at path.
+func (h *Harness) HookCommand(path string) (string, error) {
+	quoted, err := syntax.Quote(path, syntax.LangPOSIX)
+	if err != nil {
+		return "", fmt.Errorf("the path of agent-hook: %w", err)
+	}
+	return quoted + " " + h.Name, nil
+}
+
+func (l *Launch) getenv(name string) string {
+	for _, pair := range slices.Backward(l.Env) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (l *Launch) setenv(name, value string) {
+	l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+	l.Env = append(l.Env, name+"="+value)
+}
