@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // Redaction is the "redaction" section: what is redacted besides credentials.
@@ -30,25 +31,26 @@ const (
 // Compile checks the kind, and returns its pattern, anchored at the start of
 // the text, with the literal that every match begins with.
 func (k Kind) Compile() (pattern *regexp.Regexp, prefix string, err error) {
-	notAlphanumeric := func(r rune) bool { return r-'0' > 9 && (r|0x20 < 'a' || r|0x20 > 'z') || r < '0' }
+	notAlphanumeric := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	if k.Name == "" || len(k.Name) > MaxKindName || strings.ContainsFunc(k.Name, notAlphanumeric) {
 		return nil, "", fmt.Errorf("kind name %q is not 1 to %d letters and digits", k.Name, MaxKindName)
 	}
-	source := strings.TrimPrefix(k.Pattern, `\b`)
+	notPlain := func(r rune) bool { return r < ' ' || r > '~' || r == '\\' || r == '"' }
+	source := strings.TrimPrefix(strings.TrimPrefix(k.Pattern, "^"), `\b`)
 	if pattern, err = regexp.Compile(source); err != nil {
 		return nil, "", fmt.Errorf("kind %s: %w", k.Name, err)
 	}
-	if prefix, _ = pattern.LiteralPrefix(); len(prefix) < MinKindPrefix {
-		return nil, "", fmt.Errorf("kind %s: the pattern does not start with %d literal characters, as acme_[0-9a-f]{32} does", k.Name, MinKindPrefix)
+	if prefix, _ = pattern.LiteralPrefix(); len(prefix) < MinKindPrefix || strings.ContainsFunc(prefix, notPlain) {
+		return nil, "", fmt.Errorf("kind %s: the pattern does not start with %d literal ASCII characters, as acme_[0-9a-f]{32} does", k.Name, MinKindPrefix)
 	}
 	pattern, err = regexp.Compile(`^(?:` + source + `)`)
 	return pattern, prefix, err
 }
 
 func (r *Redaction) check() error {
-	for _, kind := range r.Kinds {
+	for i, kind := range r.Kinds {
 		if _, _, err := kind.Compile(); err != nil {
-			return fmt.Errorf("redaction.kinds: %w", err)
+			return At(fmt.Sprintf("/redaction/kinds/%d", i), err)
 		}
 	}
 	return nil

@@ -13,6 +13,8 @@ type assignment struct {
 	// loose is set where nothing says that this is an assignment but the order,
 	// as in "--token value" or "the key is value".
 	loose bool
+	// element is set for the text of an XML element.
+	element bool
 }
 
 var (
@@ -62,6 +64,9 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 		i, after = blanks.skip(text, end, 40)
 		a.tight = gap == 0 && (r != '=' || after == 0)
 		a.loose = r == ',' || r == '('
+		if a.element = r == '>'; a.element && !isElementText(text, i) {
+			return a, false
+		}
 		if r == ':' {
 			i = skipType(text, i)
 		}
@@ -101,6 +106,14 @@ func separateValue(text []byte, i int) int {
 
 // betweenFields includes the digits of a line number. The arrow after one is not ASCII.
 var betweenFields = classOf(" \t\r\n,\"0-9")
+
+// isElementText reports whether a closing tag of XML follows the word at i.
+func isElementText(text []byte, i int) bool {
+	end, _ := elementChars.skip(text, i, maxPassword)
+	return skipLiteral(text, end, "</") >= 0
+}
+
+var elementChars = classOf("!#-;=?-[]-~")
 
 // skipType steps over the type and the "=" of a declaration such as `key: str = "..."`.
 func skipType(text []byte, i int) int {
@@ -167,6 +180,9 @@ func (a *assignment) valueEnd(text []byte) int {
 			return end
 		}
 		a.loose = true // the first word of a longer text
+	}
+	if a.element {
+		return a.bareEnd(text, elementChars)
 	}
 	end := a.bareEnd(text, plainChars)
 	if r, _ := char(text, end); a.quote == 0 && r > ' ' && r < 127 && !quotes.has(r) {
@@ -237,6 +253,8 @@ func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 	bare := a.quote == 0
 	switch {
 	case bare && isMemberPath(value):
+		return false
+	case bare && !a.tight && isIdentifier(value) && len(value) < minKey && !isDense(value):
 		return false
 	case s == maybeKey:
 		return isKey(value)

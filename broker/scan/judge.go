@@ -43,16 +43,19 @@ func isKey(value []byte) bool {
 func isPublicID(value []byte) bool { return len(value) == 36 && value[8] == '-' && isHexText(value) }
 
 // notLiterals are parts of values that are a template, a pattern, an address or a digest.
-var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{"}
+var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`}
 
 var notLiteralStarts = []string{
 	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
-	"./", "../", "~/", "$2a$", "$2b$", "$2y$", "$argon2",
+	"./", "../", "~/", "$2a$", "$2b$", "$2y$", "$argon2", "MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
 }
 
 // isLiteral reports whether value could be a secret itself, and does not just point to one.
 func isLiteral(value []byte) bool {
 	if isReference(value) || isFiller(value) || slices.ContainsFunc(value, func(c byte) bool { return c > 127 }) && !hasDigit(value) {
+		return false
+	}
+	if len(value) <= len("0x0123456789abcdef") && bytes.HasPrefix(value, []byte("0x")) && isHexText(value[2:]) {
 		return false
 	}
 	for _, start := range notLiteralStarts {
@@ -94,7 +97,7 @@ func isReference(value []byte) bool {
 
 // exampleWords are what documentation writes in the place of a password.
 var exampleWords = strings.Fields(`password passwd pass pwd secret token key changeme change me it example your my the some here user username
-	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port`)
+	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port p@ssword 1234`)
 
 // isExample reports whether value is made of example words alone.
 func isExample(value []byte) bool {

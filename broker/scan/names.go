@@ -35,7 +35,7 @@ var secretQualifiers = strings.Fields(`api access secret private priv signing si
 
 // publicQualifiers are the words before a keyword whose value is no secret.
 var publicQualifiers = strings.Fields(`public pub publishable cache idempotency foreign partition sort object row dedup site host
-	page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket old by com sur render`)
+	page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket old by com sur render first second resource`)
 
 // publicSuffixes are the words after a keyword that make the value a fact about
 // the secret, such as TOKEN_URL.
@@ -98,7 +98,8 @@ func (n name) secrecy(k keyword) secrecy {
 	}
 	qualifier := lastWord(n.before)
 	switch {
-	case isOneOf(qualifier, publicQualifiers) && k.secrecy != chosenSecret, k.word == "pass" && isOneOf(qualifier, publicQualifiers):
+	case isOneOf(qualifier, publicQualifiers) && k.secrecy != chosenSecret, k.word == "pass" && isOneOf(qualifier, publicQualifiers),
+		hasSuffixFold(n.before, "publickey"):
 		return notSecret
 	case k.secrecy != maybeKey:
 		return k.secrecy

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/config"
+	"agentctl/broker/scan"
+	"agentctl/platform/paths"
+)
+
+func init() { register("", newScanCommand) }
+
+func newScanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan [FILE]",
+		Short: "Copy a file or standard input to standard output, with secrets redacted",
+		Example: `  agentctl scan .env
+  kubectl logs api | agentctl scan --profile strict
+  agentctl scan --json build.log`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the number of secrets of each kind as JSON, in place of the text")
+	profile := cmd.Flags().String("profile", string(action.Recommended), "strict also redacts card and social security numbers")
+	emails := cmd.Flags().Bool("emails", false, "also redact e-mail addresses")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if action.Profile(*profile).Title() == "" {
+			return api.Errorf(api.Usage, "there is no profile %q", *profile).WithHint("use recommended or strict")
+		}
+		input := os.Stdin
+		if len(args) == 1 && args[0] != "-" {
+			var err error
+			if input, err = os.Open(args[0]); err != nil {
+				return api.Errorf(api.Usage, "%w", err)
+			}
+			defer input.Close()
+		}
+		scanner, err := userScanner(scan.Options{Personal: action.Profile(*profile) == action.Strict, Emails: *emails})
+		if err != nil {
+			return err
+		}
+		return scanFile(scanner, input, cmd.OutOrStdout(), *asJSON)
+	}
+	return cmd
+}
+
+// userScanner completes o with the user's settings and key.
+func userScanner(o scan.Options) (*scan.Scanner, error) {
+	dirs, err := paths.Find()
+	if err == nil && !dirs.System {
+		cfg, err := config.Watch(dirs.ConfigFile()).Get()
+		if err != nil {
+			return nil, err
+		}
+		o.Emails, o.Custom = o.Emails || cfg.Redaction.Emails, cfg.Redaction.Kinds
+	}
+	if err == nil {
+		o.Key, err = scan.LoadKey(dirs.UserState)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "agentctl: the tags of these placeholders will differ next time: %s\n", view.Text(err.Error()))
+		o.Key = []byte(rand.Text())
+	}
+	return scan.New(o)
+}
+
+func scanFile(scanner *scan.Scanner, file *os.File, out io.Writer, asJSON bool) error {
+	buffered := bufio.NewReader(file)
+	var input io.Reader = buffered
+	// PowerShell saves UTF-16, in which no secret would be recognised.
+	start, err := buffered.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return api.Errorf(api.Usage, "%w", err)
+	} else if string(start) == "\xff\xfe" || string(start) == "\xfe\xff" {
+		input = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(buffered)
+	}
+	text := out
+	if asJSON {
+		text = io.Discard
+	}
+	findings, err := scanner.Copy(text, input)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return view.JSON(out, struct {
+			Findings []action.Finding `json:"findings"`
+		}{append([]action.Finding{}, findings...)})
+	}
+	if len(findings) > 0 && term.IsTerminal(int(os.Stderr.Fd())) {
+		counts := make([]string, len(findings))
+		for i, f := range findings {
+			counts[i] = fmt.Sprintf("%d %s", f.Count, f.Kind)
+		}
+		fmt.Fprintln(os.Stderr, "agentctl: redacted", strings.Join(counts, ", "))
+	}
+	return nil
+}
