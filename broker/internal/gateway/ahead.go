@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"sync"
+)
+
+const (
+	copySize  = 32 << 10
+	aheadSize = 64 << 10
+)
+
+// An aheadReader reads its source in the background, and hands over all that
+// has arrived in one Read. Events that come faster than they can be written
+// thus share a write, and none ever waits for the next.
+type aheadReader struct {
+	source io.ReadCloser
+
+	mu         sync.Mutex
+	changed    sync.Cond
+	buf        []byte
+	start, end int // buf[start:end] is unread
+	err        error
+	closed     bool
+}
+
+func readAhead(source io.ReadCloser) *aheadReader {
+	a := &aheadReader{source: source, buf: getBuffer(aheadSize)[:aheadSize]}
+	a.changed.L = &a.mu
+	go a.pump()
+	return a
+}
+
+func (a *aheadReader) pump() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for !a.closed {
+		if a.start == a.end {
+			a.start, a.end = 0, 0
+		}
+		if a.err != nil || a.end == len(a.buf) {
+			a.changed.Wait()
+			continue
+		}
+		free := a.buf[a.end:]
+		a.mu.Unlock()
+		n, err := a.source.Read(free)
+		a.mu.Lock()
+		a.end, a.err = a.end+n, err
+		a.changed.Broadcast()
+	}
+	putBuffer(a.buf)
+}
+
+func (a *aheadReader) Read(p []byte) (int, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for a.start == a.end && a.err == nil && !a.closed {
+		a.changed.Wait()
+	}
+	if a.closed {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n := copy(p, a.buf[a.start:a.end])
+	if a.start += n; a.start < a.end {
+		return n, nil
+	}
+	a.changed.Broadcast()
+	return n, a.err
+}
+
+func (a *aheadReader) Close() error {
+	a.mu.Lock()
+	a.closed = true
+	a.changed.Broadcast()
+	a.mu.Unlock()
+	return a.source.Close()
+}

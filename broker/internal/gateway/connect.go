@@ -1,0 +1,149 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"agentctl/broker/netaddr"
+)
+
+const (
+	handshakeTimeout = 30 * time.Second
+	// silenceMeansRaw is how long a client of a raw route may say nothing before
+	// it is taken to be waiting for the server to speak first.
+	silenceMeansRaw = 100 * time.Millisecond
+	established     = "HTTP/1.1 200 Connection established\r\n\r\n"
+)
+
+// connect serves a CONNECT. One that will be inspected is not decided itself,
+// and nothing is resolved or dialled for it: each request inside is decided, so
+// that rules see methods and a refusal is a reply that the agent can read.
+func (x *exchange) connect() {
+	defer x.finish()
+	_, buffered, err := http.NewResponseController(x.w).Hijack()
+	if err != nil {
+		return
+	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	x.conn.unread = slices.Clone(early)
+
+	inspect, err := x.openConnect()
+	if err == nil && inspect {
+		err = x.enter()
+	}
+	if err != nil {
+		x.refuseConnect(err)
+	}
+	if err != nil || !inspect {
+		x.conn.Close()
+	}
+}
+
+// openConnect relays a tunnel to its end, or reports that the connection is one to inspect.
+func (x *exchange) openConnect() (inspect bool, err error) {
+	if err := x.locate(); err != nil {
+		return false, err
+	}
+	switch port := x.target.Port; {
+	case x.vendor == "" && x.network.Tunnelled(x.target):
+		return x.tunnel(anyProtocol)
+	case port == 22 && x.rawRoute():
+		return x.tunnel(rawProtocol)
+	case port == 22:
+		return x.tunnel(sshProtocol)
+	}
+	x.establish()
+	patience, raw := handshakeTimeout, x.rawRoute()
+	if raw {
+		patience = silenceMeansRaw
+	}
+	first, err := x.conn.peek(patience)
+	switch {
+	case raw && (err == nil || errors.Is(err, os.ErrDeadlineExceeded)) && !inspectable(first):
+		return x.tunnel(rawProtocol)
+	case bytes.HasPrefix(first, []byte(sshBanner)):
+		return x.tunnel(sshProtocol)
+	}
+	return err == nil, nil
+}
+
+func (x *exchange) establish() {
+	if !x.answered {
+		x.answered = true
+		io.WriteString(x.conn, established)
+	}
+}
+
+// rawRoute reports whether the target's route may lead to something other than
+// a web server, such as a database.
+func (x *exchange) rawRoute() bool {
+	web := func(port uint16) bool { return port == 80 || port == 443 }
+	r := x.route
+	return r != nil && x.vendor == "" && r.CA == "" && r.Address.Scheme == "" && !web(x.target.Port) && !web(r.Address.Port)
+}
+
+func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
+
+// inspectable reports whether a connection's first bytes begin TLS or HTTP.
+func inspectable(first []byte) bool {
+	method, rest, _ := bytes.Cut(first, []byte(" "))
+	startsRequest := len(method) > 2 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) == 0 && bytes.HasPrefix(rest, []byte("/"))
+	return isTLS(first) || startsRequest || bytes.Contains(first, []byte(" HTTP/"))
+}
+
+// enter hands the inside of the CONNECT to the HTTP server.
+func (x *exchange) enter() error {
+	inside := x.destination
+	x.conn.inside = &inside
+	if !isTLS(x.conn.unread) {
+		inside.scheme = "http"
+		x.gateway.inner.give(x.conn)
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(x.run.Context(), handshakeTimeout)
+	defer cancel()
+	conn := tls.Server(x.conn, x.gateway.tls)
+	err := conn.HandshakeContext(ctx)
+	if _, refused := errors.AsType[*refusal](err); refused {
+		return err
+	}
+	if err != nil {
+		if !errors.Is(err, io.EOF) && ctx.Err() == nil {
+			x.run.Notify(fmt.Sprintf(`a program broke off TLS with the gateway for %s (%v); if it cannot trust agentctl's CA, add the host to "tunnel" in config.json`, x.target.Host, err))
+		}
+		return x.conn.Close()
+	}
+	x.gateway.inner.give(conn)
+	return nil
+}
+
+func (g *Gateway) serverTLS() *tls.Config {
+	target := func(hello *tls.ClientHelloInfo) netaddr.Target { return hello.Conn.(*clientConn).inside.target }
+	return &tls.Config{
+		NextProtos:                  []string{"h2", "http/1.1"},
+		DynamicRecordSizingDisabled: true,
+		// Unlike GetCertificate, this is also called for a resumed session.
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			return nil, checkServerName(hello.ServerName, target(hello))
+		},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return g.authority.Leaf(target(hello).Host)
+		},
+	}
+}
+
+// checkServerName accepts no name at all, which is what a client of an IP address sends.
+func checkServerName(name string, target netaddr.Target) error {
+	if host, _ := netaddr.ParseHost(name); name != "" && host != target.Host {
+		return mismatch("TLS server name", name, target)
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"agentctl/broker/action"
+	"agentctl/broker/config"
+	"agentctl/broker/internal/egress"
+	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/provider"
+	"agentctl/broker/netaddr"
+)
+
+// steps is the pipeline that every inspected request passes, in order. The
+// first error ends it with a refusal, and nothing leaves before decide.
+var steps = []func(*exchange) error{
+	(*exchange).locate,
+	(*exchange).prepare,
+	(*exchange).readBody,
+	(*exchange).describe,
+	(*exchange).findCredentials,
+	(*exchange).checkKey,
+	(*exchange).inspect,
+	(*exchange).decide,
+	(*exchange).attachCredentials,
+	(*exchange).forward,
+}
+
+// An exchange is one request and its reply, or one CONNECT.
+type exchange struct {
+	destination
+	gateway *Gateway
+	state   *runState
+	conn    *clientConn
+	w       http.ResponseWriter
+	// req starts as what the client sent, and the steps make it what is sent on.
+	req    *http.Request
+	cancel func()
+	done   []func()
+
+	network  *egress.Network
+	route    *config.Route
+	secure   bool            // the next hop is verified TLS
+	vendor   provider.Vendor // "" unless the target is a model host
+	endpoint provider.Endpoint
+
+	incoming *incomingBody
+	body     *heldBody // nil if the body streams
+	plain    []byte    // the held body, decoded; nil if it cannot be
+
+	credentials     credentials
+	ownKey          bool // the request carries the stand-in of the run's provider key
+	launchedWithKey bool
+
+	judgement
+	answered bool // the client has been sent a status
+}
+
+// A judgement is one action on its way to a decision.
+type judgement struct {
+	part       action.Part
+	hosted     []action.Part
+	findings   []action.Finding
+	unmeasured bool
+	outcome    engine.Outcome
+}
+
+func (g *Gateway) newExchange(conn *clientConn, to destination, w http.ResponseWriter, r *http.Request) *exchange {
+	ctx, cancel := context.WithCancel(r.Context())
+	x := &exchange{destination: to, gateway: g, state: g.runs.Of(to.run), conn: conn, w: w, req: r.WithContext(ctx), cancel: cancel}
+	x.part = action.Part{Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: to.target.Host, Method: r.Method}
+	x.bind(to.run.Context())
+	x.state.first.Do(func() {
+		for run := range to.run.Lineage() {
+			to.run.Secrets.Withhold("RunCapability", run.Capability)
+		}
+	})
+	return x
+}
+
+func (x *exchange) serve() {
+	defer x.finish()
+	x.watchBody()
+	for _, step := range steps {
+		if err := step(x); err != nil {
+			x.answerRefusal(err)
+			return
+		}
+	}
+}
+
+// bind has the exchange end when ctx does.
+func (x *exchange) bind(ctx context.Context) {
+	unbind := context.AfterFunc(ctx, x.cancel)
+	x.onDone(func() { unbind() })
+}
+
+// onDone has f run when the exchange is over, last added first.
+func (x *exchange) onDone(f func()) { x.done = append(x.done, f) }
+
+func (x *exchange) finish() {
+	for _, f := range slices.Backward(x.done) {
+		f()
+	}
+	x.cancel()
+}
+
+func (x *exchange) observing() bool { return x.run.Profile == action.Observe }
+
+// rehearsed is true for a run that must reach no network.
+func (x *exchange) rehearsed() bool { return x.run.Root().Spec.Exercise != "" }
+
+func (j *judgement) mark(m action.Mark) {
+	if !j.part.Has(m) {
+		j.part.Marks = append(j.part.Marks, m)
+	}
+}
+
+// locate finds what the configuration says of the target, without resolving it.
+func (x *exchange) locate() (err error) {
+	x.vendor = provider.ForHost(x.target.Host)
+	if x.network, err = x.gateway.networks.of(x.run); err != nil {
+		return &refusal{status: http.StatusBadGateway, rule: "parent-proxy", reason: err.Error()}
+	}
+	x.secure = x.scheme == "https"
+	if x.route = x.network.Route(x.target); x.route != nil {
+		x.mark(action.Routed)
+		x.vendor = cmp.Or(provider.Vendor(x.route.Provider), x.vendor)
+		x.secure = cmp.Or(x.route.Address.Scheme, x.scheme) == "https"
+	}
+	if x.vendor != "" {
+		x.mark(action.ModelHost)
+		x.endpoint = provider.Locate(x.vendor, x.req.Method, x.req.URL.Path)
+	}
+	x.part.Service = x.state.services.at(x.run, x.target.Host, x.req.URL.Path)
+	if err := x.network.Check(x.target); err != nil {
+		return x.unreachable(err)
+	}
+	return nil
+}
+
+// prepare turns the client's request into one for the server.
+func (x *exchange) prepare() error {
+	r := x.req
+	path := cmp.Or(rawPath(r.URL), "/")
+	if named, err := netaddr.ParseTarget(r.Host, x.target.Port); r.Host != "" && (err != nil || named != x.target) {
+		return mismatch("Host header", r.Host, x.target)
+	}
+	if r.Method == http.MethodConnect || path[0] != '/' {
+		return x.refuse(http.StatusBadRequest, "the request does not name a path")
+	}
+	r.URL = &url.URL{Scheme: "http", RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery}
+	if x.secure {
+		r.URL.Scheme = "https"
+	}
+	r.URL.Host = x.target.Authority(egress.UsualPort(r.URL.Scheme))
+	setRawPath(r.URL, path)
+	r.Host, r.RequestURI, r.Close = x.target.Authority(egress.UsualPort(x.scheme)), "", false
+
+	socket, trailers := r.Method == http.MethodGet && isWebSocket(r), slices.Contains(tokens(r.Header, "Te"), "trailers")
+	dropHopHeaders(r.Header)
+	if socket {
+		r.Header["Connection"], r.Header["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}
+		x.part.Method = "WEBSOCKET" // a rule that allows GET allows reading only
+	}
+	if trailers {
+		r.Header.Set("Te", "trailers")
+	}
+	if r.Header["User-Agent"] == nil {
+		r.Header.Set("User-Agent", "") // or the transport adds its own
+	}
+	return nil
+}
+
+// hopHeaders are about one connection, and are never passed on.
+var hopHeaders = []string{
+	"Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
+	"Te", "Trailer", "Transfer-Encoding", "Upgrade", capabilityHeader,
+}
+
+func dropHopHeaders(h http.Header) {
+	for _, name := range tokens(h, "Connection") {
+		h.Del(name)
+	}
+	for _, name := range hopHeaders {
+		delete(h, name)
+	}
+}
+
+// describe marks what the request does.
+func (x *exchange) describe() error {
+	if fetches(x.req, x.plain) {
+		x.mark(action.Fetches)
+		if x.part.Service == "" {
+			x.part.Service = x.state.services.redirected(x.url())
+		}
+	}
+	if x.endpoint.Upload {
+		x.mark(action.Uploads)
+	}
+	return nil
+}
+
+// url is the request's URL as the client sees it.
+func (x *exchange) url() string {
+	return x.scheme + "://" + x.target.Authority(egress.UsualPort(x.scheme)) + x.req.URL.RequestURI()
+}
+
+// text is the request as a record shows it.
+func (x *exchange) text() string {
+	if x.req.Method == http.MethodConnect {
+		return "CONNECT " + x.target.String()
+	}
+	address, query, found := strings.Cut(x.url(), "?")
+	if found && x.vendor != "" {
+		query = editQuery(query, func(name, value string) (string, bool) { return value, name != keyParameter })
+	}
+	if query != "" {
+		address += "?" + query
+	}
+	return x.req.Method + " " + address
+}
+
+// inspect looks for secrets: it replaces those bound for a model, and marks a
+// request that would take one anywhere else.
+func (x *exchange) inspect() error {
+	if x.vendor != "" {
+		return x.redact()
+	}
+	x.findLeaks()
+	return nil
+}

@@ -1,0 +1,178 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxBody bounds a body that is inspected whole, after decompression.
+	maxBody = 64 << 20
+	// maxHeld bounds the bodies that are held at once. More wait their turn.
+	maxHeld = 256 << 20
+	// smallBody is the size up to which a body costs less than its connection
+	// does, and is neither counted nor pooled.
+	smallBody = 16 << 10
+)
+
+var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxBody>>20)
+
+// A budget shares out the memory for bodies.
+//
+// A body of unknown size claims more as it grows. Were it to wait for that,
+// growing bodies could fill the budget and wait for each other. So room for one
+// whole body is set aside, and whoever holds that never waits again.
+type budget struct {
+	shared, reserve *semaphore.Weighted
+}
+
+func newBudget() *budget {
+	return &budget{semaphore.NewWeighted(maxHeld - maxBody), semaphore.NewWeighted(1)}
+}
+
+// A claim is one request's share of the budget, and the buffers that it bought.
+type claim struct {
+	budget   *budget
+	size     int64
+	reserved bool
+	buffers  [][]byte
+}
+
+// grow raises the claim by n bytes, waiting its turn if need be.
+func (c *claim) grow(ctx context.Context, n int) error {
+	switch {
+	case c.reserved:
+		return nil
+	case c.size == 0:
+		if err := c.budget.shared.Acquire(ctx, int64(n)); err != nil {
+			return err
+		}
+	case !c.budget.shared.TryAcquire(int64(n)):
+		err := c.budget.reserve.Acquire(ctx, 1)
+		c.reserved = err == nil
+		return err
+	}
+	c.size += int64(n)
+	return nil
+}
+
+// release ends the claim. Nothing that read returned may be used afterwards.
+func (c *claim) release() {
+	for _, b := range c.buffers {
+		putBuffer(b)
+	}
+	if c.size > 0 {
+		c.budget.shared.Release(c.size)
+	}
+	if c.reserved {
+		c.budget.reserve.Release(1)
+	}
+	*c = claim{budget: c.budget}
+}
+
+// buffer returns an empty buffer with room for n bytes, which the claim keeps.
+func (c *claim) buffer(ctx context.Context, n int) ([]byte, error) {
+	if n <= smallBody {
+		return make([]byte, 0, n), nil
+	}
+	if err := c.grow(ctx, n); err != nil {
+		return nil, err
+	}
+	b := getBuffer(n)
+	c.buffers = append(c.buffers, b)
+	return b, nil
+}
+
+// read returns all of r, whose size is negative if it is not known.
+func (c *claim) read(ctx context.Context, r io.Reader, size int64) ([]byte, error) {
+	if size > maxBody {
+		return nil, errTooLarge
+	}
+	if size < 0 {
+		return c.readUnsized(ctx, r)
+	}
+	b, err := c.buffer(ctx, int(size))
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.ReadFull(r, b[:size])
+	return b[:size], err
+}
+
+// readUnsized collects pieces and joins them once, so that a body past the
+// limit costs the limit and no more.
+func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
+	const largestPiece = 1 << 20
+	var pieces [][]byte
+	total, kept := 0, len(c.buffers)
+	for end := false; !end; {
+		piece, err := c.buffer(ctx, min(max(smallBody, total), largestPiece))
+		if err != nil {
+			return nil, err
+		}
+		if piece, end, err = fill(piece, r); err != nil {
+			return nil, err
+		}
+		if total += len(piece); total > maxBody {
+			return nil, errTooLarge
+		}
+		pieces = append(pieces, piece)
+	}
+	if len(pieces) == 1 {
+		return pieces[0], nil
+	}
+	whole := getBuffer(total)
+	for _, piece := range pieces {
+		whole = append(whole, piece...)
+	}
+	for _, b := range c.buffers[kept:] {
+		putBuffer(b)
+	}
+	clear(c.buffers[kept:])
+	c.buffers = append(c.buffers[:kept], whole)
+	return whole, nil
+}
+
+// fill reads until b is full or r ends. Unlike io.ReadFull, it tells a stream
+// that ended from one that was cut short.
+func fill(b []byte, r io.Reader) (_ []byte, end bool, err error) {
+	for len(b) < cap(b) && err == nil {
+		var n int
+		n, err = r.Read(b[len(b):cap(b)])
+		b = b[:len(b)+n]
+	}
+	if errors.Is(err, io.EOF) {
+		return b, true, nil
+	}
+	return b, false, err
+}
+
+// pools holds spare buffers in eight sizes for each power of two.
+var pools [8 * 32]sync.Pool
+
+// sizeClass returns the pool for buffers of at least n bytes, and their size.
+func sizeClass(n int) (class, size int) {
+	last := max(n, smallBody) - 1
+	shift := bits.Len(uint(last)) - 4
+	eighths := last >> shift // from 8 to 15
+	return 8*shift + eighths - 8, (eighths + 1) << shift
+}
+
+func getBuffer(n int) []byte {
+	class, size := sizeClass(n)
+	if b, ok := pools[class].Get().(*[]byte); ok {
+		return (*b)[:0]
+	}
+	return make([]byte, 0, size)
+}
+
+func putBuffer(b []byte) {
+	class, _ := sizeClass(cap(b))
+	pools[class].Put(&b)
+}
