@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 )
 
 // blockSize is how much is read, and given to one goroutine, at a time.
@@ -85,7 +84,7 @@ func (c *Chain) blocksOf(file File, b block, yield func(block, error) bool) bool
 // readAfter returns the first lines between start and end. The unfinished line
 // at the end of a read is read again with the next block, not carried over,
 // because the writer may take back a torn line and write another in its place.
-func readAfter(f *os.File, start, end int64) ([]byte, error) {
+func readAfter(f Reader, start, end int64) ([]byte, error) {
 	for size := int64(blockSize); ; size *= 2 {
 		data, err := readAt(f, start, min(size, end-start))
 		if i := bytes.LastIndexByte(data, '\n'); i >= 0 {
@@ -101,7 +100,7 @@ func readAfter(f *os.File, start, end int64) ([]byte, error) {
 }
 
 // readBefore returns the last lines before end, and where they start.
-func readBefore(f *os.File, end int64) (data []byte, start int64, err error) {
+func readBefore(f Reader, end int64) (data []byte, start int64, err error) {
 	for size := int64(blockSize); size <= 2*MaxLine; size *= 2 {
 		start = max(0, end-size)
 		if data, err = readAt(f, start, end-start); err != nil || start == 0 {
@@ -115,7 +114,7 @@ func readBefore(f *os.File, end int64) (data []byte, start int64, err error) {
 }
 
 // readAt returns up to size bytes.
-func readAt(f *os.File, offset, size int64) ([]byte, error) {
+func readAt(f Reader, offset, size int64) ([]byte, error) {
 	data := make([]byte, size)
 	n, err := f.ReadAt(data, offset)
 	if errors.Is(err, io.EOF) {

@@ -1,10 +1,10 @@
 package audit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"runtime"
 	"slices"
 )
@@ -13,7 +13,7 @@ import (
 // written later are not part of it. Reading one checks nothing: see Verify.
 type Chain struct {
 	Index
-	open func(name string) (*os.File, error)
+	open func(name string) (Reader, error)
 
 	export    bool
 	afterHead Line // an export's head, which its records follow
@@ -53,6 +53,13 @@ func (l Line) Decode() (*Record, error) {
 		return nil, fmt.Errorf("the line of %s that ends at byte %d %w", l.End.File, l.End.Offset, err)
 	}
 	return r, nil
+}
+
+// Framed reports whether the line starts and ends as a record of this Version
+// does. It looks at nothing between, so it is far cheaper than Decode.
+func (l Line) Framed() bool {
+	_, _, signed := cutSignature(l.Text)
+	return signed && bytes.HasPrefix(l.Text, []byte(recordStart))
 }
 
 // Records yields the records in order. It stops after an error.
@@ -148,7 +155,7 @@ func (c *Chain) Backward() iter.Seq2[Line, error] {
 	}
 }
 
-func backward(f *os.File, file File, last bool, yield func(Line, error) bool) bool {
+func backward(f Reader, file File, last bool, yield func(Line, error) bool) bool {
 	for end := file.Size; end > 0; {
 		data, start, err := readBefore(f, end)
 		if err != nil {

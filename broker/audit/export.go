@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
 )
 
 // Export writes the chain as one file: its head on the first line, and then
@@ -25,7 +24,7 @@ func (c *Chain) Export(w io.Writer) (lines int, err error) {
 		}
 	}
 	head, headErr := ParseHead(c.Head)
-	next := fmt.Appendf(nil, `{"v":%d,"seq":%d,`, Version, head.Seq+1)
+	next := fmt.Appendf(nil, "%s%d,", recordStart, head.Seq+1)
 	key, keyErr := ParseKey(c.Key)
 	past := false
 	for line, err := range c.Lines(Position{}) {
@@ -60,14 +59,15 @@ func OpenExport(path string) (*Chain, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	c := &Chain{Index: Index{Files: []File{{path, info.Size()}}}, open: os.Open, export: true}
+	open := func(name string) (Reader, error) { return os.Open(name) }
+	c := &Chain{Index: Index{Files: []File{{path, info.Size()}}}, open: open, export: true}
 	for line, err := range c.Lines(Position{}) {
 		if err != nil {
 			return nil, err
 		}
 		text := bytes.TrimPrefix(line.Text, bom)
-		if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-			return nil, fmt.Errorf("%s line %d is not UTF-8 text", path, line.Number)
+		if err := checkText(text); err != nil {
+			return nil, fmt.Errorf("%s line %d %w", path, line.Number, err)
 		}
 		if _, err := Decode(text); err != nil {
 			c.Head, c.afterHead = text, line

@@ -1,13 +1,17 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 )
@@ -45,6 +49,35 @@ func ParseHead(line []byte) (Head, error) {
 		return Head{}, errors.New("is not a signed head")
 	}
 	return h, checkVersion(h.Version)
+}
+
+// ReadHeads decodes heads, one to a line, for Options.Heads. It refuses a file
+// without any, which would check nothing.
+func ReadHeads(r io.Reader) ([]Head, error) {
+	var heads []Head
+	lines := bufio.NewScanner(r)
+	for n := 1; lines.Scan(); n++ {
+		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), bom))
+		if len(text) == 0 {
+			continue
+		}
+		head, err := ParseHead(bytes.Clone(text))
+		if err != nil {
+			return nil, fmt.Errorf("line %d %w", n, cmp.Or(checkText(text), err))
+		}
+		heads = append(heads, head)
+	}
+	if len(heads) == 0 && lines.Err() == nil {
+		return nil, errors.New("holds no signed head")
+	}
+	return heads, lines.Err()
+}
+
+func checkText(line []byte) error {
+	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		return errors.New("is not UTF-8 text")
+	}
+	return nil
 }
 
 // ErrNewer means that a later release wrote a record or a head.

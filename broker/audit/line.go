@@ -19,6 +19,9 @@ import (
 // MaxLine is the most bytes in one record.
 const MaxLine = 64 << 20
 
+// recordStart is how a record of this Version begins. Its number follows.
+const recordStart = `{"v":1,"seq":`
+
 // The signature is the last member of a line, and has a fixed length.
 const (
 	sigOpen  = `,"sig":"`
@@ -91,7 +94,7 @@ func Printable(line []byte) []byte {
 			continue
 		}
 		r, size := utf8.DecodeRune(line[i:])
-		if size == 1 || !unicode.IsGraphic(r) {
+		if size == 1 || !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
 			out = append(out, line[copied:i]...)
 			for _, unit := range utf16.AppendRune(nil, r) {
 				out = fmt.Appendf(out, `\u%04x`, unit)
@@ -124,17 +127,21 @@ var (
 
 // Authentic returns nil if key signed the line, be it a record or a head.
 func Authentic(key ed25519.PublicKey, line []byte) error {
-	if len(line) < sigBytes {
-		return errUnsigned
-	}
-	body, tail := line[:len(line)-sigBytes], line[len(line)-sigBytes:]
-	if !bytes.HasPrefix(tail, []byte(sigOpen)) || !bytes.HasSuffix(tail, []byte(sigClose)) {
+	body, encoded, signed := cutSignature(line)
+	if !signed {
 		return errUnsigned
 	}
 	// Strict, or the spare bits of the last character could change unnoticed.
-	sig, err := base64.StdEncoding.Strict().AppendDecode(nil, tail[len(sigOpen):][:sigChars])
+	sig, err := base64.StdEncoding.Strict().AppendDecode(nil, encoded)
 	if err != nil || !ed25519.Verify(key, body, sig) {
 		return errForged
 	}
 	return nil
+}
+
+func cutSignature(line []byte) (body, encoded []byte, found bool) {
+	cut := max(0, len(line)-sigBytes)
+	encoded, opens := bytes.CutPrefix(line[cut:], []byte(sigOpen))
+	encoded, closes := bytes.CutSuffix(encoded, []byte(sigClose))
+	return line[:cut], encoded, opens && closes && len(encoded) == sigChars
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,7 +22,13 @@ type Store interface {
 	// listed, so a busy writer never makes it cover more than they hold.
 	Index() (Index, error)
 	// Open opens one of the files that Index lists, for reading.
-	Open(name string) (*os.File, error)
+	Open(name string) (Reader, error)
+}
+
+// A Reader is an open file of a Store.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
 }
 
 // An Index lists a store's contents, unchecked. What is missing is empty.
@@ -84,7 +91,7 @@ func (d Dir) Index() (Index, error) {
 }
 
 // Open implements Store.
-func (d Dir) Open(name string) (*os.File, error) {
+func (d Dir) Open(name string) (Reader, error) {
 	if FileNumber(name) == 0 {
 		return nil, fmt.Errorf("%q is not a file of the audit chain", name)
 	}

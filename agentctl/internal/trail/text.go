@@ -1,0 +1,115 @@
+package trail
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
+	"agentctl/broker/audit"
+)
+
+// LogHeader names the columns of LogLine.
+const LogHeader = "    SEQ  TIME                 RUN           OUTCOME     WHAT"
+
+// LogLine is a record on one line, in local time. If width is not 0, the
+// action's text is cut to that many characters.
+func LogLine(r *audit.Record, width int) string {
+	what := view.Text(subject(r))
+	if width > 0 {
+		what = view.Clip(subject(r), width)
+	}
+	if more := remarks(r); more != "" {
+		what = strings.TrimLeft(what+"  ("+view.Text(more)+")", " ")
+	}
+	return fmt.Sprintf("%7d  %s  %-12s  %-10s  %s", r.Seq, r.Time.Local().Format(time.DateTime),
+		view.Text(cmp.Or(r.Run, "-")), view.Text(outcome(r)), what)
+}
+
+// outcome is a decision's verdict, or else the event.
+func outcome(r *audit.Record) string {
+	switch {
+	case r.Damaged:
+		return "DAMAGED"
+	case r.Event == audit.EventDecision && r.Decision != "":
+		return string(r.Decision)
+	}
+	return string(r.Event)
+}
+
+// subject is what a record is about.
+func subject(r *audit.Record) string {
+	a := actionOf(r)
+	if a.Tool != "" && a.Text != "" {
+		return a.Tool + ": " + a.Text
+	}
+	return cmp.Or(a.Text, a.Tool, r.Note, r.Host)
+}
+
+// remarks is what else a reader needs: why, what was found, and what was not checked.
+func remarks(r *audit.Record) string {
+	var all []string
+	add := func(when bool, text string) {
+		if when && text != "" {
+			all = append(all, text)
+		}
+	}
+	add(r.Event != audit.EventDecision, string(r.Decision))
+	add(true, r.Rule)
+	add(r.Decision != action.Allow || r.PolicyDecision != "", r.Reason)
+	add(r.Note != subject(r), r.Note)
+	add(len(r.Findings) > 0, "secrets: "+findings(r))
+	if r.Usage != nil {
+		add(true, fmt.Sprintf("%d tokens in, %d out", r.Usage.Input, r.Usage.Output))
+	}
+	if r.Ref != 0 {
+		add(true, fmt.Sprintf("follows %d", r.Ref))
+	}
+	add(r.Unmeasured, "Unmeasured")
+	add(r.NotEnforced, "not enforced")
+	add(r.PolicyDecision != "", "policy said "+string(r.PolicyDecision))
+	return strings.Join(all, "; ")
+}
+
+func findings(r *audit.Record) string {
+	var all []string
+	for _, f := range r.Findings {
+		all = append(all, fmt.Sprintf("%d %s", f.Count, f.Kind))
+	}
+	return strings.Join(all, ", ")
+}
+
+// Summary is a verification's result in sentences, the verdict first.
+func Summary(r audit.Result) []string {
+	if !r.Verified {
+		lines := []string{fmt.Sprintf("Not verified: %s in %s.", Count(len(r.Problems)+r.MoreProblems, "problem"), Count(r.Records, "record"))}
+		for _, problem := range r.Problems {
+			lines = append(lines, problem.String())
+		}
+		if r.MoreProblems > 0 {
+			lines = append(lines, fmt.Sprintf("and %d more", r.MoreProblems))
+		}
+		return lines
+	}
+	lines := []string{fmt.Sprintf("Verified: %s, signed by key %s.", Count(r.Records, "record"), r.Key)}
+	if r.Records > r.Head {
+		lines = append(lines, fmt.Sprintf("The signed head covers the first %d; the broker had not yet signed one for the rest.", r.Head))
+	}
+	if r.OutsideHeads > 0 {
+		lines = append(lines, fmt.Sprintf("The chain agrees with %s.", Count(r.OutsideHeads, "outside head")))
+	}
+	if r.Recoveries > 0 {
+		lines = append(lines, fmt.Sprintf("The broker resumed %s after a crash or a failed write: agentctl audit log --event recovery", Count(r.Recoveries, "time")))
+	}
+	return lines
+}
+
+// Count is a number with its noun.
+func Count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
