@@ -18,6 +18,9 @@ const Timeout = 20 * time.Second
 // ErrNotFound reports that the store answered, and has no such item.
 var ErrNotFound = errors.New("no such item")
 
+// ErrUnavailable reports that the store did not answer.
+var ErrUnavailable = errors.New("locked or unavailable")
+
 // A Store is the keystore of the current login session.
 type Store struct {
 	name    string
@@ -64,7 +67,7 @@ func (s *Store) call(f func() (string, error)) (string, error) {
 	case errors.Is(a.err, ErrNotFound):
 		return "", fmt.Errorf("the %s has %w", s.name, a.err)
 	case a.err != nil:
-		return "", fmt.Errorf("the %s is locked or unavailable: %w", s.name, a.err)
+		return "", fmt.Errorf("the %s is %w: %w", s.name, ErrUnavailable, a.err)
 	}
 	return a.secret, nil
 }

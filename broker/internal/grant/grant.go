@@ -6,6 +6,7 @@ package grant
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
 
 	"agentctl/broker/api"
@@ -31,12 +32,12 @@ type grant struct {
 
 	mu          sync.Mutex
 	requests    int
-	connections map[uint64]bool
+	connections map[net.Conn]bool
 	recorded    bool
 }
 
 // take counts one request on a client's connection, or refuses it.
-func (g *grant) take(conn uint64) error {
+func (g *grant) take(conn net.Conn) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	limits := &g.secret.SecretScope

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
@@ -158,10 +159,10 @@ func TestQuotasHoldExactlyUnderConcurrency(t *testing.T) {
 		f, set, standIn := taskWith(t, scope)
 		var passed atomic.Int64
 		var clients sync.WaitGroup
-		for conn := range uint64(64) {
+		for range 64 {
 			clients.Go(func() {
 				r := get(standIn)
-				r.Conn = conn
+				r.Conn = new(net.TCPConn)
 				if sent, _, _ := send(set, r); strings.Contains(sent, f.secret.Value) {
 					passed.Add(1)
 				}

@@ -3,10 +3,12 @@ package grant
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 
 	"agentctl/broker/action"
+	"agentctl/broker/internal/authority"
 	"agentctl/broker/netaddr"
 	"agentctl/broker/scan"
 )
@@ -21,10 +23,24 @@ type Holder struct {
 
 // A Set is one run's grants. A nil Set has none. It is safe for concurrent use.
 type Set struct {
+	table  *Table
 	holder Holder
 	task   bool
 	grants []*grant
 }
+
+var sets authority.Slot[*Set]
+
+// Of returns the grants of a run, which may be nil.
+func Of(run *authority.Run) *Set {
+	if run == nil {
+		return nil
+	}
+	return *sets.Of(run)
+}
+
+// GiveTo makes s the run's grants. Call it before the run's capability is given out.
+func (s *Set) GiveTo(run *authority.Run) { *sets.Of(run) = s }
 
 // introduce tells the run's scanner which values are, and are not, secrets.
 func (s *Set) introduce() *Set {
@@ -39,8 +55,12 @@ func (s *Set) introduce() *Set {
 				s.holder.Secrets.Trust(hostOf(host).Host, g.secret.Value)
 			}
 		}
+		kind := "VaultSecret" // and it stays withheld from this run if it leaves the vault
 		if g.kind == forModel {
-			s.holder.Secrets.Withhold("ProviderKey", g.secret.Value)
+			kind = "ProviderKey"
+		}
+		if !g.secret.Setting {
+			s.holder.Secrets.Withhold(kind, g.secret.Value)
 		}
 	}
 	return s
@@ -49,6 +69,17 @@ func (s *Set) introduce() *Set {
 // HasKey reports whether the run was launched with a key for the provider.
 func (s *Set) HasKey(provider string) bool {
 	return s != nil && slices.ContainsFunc(s.grants, func(g *grant) bool { return g.kind == forModel && g.provider == provider })
+}
+
+// Echoes reports whether a reply from host could hold a vault value. That goes
+// for every run: one may fetch what another's request left there.
+func (s *Set) Echoes(host string) bool {
+	if s == nil {
+		return false
+	}
+	s.table.mu.RLock()
+	defer s.table.mu.RUnlock()
+	return s.table.bound[host]
 }
 
 // A Request is what the gateway knows of one request.
@@ -66,8 +97,8 @@ type Request struct {
 	Header http.Header
 	// Fetches says that the request only reads.
 	Fetches bool
-	// Conn is the same for all the requests of one client connection.
-	Conn uint64
+	// Conn is the client's connection, which is only compared.
+	Conn net.Conn
 }
 
 // A Use is what a run's grants mean for one request.

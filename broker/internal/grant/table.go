@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"slices"
 	"sync"
@@ -74,18 +75,10 @@ func (t *Table) Sync(secrets []api.Secret, open bool) {
 	}
 }
 
-// Echoes reports whether a reply from host could hold a vault value. That goes
-// for every run: one may fetch what another's request left there.
-func (t *Table) Echoes(host string) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.bound[host]
-}
-
 // ForRun returns the grants of an ordinary run: its provider keys, and the
 // standing logins. A nested run has its parent's grants in place of the logins.
 func (t *Table) ForRun(h Holder, keys []api.ProviderKey, parent *Set) *Set {
-	set := &Set{holder: h}
+	set := &Set{table: t, holder: h}
 	if parent != nil {
 		set.grants = slices.Clone(parent.grants)
 	} else {
@@ -123,7 +116,7 @@ type Terms struct {
 // ForTask returns the grants of an approved task, once their release is in the
 // chain. It calls ended when any of them ends.
 func (t *Table) ForTask(h Holder, terms []Terms, direct bool, ended func(cause error)) (*Set, error) {
-	set := &Set{holder: h, task: true}
+	set := &Set{table: t, holder: h, task: true}
 	for _, term := range terms {
 		g, err := t.issueForTask(h.Context, term)
 		if err != nil {
@@ -163,7 +156,7 @@ func (t *Table) issueForTask(ctx context.Context, term Terms) (*grant, error) {
 func (t *Table) issue(ctx context.Context, k kind, s api.Secret, scope api.SecretScope) *grant {
 	random := make([]byte, 16)
 	rand.Read(random)
-	g := &grant{kind: k, secret: s, standIn: standIn(random), connections: map[uint64]bool{}}
+	g := &grant{kind: k, secret: s, standIn: standIn(random), connections: map[net.Conn]bool{}}
 	g.secret.SecretScope = scope
 	g.ctx, g.end = context.WithCancelCause(ctx)
 	var expiry *time.Timer

@@ -26,6 +26,9 @@ var (
 	ErrInvalid         = errors.New("invalid")
 )
 
+// FileName is the vault's file, in the broker's state directory.
+const FileName = "vault.json"
+
 // A Keystore is a *keystore.Store.
 type Keystore interface {
 	Name() string
@@ -59,30 +62,18 @@ func New(path string, store Keystore, changed func(secrets []api.Secret, open bo
 // once in the vault's life, so a keystore that does not answer delays only the
 // first callers, and it leaves the error to whoever needs a secret.
 func (v *Vault) TryKeystore() {
-	v.tried.Do(func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		_, _, _ = v.load()
-	})
+	v.tried.Do(func() { _ = v.Ready() })
 }
 
-// Get returns the named secrets, in order.
-func (v *Vault) Get(names []string) ([]api.Secret, error) {
+// IsOpen reports whether the vault is unlocked. It never waits.
+func (v *Vault) IsOpen() bool { return v.open.Load() }
+
+// Ready opens the vault if the keystore is enough, and checks that it is whole.
+func (v *Vault) Ready() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	_, c, err := v.load()
-	if err != nil {
-		return nil, err
-	}
-	var secrets []api.Secret
-	for _, name := range names {
-		i, found := find(c.Secrets, name)
-		if !found {
-			return nil, fmt.Errorf("%w named %s", ErrNoSecret, name)
-		}
-		secrets = append(secrets, c.Secrets[i])
-	}
-	return secrets, nil
+	_, _, err := v.load()
+	return err
 }
 
 // List describes the secrets, sorted by name. It works on a locked vault.
@@ -101,7 +92,7 @@ func (v *Vault) Status() (api.VaultStatus, error) {
 		return api.VaultStatus{}, err
 	}
 	status := api.VaultStatus{Passphrase: f.KeyPassphrase != nil}
-	status.Unlocked = v.open.Load()
+	status.Unlocked = v.IsOpen()
 	if f.Item != "" && v.store != nil {
 		status.Keystore = v.store.Name()
 	}
@@ -156,7 +147,7 @@ func (v *Vault) Remove(name string) error {
 	}
 	i, found := find(c.Secrets, name)
 	if !found {
-		return fmt.Errorf("%w named %s", ErrNoSecret, name)
+		return fmt.Errorf("%w named %.128q", ErrNoSecret, name)
 	}
 	c.Secrets = slices.Delete(c.Secrets, i, i+1)
 	return v.write(f, c, v.key)
@@ -200,7 +191,7 @@ func (v *Vault) load() (*file, *contents, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if !v.open.Load() {
+	if !v.IsOpen() {
 		v.hold(key, c.Secrets)
 	}
 	return f, c, nil

@@ -86,10 +86,10 @@ func filled(t *testing.T, store Keystore) (*Vault, api.Secret) {
 
 func wantSecret(t *testing.T, v *Vault, want api.Secret) {
 	t.Helper()
-	got, err := v.Get([]string{want.Name})
-	must(t, err)
-	if !reflect.DeepEqual(got[0], want) {
-		t.Fatalf("got %+v, want %+v", got[0], want)
+	must(t, v.Ready())
+	_, c, _ := v.load()
+	if i, found := find(c.Secrets, want.Name); !found || !reflect.DeepEqual(c.Secrets[i], want) {
+		t.Fatalf("got %+v, want %+v", c.Secrets, want)
 	}
 }
 
@@ -102,8 +102,7 @@ func onDisk(t *testing.T, v *Vault) []byte {
 func TestPassphraseUnlocksAfterRestart(t *testing.T) {
 	v, s := filled(t, nil)
 	v = restart(v)
-	_, err := v.Get([]string{s.Name})
-	wantErr(t, err, ErrLocked)
+	wantErr(t, v.Ready(), ErrLocked)
 	if index, _ := v.List(); len(index) != 1 || index[0].Name != s.Name {
 		t.Fatalf("a locked vault lists %v", index)
 	}
@@ -140,8 +139,7 @@ func TestKeystoreOpensTheVaultUntilItIsLocked(t *testing.T) {
 	wantSecret(t, v, s)
 	v.Lock()
 	v.TryKeystore()
-	_, err := v.Get([]string{s.Name})
-	wantErr(t, err, ErrLocked)
+	wantErr(t, v.Ready(), ErrLocked)
 	must(t, v.Unlock())
 	wantSecret(t, v, s)
 }
@@ -240,8 +238,7 @@ func TestDamagedVaultIsReportedAndLeftAlone(t *testing.T) {
 			v, _ := filled(t, nil)
 			damaged := c.damage(onDisk(t, v))
 			must(t, os.WriteFile(v.path, damaged, 0o600))
-			_, err := v.Get([]string{"TOKEN"})
-			wantErr(t, err, c.want)
+			wantErr(t, v.Ready(), c.want)
 			wantErr(t, v.Set([]api.Secret{secret("OTHER")}), c.want)
 			wantErr(t, v.Remove("TOKEN"), c.want)
 			wantErr(t, v.SetPassphrase("another phrase"), c.want)
