@@ -1,24 +1,123 @@
 package gateway
 
-import "net/http"
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"agentctl/broker/action"
+	"agentctl/broker/internal/grant"
+	"agentctl/broker/internal/provider"
+)
+
+// smallReply is the longest JSON reply that is scrubbed whole, and so keeps its length.
+const smallReply = 64 << 10
 
 // credentials is what an exchange knows of the stand-ins in its request.
-type credentials struct{}
+type credentials struct {
+	use    grant.Use
+	echoes bool // the server may know a value that the run must not
+}
 
 // findCredentials runs before the request is scanned and decided.
-func (x *exchange) findCredentials() error { return nil }
+func (x *exchange) findCredentials() error {
+	grants := grant.Of(x.run)
+	if x.vendor == provider.Gemini && x.req.URL.RawQuery != "" {
+		// A real value goes only in a header, which this API also takes.
+		x.req.URL.RawQuery = editQuery(x.req.URL.RawQuery, func(name, value string) (string, bool) {
+			if name == keyParameter && grant.IsStandIn(value) {
+				x.req.Header.Set("X-Goog-Api-Key", value)
+				return "", false
+			}
+			return value, true
+		})
+	}
+	use, err := grants.Match(grant.Request{
+		Target: x.target, TLS: x.secure, Routed: x.route != nil, Provider: string(x.vendor),
+		Method: x.req.Method, Path: cmp.Or(rawPath(x.req.URL), "/"), Header: x.req.Header,
+		Fetches: x.part.Has(action.Fetches), Conn: x.conn,
+	})
+	if err != nil {
+		return outsideGrant(err)
+	}
+	if use.Mark != "" {
+		x.mark(use.Mark)
+	}
+	x.ownKey, x.launchedWithKey = use.OwnKey, grants.HasKey(string(x.vendor))
+	x.credentials = credentials{use: use, echoes: use.Swaps() || grants.Echoes(x.target.Host)}
+	return nil
+}
 
 // attachCredentials runs once the request is allowed, just before it is sent.
-func (x *exchange) attachCredentials() error { return nil }
+func (x *exchange) attachCredentials() error {
+	if err := x.credentials.use.Swap(x.bind); err != nil {
+		return outsideGrant(err)
+	}
+	return nil
+}
+
+func outsideGrant(err error) error {
+	return &refusal{status: http.StatusForbidden, rule: "grant", reason: err.Error()}
+}
 
 // scrubs reports whether the reply must be searched for credentials.
-func (x *exchange) scrubs() bool { return false }
+func (x *exchange) scrubs() bool { return x.credentials.echoes }
 
 // scrubCredentials keeps a credential that the server echoes from the client.
-func (x *exchange) scrubCredentials(*http.Response) error { return nil }
+func (x *exchange) scrubCredentials(resp *http.Response) error {
+	x.pointToLogin(resp)
+	if !x.scrubs() {
+		return nil
+	}
+	x.scrubHeader(resp.Header)
+	if resp.ContentLength == 0 || x.req.Method == http.MethodHead {
+		return nil
+	}
+	if err := x.decodeReply(resp); err != nil {
+		return unreadableReply(err)
+	}
+	hidden := x.run.Secrets.Hide(resp.Body)
+	if resp.ContentLength > 0 && resp.ContentLength <= smallReply && strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
+		body, err := io.ReadAll(hidden)
+		resp.Body, resp.ContentLength = readCloser{bytes.NewReader(body), resp.Body}, int64(len(body))
+		resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
+		return err
+	}
+	resp.Body, resp.ContentLength = readCloser{hidden, resp.Body}, -1
+	resp.Header.Del("Content-Length")
+	return nil
+}
 
 // scrubHeader is scrubCredentials for trailers, which come after the body.
-func (x *exchange) scrubHeader(http.Header) {}
+func (x *exchange) scrubHeader(h http.Header) {
+	if !x.scrubs() {
+		return
+	}
+	for _, values := range h {
+		for i, value := range values {
+			values[i] = x.run.Secrets.HideText(value)
+		}
+	}
+}
 
 // scrubMessage is scrubCredentials for one WebSocket message.
-func (x *exchange) scrubMessage(message []byte) []byte { return message }
+func (x *exchange) scrubMessage(message []byte) []byte {
+	if !x.scrubs() {
+		return message
+	}
+	return []byte(x.run.Secrets.HideText(string(message)))
+}
+
+// pointToLogin tells a package manager that was turned away how its user's
+// login can reach the sandbox. git is told by its credential helper.
+func (x *exchange) pointToLogin(resp *http.Response) {
+	if resp.StatusCode != http.StatusUnauthorized || !x.run.Confined || x.credentials.use.Swaps() || !strings.Contains(x.req.UserAgent(), "npm/") {
+		return
+	}
+	hint := "your npm logins are hidden from this run; in your own terminal, run: agentctl secret import npm"
+	resp.Header.Add("Npm-Notice", "agentctl: "+hint) // which npm prints
+	x.run.Notify(hint)
+}

@@ -12,6 +12,7 @@ import (
 	"net"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -174,5 +175,8 @@ func (t *Table) issue(ctx context.Context, k kind, s api.Secret, scope api.Secre
 	})
 	return g
 }
+
+// IsStandIn reports whether value has the form of a stand-in.
+func IsStandIn(value string) bool { return strings.HasPrefix(value, standInPrefix) }
 
 func standIn(entropy []byte) string { return standInPrefix + hex.EncodeToString(entropy[:16]) }
