@@ -21,7 +21,7 @@ var pinned = []struct{ command, name, version, program string }{
 }
 
 // installHarnesses downloads the pinned harnesses unless they are cached, and
-// returns a directory that holds their commands. It runs none of their code.
+// returns a directory with their commands in bin. It runs none of their code.
 func installHarnesses() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -44,7 +44,7 @@ func installHarnesses() (string, error) {
 			return "", err
 		}
 	}
-	return bin, nil
+	return prefix, nil
 }
 
 func TestHarnessesAreThePinnedVersions(t *testing.T) {

@@ -13,22 +13,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/tests/rig"
 )
 
-// realHomeVariable is set only inside the namespaces, to the home left behind.
-const realHomeVariable = "AGENTCTL_CLIENTS_REAL_HOME"
+// These variables are set only inside the namespaces.
+const (
+	realHomeVariable = "AGENTCTL_CLIENTS_REAL_HOME" // the home left behind
+	realUIDVariable  = "AGENTCTL_CLIENTS_REAL_UID"
+	cacheVariable    = "AGENTCTL_CLIENTS_CACHE" // where the harnesses are installed
+)
 
 func TestMain(m *testing.M) {
 	var err error
 	if home := os.Getenv(realHomeVariable); home == "" {
 		err = restartIsolated()
 	} else if err = furnish(home); err == nil {
-		os.Exit(runTests(m))
+		rig.Main(m)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) == 0 {
 		os.Exit(exit.ExitCode())
@@ -39,7 +46,7 @@ func TestMain(m *testing.M) {
 }
 
 func restartIsolated() error {
-	scratch, err := os.MkdirTemp("", "clients")
+	scratch, err := os.MkdirTemp("/var/tmp", "clients")
 	if err != nil {
 		return err
 	}
@@ -69,13 +76,14 @@ func cleanEnvironment(scratch string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	bin, err := installHarnesses()
+	cache, err := installHarnesses()
 	if err != nil {
 		return nil, err
 	}
 	env := []string{
 		realHomeVariable + "=" + home, "HOME=" + scratch, "LANG=C.UTF-8", "GOPROXY=off",
-		"PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH"),
+		realUIDVariable + "=" + strconv.Itoa(os.Geteuid()), cacheVariable + "=" + cache,
+		"PATH=" + filepath.Join(scratch, "harnesses", "bin") + ":" + os.Getenv("PATH"),
 		"AGENTCTL_TESTDATA=" + os.Getenv("AGENTCTL_TESTDATA"),
 	}
 	names := []string{"GOCACHE", "GOMODCACHE", "GOFLAGS"}
@@ -89,8 +97,8 @@ func cleanEnvironment(scratch string) ([]string, error) {
 	return env, nil
 }
 
-// furnish prepares the new namespaces: their own /proc, loopback, and empty
-// directories in place of the settings of the real harnesses and of agentctl.
+// furnish prepares the new namespaces: their own /proc, loopback, the
+// harnesses, and empty directories in place of this machine's own settings.
 func furnish(realHome string) error {
 	if os.Getppid() != 1 {
 		return errors.New(realHomeVariable + " is set outside the namespaces")
@@ -109,7 +117,14 @@ func furnish(realHome string) error {
 			return fmt.Errorf("hiding %s: %w", dir, err)
 		}
 	}
-	return raiseLoopback()
+	// The cache may be in a home that the tests' ordinary user cannot enter.
+	harnesses := filepath.Join(os.Getenv("HOME"), "harnesses")
+	return errors.Join(
+		os.Chmod(os.Getenv("HOME"), 0o755),
+		os.Mkdir(harnesses, 0o755),
+		unix.Mount(os.Getenv(cacheVariable), harnesses, "", unix.MS_BIND, ""),
+		raiseLoopback(),
+	)
 }
 
 func raiseLoopback() error {
@@ -131,26 +146,17 @@ func raiseLoopback() error {
 func privateEtc(t *testing.T) {
 	t.Helper()
 	layer := t.TempDir()
-	must(t, unix.Mount("tmpfs", layer, "tmpfs", 0, "mode=755"))
+	rig.Must(t, unix.Mount("tmpfs", layer, "tmpfs", 0, "mode=755"))
 	t.Cleanup(func() { unix.Unmount(layer, unix.MNT_DETACH) })
-	must(t, os.Mkdir(layer+"/upper", 0o755))
-	must(t, os.Mkdir(layer+"/work", 0o755))
+	rig.Must(t, os.Mkdir(layer+"/upper", 0o755))
+	rig.Must(t, os.Mkdir(layer+"/work", 0o755))
 	// A character device 0:0 is overlayfs's mark for "not there".
 	for _, name := range []string{"claude-code", "codex", "gemini-cli", "agentctl"} {
-		must(t, unix.Mknod(layer+"/upper/"+name, unix.S_IFCHR, 0))
+		rig.Must(t, unix.Mknod(layer+"/upper/"+name, unix.S_IFCHR, 0))
 	}
-	must(t, os.WriteFile(layer+"/upper/hosts", []byte("127.0.0.1 localhost\n"), 0o644))
+	rig.Must(t, os.WriteFile(layer+"/upper/hosts", []byte("127.0.0.1 localhost\n"), 0o644))
 	if err := unix.Mount("overlay", "/etc", "overlay", 0, "lowerdir=/etc,upperdir="+layer+"/upper,workdir="+layer+"/work"); err != nil {
 		t.Skipf("no overlay on /etc: %v", err)
 	}
 	t.Cleanup(func() { unix.Unmount("/etc", unix.MNT_DETACH) })
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func runTests(m *testing.M) int { return m.Run() }
