@@ -84,9 +84,7 @@ func attestNetwork(e Evidence) error {
 	return nil
 }
 
-// listsSocket reports whether a net/unix table has a row for inode. A row also
-// holds a name that its owner chose, so a forged row passes here; the caller's
-// other checks do not depend on it.
+// listsSocket reports whether a net/unix table has a row for inode.
 func listsSocket(table string, inode uint64) bool {
 	want := strconv.FormatUint(inode, 10)
 	for line := range strings.Lines(table) {
@@ -113,9 +111,8 @@ func attestMounts(e Evidence) error {
 	return nil
 }
 
-// inside holds for a peer from any other network namespace, and for one whose
-// mounts are a sandbox's. A broker that is given a namespace of its own would
-// therefore refuse everyone.
+// inside holds for a peer from any other network namespace, however many times
+// it has forked or nested. A broker must therefore share its user's namespace.
 func inside(conn syscall.Conn, pid int) bool {
 	peer, err := networkOf(conn)
 	if errors.Is(err, unix.ENOPROTOOPT) {
@@ -144,15 +141,15 @@ func ownNetwork() (uint64, error) {
 	return unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
 }
 
-// withDescriptor calls f with conn's descriptor, without making it blocking.
-func withDescriptor(conn syscall.Conn, f func(fd int) error) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
+// PID returns the number, in the caller's PID namespace, of the process that a
+// Process.Handle names.
+func PID(handle *os.File) (pid int, err error) {
+	err = withDescriptor(handle, func(fd int) error {
+		info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+		if pid = status(info).number("Pid", 0, 10); err == nil && pid <= 0 {
+			err = errors.New("the descriptor names no live process")
+		}
 		return err
-	}
-	var inner error
-	if err := raw.Control(func(fd uintptr) { inner = f(int(fd)) }); err != nil {
-		return err
-	}
-	return inner
+	})
+	return pid, err
 }

@@ -8,7 +8,11 @@
 // to be able to serve as one.
 package sandbox
 
-import "strings"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
 
 // A Policy says what a confined command can see and change. Whatever it does not
 // name is readable and not writable. Paths are absolute, and their directories
@@ -29,6 +33,9 @@ type Policy struct {
 	Layers   []Layer
 	// Sockets are the only Unix sockets of other programs that can be reached.
 	Sockets []string
+	// Ports are the loopback ports that can be connected to, where the sandbox
+	// shares the machine's network.
+	Ports []int
 	// Replaced maps a file to another whose content is shown in its place.
 	Replaced map[string]string
 }
@@ -50,4 +57,32 @@ type Layer struct {
 func Within(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// exposes reports whether changes in dir outlast the run.
+func (p *Policy) exposes(dir string) bool {
+	return slices.ContainsFunc(p.Writable, func(w string) bool { return Within(w, dir) })
+}
+
+func (p *Policy) filteredPaths() (paths []string) {
+	for _, f := range p.Filtered {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
+// isCopy reports whether the command sees a copy of its own at path.
+func (p *Policy) isCopy(path string) bool {
+	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
+}
+
+// onTheWay returns the directories above paths that the command could move.
+func (p *Policy) onTheWay(paths []string) (dirs []string) {
+	for _, path := range paths {
+		for dir := filepath.Dir(path); dir != "/" && p.exposes(filepath.Dir(dir)); dir = filepath.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }

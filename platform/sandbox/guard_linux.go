@@ -1,0 +1,253 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxWorkers bounds the calls that are in progress at once; more wait their turn.
+// A call can block, as when it opens a pipe that nobody reads.
+const maxWorkers = 512
+
+// A guard does what mounts cannot: it keeps a name from being made, and a socket
+// from being reached, whether or not they existed when the run began.
+//
+// It never lets a call through after looking at it, since the caller could
+// change a path or a link in between. It copies the arguments, resolves them to
+// descriptors, judges those, and makes the call itself.
+type guard struct {
+	notifications int
+	view          *view
+	names         names
+	calls         map[int32]func(*call, arguments) error
+
+	replace   func(path string, content []byte) bool
+	replacing sync.Mutex
+
+	workers, idle atomic.Int32
+}
+
+type arguments = [6]uint64
+
+// A guardedCall is a system call that the guard makes on the command's behalf.
+type guardedCall struct {
+	number uint32
+	flags  int // for an open, which argument holds the flags
+	serve  func(*call, arguments) error
+}
+
+func syscalls() []guardedCall {
+	return append(legacySyscalls(), []guardedCall{
+		{unix.SYS_OPENAT, 2, func(c *call, a arguments) error { return c.open(a[0], a[1], a[2], a[3]) }},
+		{unix.SYS_MKDIRAT, 0, func(c *call, a arguments) error { return c.mkdir(a[0], a[1], a[2]) }},
+		{unix.SYS_MKNODAT, 0, func(c *call, a arguments) error { return c.mknod(a[0], a[1], a[2], a[3]) }},
+		{unix.SYS_SYMLINKAT, 0, func(c *call, a arguments) error { return c.symlink(a[0], a[1], a[2]) }},
+		{unix.SYS_LINKAT, 0, func(c *call, a arguments) error { return c.link(a[0], a[1], a[2], a[3], a[4]) }},
+		{unix.SYS_RENAMEAT, 0, func(c *call, a arguments) error { return c.rename(a[0], a[1], a[2], a[3], 0) }},
+		{unix.SYS_RENAMEAT2, 0, func(c *call, a arguments) error { return c.rename(a[0], a[1], a[2], a[3], a[4]) }},
+		{unix.SYS_CONNECT, 0, func(c *call, a arguments) error { return c.connect(a[0], a[1], a[2]) }},
+	}...)
+}
+
+func newGuard(notifications int, v *view, replace func(string, []byte) bool) *guard {
+	g := &guard{notifications: notifications, view: v, names: newNames(v), replace: replace}
+	g.calls = map[int32]func(*call, arguments) error{
+		unix.SYS_SOCKETPAIR: func(c *call, a arguments) error { return c.socketpair(a[1], a[3]) },
+	}
+	for _, s := range syscalls() {
+		g.calls[int32(s.number)] = s.serve
+	}
+	// From 6.6 on, this hands the processor straight from caller to worker and back.
+	_ = unix.IoctlSetInt(notifications, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	return g
+}
+
+// The kernel's seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.
+type (
+	notification struct {
+		id           uint64
+		thread, _    uint32
+		number       int32
+		_            uint32
+		_            uint64
+		argumentList arguments
+	}
+	response struct {
+		id     uint64
+		result int64
+		errno  int32
+		_      uint32
+	}
+	addition struct {
+		id                    uint64
+		flags, source, _, set uint32
+	}
+)
+
+func ioctl[T any](fd int, request uintptr, argument *T) (int, error) {
+	result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(argument)))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(result), nil
+}
+
+// hire starts a worker.
+func (g *guard) hire() {
+	if g.workers.Add(1) <= maxWorkers {
+		g.idle.Add(1)
+		go g.work()
+	}
+}
+
+func (g *guard) work() {
+	runtime.LockOSThread() // the thread gets a umask and capabilities of its own
+	if errors.Join(unix.Unshare(unix.CLONE_FS), dropCapabilities()) != nil {
+		os.Exit(1)
+	}
+	buffer := make([]byte, unix.PathMax)
+	for {
+		var n notification
+		if _, err := ioctl(g.notifications, unix.SECCOMP_IOCTL_NOTIF_RECV, &n); err != nil {
+			continue // the caller was interrupted, or this thread was
+		}
+		if g.idle.Add(-1) == 0 {
+			g.hire()
+		}
+		c := call{guard: g, id: n.id, thread: int(n.thread), buffer: buffer}
+		err := c.assumeIdentity()
+		if err == nil {
+			err = g.calls[n.number](&c, n.argumentList)
+		}
+		c.finish(err)
+	}
+}
+
+// dropCapabilities leaves this thread no more power over files than the command has.
+func dropCapabilities() error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if os.Geteuid() == 0 {
+		const kept = 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID | 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
+		sets[0] = unix.CapUserData{Effective: kept, Permitted: kept}
+	}
+	return unix.Capset(&header, &sets[0])
+}
+
+// A call is one system call, while its thread waits.
+type call struct {
+	*guard
+	id      uint64
+	thread  int
+	process int
+	buffer  []byte
+	status  status
+	held    []int // descriptors that are closed when the call ends
+	result  int
+}
+
+// assumeIdentity makes files come out as the caller would have made them.
+func (c *call) assumeIdentity() error {
+	fd, err := c.hold(unix.Open(procPath(c.thread, "status"), unix.O_RDONLY|unix.O_CLOEXEC, 0))
+	if err != nil {
+		return err
+	}
+	n, err := unix.Read(fd, c.buffer)
+	if err != nil {
+		return err
+	}
+	c.status = status(c.buffer[:n])
+	c.process = c.status.number("Tgid", 0, 10)
+	unix.Umask(c.status.number("Umask", 0, 8))
+	return nil
+}
+
+// asCaller makes a call with the caller's file system ids, which only a command
+// that runs as root can have changed.
+func (c *call) asCaller(f func() error) error {
+	if _, err := ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id); err != nil {
+		return err // the thread has gone, and its number may be another's
+	}
+	if uid, gid := c.status.number("Uid", 3, 10), c.status.number("Gid", 3, 10); os.Geteuid() == 0 && uid|gid != 0 {
+		defer func() { _, _ = unix.Setfsuid(0), unix.Setfsgid(0) }()
+		if err := errors.Join(unix.Setfsgid(gid), unix.Setfsuid(uid)); err != nil {
+			return err
+		}
+	}
+	return f()
+}
+
+func (c *call) hold(fd int, err error) (int, error) {
+	if err == nil {
+		c.held = append(c.held, fd)
+	}
+	return fd, err
+}
+
+// finish closes the call's descriptors before it lets the caller go on.
+func (c *call) finish(err error) {
+	for _, fd := range c.held {
+		unix.Close(fd)
+	}
+	c.idle.Add(1)
+	r := response{id: c.id, result: int64(c.result)}
+	if err != nil {
+		errno, _ := errors.AsType[unix.Errno](err)
+		r.errno = -int32(max(errno, unix.EPERM))
+	}
+	for {
+		if _, err := ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_SEND, &r); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// give moves fd into the caller, and returns its number there. The keeper's copy
+// is closed before the caller resumes: while it is open for writing, the file
+// cannot be executed.
+func (c *call) give(fd int, closeOnExec bool) (int, error) {
+	defer unix.Close(fd)
+	add := addition{id: c.id, source: uint32(fd)}
+	if closeOnExec {
+		add.set = unix.O_CLOEXEC
+	}
+	for {
+		if number, err := ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &add); !errors.Is(err, unix.EINTR) {
+			return number, err
+		}
+	}
+}
+
+// memory copies up to size bytes of the caller's.
+func (c *call) memory(address uint64, size int) ([]byte, error) {
+	local := []unix.Iovec{{Base: &c.buffer[0]}}
+	local[0].SetLen(size)
+	n, err := unix.ProcessVMReadv(c.thread, local, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
+	return c.buffer[:max(n, 0)], err
+}
+
+// text copies a C string of the caller's.
+func (c *call) text(address uint64) (string, error) {
+	data, err := c.memory(address, unix.PathMax)
+	text, _, ended := bytes.Cut(data, []byte{0})
+	if err == nil && !ended {
+		err = unix.ENAMETOOLONG
+	}
+	return string(text), err
+}
+
+// descriptor copies one of the caller's.
+func (c *call) descriptor(number uint64) (int, error) {
+	process, err := c.hold(unix.PidfdOpen(c.process, 0))
+	if err != nil {
+		return -1, err
+	}
+	return c.hold(unix.PidfdGetfd(process, int(int32(number)), 0))
+}

@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	receiveFlags = 0
+	sandboxExec  = "/usr/bin/sandbox-exec"
+)
+
+func self() (string, error) { return os.Executable() }
+
+func (p *Process) startKeeper(args []string, attr *os.ProcAttr) (*os.Process, error) {
+	program, err := self()
+	if err != nil {
+		return nil, err
+	}
+	if p.options.Policy == nil {
+		return os.StartProcess(program, args, attr)
+	}
+	port, err := p.listen()
+	if err != nil {
+		return nil, err
+	}
+	profile := Seatbelt(p.options.Policy, port, p.options.Socket)
+	// sandbox-exec cannot choose a program's argv[0]; the shell can.
+	return os.StartProcess(sandboxExec, []string{
+		sandboxExec, "-p", profile, "/bin/bash", "-c", `exec -a "$1" "$0" "$2"`, program, args[0], args[1],
+	}, attr)
+}
+
+// listen makes the run's listeners before the profile, which must name them.
+func (p *Process) listen() (port int, err error) {
+	gateway, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return 0, err
+	}
+	defer gateway.Close()
+	agent, err := net.ListenUnix("unix", &net.UnixAddr{Name: p.options.Socket})
+	if err != nil {
+		return 0, err
+	}
+	agent.SetUnlinkOnClose(false)
+	defer agent.Close()
+	if p.Gateway, err = gateway.File(); err == nil {
+		p.Agent, err = agent.File()
+	}
+	return int(gateway.Addr().(*net.TCPAddr).AddrPort().Port()), err
+}
+
+func (p *Process) takeListeners() error { return nil }
+
+func explain(message string, _ syscall.Errno) error {
+	return errors.New("cannot make the sandbox: " + message)
+}
+
+func (k *keeper) prepare() error { return nil }
+
+func (k *keeper) childAttributes() (*syscall.SysProcAttr, error) { return nil, nil }
+
+// signalAll misses a process whose parent has exited: launchd adopts it.
+func (k *keeper) signalAll(s syscall.Signal) {
+	if k.child != 0 && k.status == nil {
+		defer unix.Kill(k.child, s) //nolint:errcheck // it may have exited
+	}
+	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	parents := map[int]int{}
+	for _, process := range processes {
+		parents[int(process.Proc.P_pid)] = int(process.Eproc.Ppid)
+	}
+	signalDescendants(parents, s)
+}

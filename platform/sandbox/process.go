@@ -1,0 +1,210 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+var errKeeperGone = errors.New("the command's parent process was killed")
+
+// An UnavailableError means that this machine cannot make a sandbox.
+type UnavailableError struct {
+	Cause string
+	Fix   string
+}
+
+func (e *UnavailableError) Error() string { return e.Cause }
+
+// A StartError means that the command itself could not be started.
+type StartError struct {
+	Name  string
+	Errno syscall.Errno
+}
+
+func (e *StartError) Error() string {
+	if e.Errno == unix.ENOENT {
+		return e.Name + ": command not found"
+	}
+	return e.Name + ": " + e.Errno.Error()
+}
+
+// Options say how to start a keeper.
+type Options struct {
+	// Policy is nil for an unconfined command, which still ends with its launcher.
+	Policy *Policy
+	// Socket is the path at which a confined command finds its agent listener.
+	Socket string
+	// Nested says that the caller is itself confined. The outer sandbox then goes
+	// on guarding files and sockets, by its own policy.
+	Nested bool
+	// Files are the command's descriptors from 0 up. A nil one is closed.
+	Files []*os.File
+	// Session starts a new session, away from the caller's terminal.
+	Session bool
+	// Replace is offered new content for a filtered file, and stores it or refuses.
+	Replace func(path string, content []byte) bool
+	// Stopped is called when the command has been stopped by a signal.
+	Stopped func(syscall.Signal)
+}
+
+// A Command is what a keeper runs. Args[0] is looked up in Env's PATH.
+type Command struct {
+	Args []string
+	Env  []string
+	Dir  string
+	// Self runs the launcher's own executable, whatever Args[0] says.
+	Self bool
+}
+
+// A Process is a keeper, as its launcher sees it.
+type Process struct {
+	// Gateway (TCP) and Agent (Unix) are listeners that a confined command can reach.
+	Gateway, Agent *os.File
+	// Handle names the keeper in any PID namespace. It is nil where there are none.
+	Handle *os.File
+
+	options Options
+	keeper  *os.Process
+	control *os.File
+	events  *json.Decoder
+	sending sync.Mutex
+
+	sockets   *os.File
+	receiving sync.Mutex
+}
+
+// Start starts a keeper, which makes the sandbox while the caller goes on.
+// Ready, Run and Close follow, in that order.
+func Start(o Options) (*Process, error) {
+	control, theirControl, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirControl.Close()
+	sockets, theirSockets, err := socketPair()
+	if err != nil {
+		control.Close()
+		return nil, err
+	}
+	defer theirSockets.Close()
+
+	p := &Process{options: o, control: control, sockets: sockets, events: json.NewDecoder(control)}
+	p.keeper, err = p.startKeeper([]string{keeperName, strconv.Itoa(len(o.Files))}, &os.ProcAttr{
+		Dir: "/", Env: []string{},
+		Files: append(o.Files[:len(o.Files):len(o.Files)], theirControl, theirSockets),
+		Sys:   &syscall.SysProcAttr{Setsid: o.Session},
+	})
+	if err == nil {
+		err = json.NewEncoder(control).Encode(setup{Policy: o.Policy, Socket: o.Socket, Nested: o.Nested})
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// PID is the keeper's.
+func (p *Process) PID() int { return p.keeper.Pid }
+
+// Ready waits until the sandbox stands. The listeners are set from then on.
+func (p *Process) Ready() error {
+	var e event
+	if p.events.Decode(&e) != nil {
+		return errKeeperGone
+	}
+	if !e.Ready {
+		return explain(e.Error, e.Errno)
+	}
+	if p.options.Policy == nil {
+		return nil
+	}
+	return p.takeListeners()
+}
+
+// Run starts the command and returns its status as a shell would report it. In
+// a sandbox, nothing that the command started is still running by then.
+func (p *Process) Run(c Command) (int, error) {
+	p.send(request{Run: &c})
+	for {
+		var e event
+		if p.events.Decode(&e) != nil {
+			return 0, errKeeperGone
+		}
+		switch {
+		case e.Exit != nil:
+			return *e.Exit, nil
+		case e.Errno != 0:
+			return 0, &StartError{Name: c.Args[0], Errno: e.Errno}
+		case e.Error != "":
+			return 0, errors.New(e.Error)
+		case e.Replace != "":
+			p.send(request{Replaced: new(p.options.Replace(e.Replace, e.Content))})
+		case !e.Confirmed:
+			// This process may have been stopped as well, and the news be stale.
+			p.send(request{Confirm: true})
+		case p.options.Stopped != nil:
+			p.options.Stopped(e.Stopped)
+		}
+	}
+}
+
+// Signal sends the command a signal, unless it has just had the same one as a
+// member of the launcher's process group.
+func (p *Process) Signal(s syscall.Signal) { p.send(request{Signal: s}) }
+
+// End terminates the command and its descendants, and soon afterwards kills them.
+func (p *Process) End() { p.send(request{End: true}) }
+
+// Listen listens on a TCP address of the sandbox's network.
+func (p *Process) Listen(address string) (net.Listener, error) {
+	file, err := p.socket(request{Listen: address})
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s in the sandbox: %w", address, err)
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}
+
+// Dial connects to a TCP address of the sandbox's network.
+func (p *Process) Dial(address string) (net.Conn, error) {
+	file, err := p.socket(request{Dial: address})
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s in the sandbox: %w", address, err)
+	}
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+func (p *Process) socket(r request) (*os.File, error) {
+	p.receiving.Lock()
+	defer p.receiving.Unlock()
+	p.send(r)
+	return receiveSocket(p.sockets)
+}
+
+// send ignores errors: whoever waits for an answer finds the keeper gone.
+func (p *Process) send(r request) {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	_ = json.NewEncoder(p.control).Encode(r)
+}
+
+// Close kills whatever still runs, and waits for the keeper.
+func (p *Process) Close() {
+	p.control.Close()
+	if p.keeper != nil {
+		_, _ = p.keeper.Wait()
+	}
+	for _, f := range []*os.File{p.sockets, p.Gateway, p.Agent, p.Handle} {
+		f.Close()
+	}
+}

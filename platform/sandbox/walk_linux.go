@@ -1,0 +1,202 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxLinks = 40 // as in the kernel
+	procRoot = 1  // the inode of a proc file system's top directory
+	pathOnly = unix.O_PATH | unix.O_CLOEXEC
+	// currentDirectory is AT_FDCWD, as it arrives in a register.
+	currentDirectory = ^uint64(-unix.AT_FDCWD - 1)
+)
+
+// A place is a name in a directory. With no name it is the file dir itself,
+// which was reached by a descriptor.
+type place struct {
+	dir   int
+	name  string
+	slash string // "/" if the path ended in one
+}
+
+// locate resolves a path in the caller's memory as the caller's kernel would,
+// up to its last name. With follow, a link there is resolved too.
+func (c *call) locate(dir, address uint64, follow bool) (place, error) {
+	path, err := c.text(address)
+	if err != nil {
+		return place{}, err
+	}
+	return c.walk(dir, path, follow)
+}
+
+func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
+	w := walker{call: c}
+	var err error
+	switch {
+	case path == "":
+		err = unix.ENOENT
+	case path[0] == '/':
+		err = w.toRoot()
+	case int32(dir) == unix.AT_FDCWD:
+		w.at, err = c.hold(unix.Open(procPath(c.thread, "cwd"), pathOnly, 0))
+	default:
+		w.at, err = c.descriptor(dir)
+	}
+	for path = w.leap(path); err == nil; {
+		name, rest, slashed := strings.Cut(strings.TrimLeft(path, "/"), "/")
+		last := strings.Trim(rest, "/") == ""
+		here := place{dir: w.at, name: cmp.Or(name, ".")}
+		if slashed {
+			here.slash = "/"
+		}
+		if last {
+			if found, err := examine(w.at, here.name); !follow || err != nil || !found.is(unix.S_IFLNK) {
+				return here, nil
+			}
+		}
+		var target string
+		if target, err = w.step(name); target != "" {
+			path = w.leap(target + here.slash + rest)
+		} else if path = rest; last {
+			return place{dir: w.at, slash: here.slash}, err
+		}
+	}
+	return place{}, err
+}
+
+// A walker goes down a path one name at a time. Left to the kernel, an absolute
+// link would lead to the keeper's root, and /proc/self to the keeper.
+type walker struct {
+	*call
+	at    int
+	links int
+	// inProcess is set below the /proc directory of a process of the command's.
+	inProcess bool
+}
+
+func (w *walker) toRoot() (err error) {
+	w.at, err = w.hold(unix.Open(procPath(w.thread, "root"), pathOnly, 0))
+	w.inProcess = false
+	return err
+}
+
+// leap crosses all of a path's directories at once, if none is a link, and
+// returns what is left.
+func (w *walker) leap(path string) string {
+	path = strings.TrimLeft(path, "/")
+	end := strings.LastIndexByte(strings.TrimRight(path, "/"), '/')
+	if end < 0 || w.inProcess || strings.Contains(path, "..") || strings.HasPrefix(path, "proc/") {
+		return path
+	}
+	dir, err := w.hold(unix.Openat2(w.at, path[:end], &unix.OpenHow{Flags: pathOnly | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS}))
+	if err != nil {
+		return path
+	}
+	w.at = dir
+	return path[end:]
+}
+
+// step enters name. If that is an ordinary link it returns its text instead.
+func (w *walker) step(name string) (target string, err error) {
+	if name == ".." {
+		return "", w.stepUp()
+	}
+	next, err := w.hold(unix.Openat(w.at, name, pathOnly|unix.O_NOFOLLOW, 0))
+	if err != nil {
+		return "", err
+	}
+	found, err := examine(next, "")
+	if err != nil {
+		return "", err
+	}
+	if onFileSystem(w.at, unix.PROC_SUPER_MAGIC) {
+		if entered, err := w.stepInProc(name, found); entered || err != nil {
+			return "", err
+		}
+	}
+	if !found.is(unix.S_IFLNK) {
+		w.at = next
+		return "", nil
+	}
+	if w.links++; w.links > maxLinks {
+		return "", unix.ELOOP
+	}
+	n, err := unix.Readlinkat(next, "", w.buffer)
+	if err != nil {
+		return "", err
+	}
+	if target = string(w.buffer[:n]); strings.HasPrefix(target, "/") {
+		err = w.toRoot()
+	}
+	return target, err
+}
+
+// stepUp stays at the caller's root, which may be one that it chose with chroot.
+func (w *walker) stepUp() error {
+	if w.inProcess {
+		return unix.EACCES
+	}
+	var here, root unix.Statx_t
+	err := errors.Join(unix.Statx(w.at, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_MNT_ID, &here),
+		unix.Statx(unix.AT_FDCWD, procPath(w.thread, "root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root))
+	if err == nil && (here.Ino != root.Ino || here.Mnt_id != root.Mnt_id) {
+		w.at, err = w.hold(unix.Openat(w.at, "..", pathOnly, 0))
+	}
+	return err
+}
+
+// stepInProc handles /proc's links, which jump to an open file. They are followed
+// only in the keeper's own /proc, on which the command cannot mount, and never
+// for the keeper itself.
+func (w *walker) stepInProc(name string, found fileFacts) (entered bool, err error) {
+	enter := func(path string) (bool, error) {
+		w.at, err = w.hold(unix.Open(path, pathOnly, 0))
+		w.inProcess = true
+		return true, err
+	}
+	here, err := identify(w.at, "")
+	if err != nil {
+		return false, err
+	}
+	pid, notNumber := strconv.Atoi(name)
+	switch {
+	case here.inode != procRoot && !found.is(unix.S_IFLNK):
+		return false, nil
+	case here.inode != procRoot && !w.inProcess:
+		return false, unix.EACCES
+	case here.inode != procRoot:
+		w.at, err = w.hold(unix.Openat(w.at, name, pathOnly, 0))
+		w.inProcess = false
+		return true, err
+	case name == "self":
+		return enter(procPath(w.process, ""))
+	case name == "thread-self":
+		return enter(procPath(w.process, "task/"+strconv.Itoa(w.thread)))
+	case notNumber == nil:
+		ours, _ := look("/proc")
+		if _, isKeeper := look(procPath(pid, "task/1")); !isKeeper && ours.fileID == here {
+			return enter(procPath(pid, ""))
+		}
+	}
+	return false, nil
+}
+
+// file returns a handle on what is at p, without following a link.
+func (c *call) file(p place) (fd int, facts fileFacts, err error) {
+	if fd = p.dir; p.name != "" {
+		if fd, err = c.hold(unix.Openat(p.dir, p.name, pathOnly|unix.O_NOFOLLOW, 0)); err != nil {
+			return -1, facts, err
+		}
+	}
+	facts, err = examine(fd, "")
+	if err == nil && p.slash != "" && !facts.isDir {
+		err = unix.ENOTDIR
+	}
+	return fd, facts, err
+}
