@@ -184,6 +184,7 @@ func (w *replyWriter) begin() {
 	maps.Copy(h, w.resp.Header)
 	for name := range w.resp.Trailer {
 		h.Add("Trailer", name)
+		h.Del("Content-Length") // HTTP/1.1 has trailers only after chunks
 	}
 	w.x.closeIfUnread()
 	w.x.w.WriteHeader(w.resp.StatusCode)

@@ -35,7 +35,7 @@ func (x *exchange) findLeaks() {
 	x.leaks(findings)
 }
 
-// appendHeader writes a header out as lines of text, with a Basic password decoded.
+// appendHeader writes a header out as lines of text.
 func appendHeader(text []byte, h http.Header, except []string) []byte {
 	text = slices.Grow(text, 64*len(h))
 	for name, values := range h {
@@ -43,11 +43,6 @@ func appendHeader(text []byte, h http.Header, except []string) []byte {
 			continue
 		}
 		for _, value := range values {
-			if name == "Authorization" {
-				if basic := credentialsIn(value); len(basic) == 2 {
-					name, value = "Basic", basic[1]+" "+basic[0]
-				}
-			}
 			text = append(append(append(append(text, name...), ": "...), value...), '\n')
 		}
 	}
