@@ -49,7 +49,7 @@ func (d *chatDialect) read(e *event) bool {
 	var m [4]value
 	d.pick(e.data, m[:], "choices", "usage", "message", "error")
 	choices, usage, message, failure := m[0], m[1], m[2], m[3]
-	for c := range d.list(choices) {
+	for c := range d.list(choices).Elements() {
 		d.readChoice(e, c)
 	}
 	d.count(usage, &chatTariff)
@@ -99,7 +99,7 @@ func (d *chatDialect) whole(e *event, message, finish value) {
 func (d *chatDialect) piecesOf(e *event, holder value) (pieces []chatPiece) {
 	var m [2]value
 	d.pick(holder, m[:], "tool_calls", "function_call")
-	for element := range d.list(m[0]) {
+	for element := range d.list(m[0]).Elements() {
 		body, custom := d.get(element, "function"), d.get(element, "custom")
 		if filled(custom) {
 			if filled(body) {

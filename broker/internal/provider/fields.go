@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"fmt"
-	"iter"
 	"strconv"
 
 	"agentctl/broker/rawjson"
@@ -57,13 +56,13 @@ func (r *reader) either(object value, camel, snake string) value {
 	return found[1]
 }
 
-// list yields an array's elements. An object in its place is an error, because
+// list returns what should be an array. An object in its place is an error, because
 // JavaScript would index it all the same.
-func (r *reader) list(array value) iter.Seq[value] {
+func (r *reader) list(array value) value {
 	if array.Kind() == rawjson.Object {
 		r.fail("an object stands where a list belongs")
 	}
-	return array.Elements()
+	return array
 }
 
 // index reads a position in a list. One that is left out is 0.

@@ -11,8 +11,8 @@ func (d geminiDialect) read(e *event) bool {
 	d.pick(e.data, m[:], "candidates", "usageMetadata", "response")
 	d.pick(m[2], wrapped[:], "candidates", "usageMetadata") // Code Assist's envelope
 	for _, chunk := range [...][3]value{m, wrapped} {
-		for candidate := range d.list(chunk[0]) {
-			for part := range d.list(d.get(d.get(candidate, "content"), "parts")) {
+		for candidate := range d.list(chunk[0]).Elements() {
+			for part := range d.list(d.get(d.get(candidate, "content"), "parts")).Elements() {
 				if call := d.either(part, "functionCall", "function_call"); filled(call) {
 					d.gate(e, part, call)
 				}

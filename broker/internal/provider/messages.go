@@ -161,7 +161,7 @@ func (d *messagesDialect) finish() {
 
 // whole gates a message that comes in one piece.
 func (d *messagesDialect) whole(e *event, message value) {
-	for block := range d.list(d.get(message, "content")) {
+	for block := range d.list(d.get(message, "content")).Elements() {
 		if d.next++; !d.get(block, "type").Is("tool_use") {
 			continue
 		}

@@ -201,7 +201,7 @@ func (w *walk) responsesItem(item value) {
 	switch {
 	case strings.HasSuffix(kind, "_output"):
 		w.Results = append(w.Results, Result{ID: item.Get("call_id").Text(), Failed: item.Get("status").Is("failed")})
-	case strings.HasSuffix(kind, "_call") || m[1].Is("assistant"):
+	case kind == "reasoning" || m[1].Is("assistant"): // calls and their outputs may alternate
 		w.Results = w.Results[:0]
 	}
 	switch kind {

@@ -240,7 +240,7 @@ func itemEvents(item value, at string) []string {
 // whole gates the output of a response.
 func (d *responsesDialect) whole(e *event, response value) {
 	judge := d.summary()
-	for item := range d.list(d.get(response, "output")) {
+	for item := range d.list(d.get(response, "output")).Elements() {
 		if !d.isCall(item) {
 			continue
 		}
