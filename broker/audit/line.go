@@ -17,7 +17,7 @@ import (
 )
 
 // MaxLine is the most bytes in one record.
-const MaxLine = 64 << 20
+const MaxLine = 16 << 20
 
 // recordStart is how a record of this Version begins. Its number follows.
 const recordStart = `{"v":1,"seq":`

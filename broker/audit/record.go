@@ -50,6 +50,9 @@ type Record struct {
 	NotEnforced bool             `json:"not_enforced,omitzero"` // made under Observe
 	Note        string           `json:"note,omitzero"`
 
+	// Abridged marks an action that was too large to keep whole, so that it
+	// cannot be decided again from this record.
+	Abridged bool `json:"abridged,omitzero"`
 	// Damaged marks a recovery that found more than a crash can explain. A chain
 	// that holds such a record never verifies again.
 	Damaged bool `json:"damaged,omitzero"`

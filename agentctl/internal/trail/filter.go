@@ -39,6 +39,26 @@ func (f *Filter) Match(r *audit.Record) bool {
 		f.inTime(r.Time)
 }
 
+// String says what the filter keeps, or is empty if that is everything.
+func (f *Filter) String() string {
+	when := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return stamp(t)
+	}
+	var terms []string
+	for _, term := range [][2]string{
+		{"decision", string(f.Decision)}, {"event", string(f.Event)}, {"run", f.Run}, {"rule", f.Rule}, {"host", f.Host},
+		{"tool", f.Tool}, {"text", f.Text}, {"since", when(f.Since)}, {"until", when(f.Until)},
+	} {
+		if term[1] != "" {
+			terms = append(terms, term[0]+" "+term[1])
+		}
+	}
+	return strings.Join(terms, ", ")
+}
+
 func (f *Filter) inTime(t time.Time) bool {
 	return !t.Before(f.Since) && (f.Until.IsZero() || t.Before(f.Until))
 }

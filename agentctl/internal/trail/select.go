@@ -87,7 +87,7 @@ func (s *Selection) Copy(chain *audit.Chain, from audit.Position) (audit.Positio
 }
 
 // Follow keeps copying as the store grows, until ctx ends. It calls idle each
-// time that it has caught up. A broker that stops and starts makes no difference.
+// time that it has caught up.
 func (s *Selection) Follow(ctx context.Context, store audit.Store, from audit.Position, idle func() error) error {
 	for {
 		chain, err := audit.Open(store)

@@ -68,6 +68,7 @@ func remarks(r *audit.Record) string {
 		add(true, fmt.Sprintf("follows %d", r.Ref))
 	}
 	add(r.Unmeasured, "Unmeasured")
+	add(r.Abridged, "abridged")
 	add(r.NotEnforced, "not enforced")
 	add(r.PolicyDecision != "", "policy said "+string(r.PolicyDecision))
 	return strings.Join(all, "; ")

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,9 +21,6 @@ import (
 const (
 	// MaxFile is the size at which the chain goes on in a new file.
 	MaxFile = 16 << 20
-	// MaxText is the most of an action's text that a record keeps. The action's
-	// parts, which are what was judged, are kept whole.
-	MaxText = 64 << 10
 	// syncDelay leaves the disk half of the 50 ms that Append promises.
 	syncDelay = 25 * time.Millisecond
 )
@@ -147,18 +143,6 @@ func (j *Journal) switchTo(number int) error {
 	}
 	j.file = next
 	return nil
-}
-
-// clip shortens a very long text, such as a whole file that a tool would write,
-// and leaves its hash. The caller's Action is not changed.
-func clip(r *audit.Record) {
-	if r.Action == nil || len(r.Action.Text) <= MaxText {
-		return
-	}
-	clipped, text := *r.Action, r.Action.Text
-	clipped.Text = fmt.Sprintf("%s… [%d bytes in all, SHA-256 %s]",
-		strings.ToValidUTF8(text[:MaxText], ""), len(text), audit.Sum([]byte(text)))
-	r.Action = &clipped
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

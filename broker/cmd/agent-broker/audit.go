@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"agentctl/broker/api"
+	"agentctl/broker/audit"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/internal/otlp"
+	"agentctl/broker/internal/server"
+)
+
+func init() { features = append(features, wireAudit) }
+
+func wireAudit(b *core.Broker, srv *server.Server) error {
+	dir := audit.Dir{Dirs: b.Dirs}
+	server.Handle(srv, api.AuditIndex, func(*server.Peer, api.None) (api.ChainIndex, error) {
+		index, err := dir.Index()
+		result := api.ChainIndex{Key: index.Key, Head: index.Head}
+		for _, file := range index.Files {
+			result.Files = append(result.Files, api.ChainRange{Name: file.Name, Size: file.Size})
+		}
+		return result, err
+	})
+	server.Handle(srv, api.AuditRead, func(_ *server.Peer, want api.ChainRange) (api.ChainBytes, error) {
+		f, err := dir.Open(want.Name)
+		if err != nil {
+			return api.ChainBytes{}, err
+		}
+		defer f.Close()
+		data := make([]byte, min(max(want.Size, 0), api.MaxChainRead))
+		n, err := f.ReadAt(data, want.Offset)
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return api.ChainBytes{Data: data[:n]}, err
+	})
+
+	exporter := &otlp.Exporter{Dir: dir, Config: b.Config, Pause: time.Second, Outage: func(err error) {
+		_ = b.Engine.Note(nil, audit.Record{
+			Event: audit.EventWarning, Claim: audit.Observed,
+			Note: "records are not reaching the collector, and will be sent when they can: " + err.Error(),
+		})
+	}}
+	b.Journal.OnHead(func(head audit.Head) { exporter.Send(b.Context, head) })
+	return nil
+}
