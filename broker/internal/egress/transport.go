@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 
 	"agentctl/broker/config"
@@ -48,7 +50,9 @@ func (n *Network) RoundTrip(t netaddr.Target, req *http.Request) (*http.Response
 		if err != nil {
 			return nil, err
 		}
-		key.toParent = addrs == nil && at == t
+		if key.toParent = addrs == nil && at == t; key.toParent && req.URL.Opaque != "" {
+			req.URL.Opaque = "//" + req.URL.Host + req.URL.Opaque // a proxy needs the whole URL
+		}
 	}
 	transport, err := n.transport(key)
 	if err != nil {
@@ -69,14 +73,11 @@ func (n *Network) transport(key transportKey) (*http.Transport, error) {
 	}
 	t := &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			if key.toParent {
-				return n.dialParent(ctx)
-			}
-			target, err := netaddr.ParseTarget(address, 0)
+			conn, err := n.dialFor(ctx, key, address)
 			if err != nil {
 				return nil, err
 			}
-			return n.Dial(ctx, target)
+			return patientConn{conn}, nil
 		},
 		TLSClientConfig:        &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:    dialTimeout,
@@ -94,6 +95,30 @@ func (n *Network) transport(key transportKey) (*http.Transport, error) {
 	}
 	n.transports[key] = t
 	return t, nil
+}
+
+func (n *Network) dialFor(ctx context.Context, key transportKey, address string) (net.Conn, error) {
+	if key.toParent {
+		return n.dialParent(ctx)
+	}
+	target, err := netaddr.ParseTarget(address, 0)
+	if err != nil {
+		return nil, err
+	}
+	return n.Dial(ctx, target)
+}
+
+// A patientConn leaves it to the reader to find that the server has hung up.
+// The transport closes a connection when a write fails, and would lose the rest
+// of a reply that was sent before the request had been read.
+type patientConn struct{ net.Conn }
+
+func (c patientConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return len(p), nil
+	}
+	return n, err
 }
 
 // trusted returns the roots for a route, which may be nil. A nil pool stands
