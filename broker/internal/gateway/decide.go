@@ -86,4 +86,3 @@ func (j *judgement) next() *judgement {
 	part.Marks = slices.DeleteFunc(slices.Clone(part.Marks), func(m action.Mark) bool { return m == action.CarriesSecret })
 	return &judgement{part: part, outcome: engine.Outcome{Seq: j.outcome.Seq}}
 }
-

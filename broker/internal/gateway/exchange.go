@@ -25,6 +25,7 @@ var steps = []func(*exchange) error{
 	(*exchange).describe,
 	(*exchange).findCredentials,
 	(*exchange).checkKey,
+	(*exchange).checkLogin,
 	(*exchange).inspect,
 	(*exchange).decide,
 	(*exchange).attachCredentials,
@@ -56,6 +57,7 @@ type exchange struct {
 	credentials     credentials
 	ownKey          bool // the request carries the stand-in of the run's provider key
 	launchedWithKey bool
+	login           *login // nil unless the request renews one
 
 	judgement
 	answered bool // the client has been sent a status

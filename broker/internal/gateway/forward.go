@@ -75,6 +75,9 @@ func (x *exchange) relay(resp *http.Response) error {
 	if err := x.scrubCredentials(resp); err != nil {
 		return err
 	}
+	if err := x.adoptRenewal(resp); err != nil {
+		return err
+	}
 	x.learnIssued(resp)
 	out := &replyWriter{x: x, resp: resp, source: source, control: http.NewResponseController(x.w)}
 	pass := x.copyReply
