@@ -22,7 +22,7 @@ var interpreters = []interpreter{
 	{"python pypy", "-c -m", "-W -X --check-hash-based-pycs", false},
 	{"node nodejs", "-e -p --eval --print --run", "-r --require --import --loader --experimental-loader -C --conditions --env-file", false},
 	{"ruby", "-e", "-r -I -C -E", false},
-	{"perl", "-e -E", "-I", false},
+	{"perl", "-e -E", "-I -M -m", false},
 	{"php", "-r", "-d -c", false},
 }
 
@@ -75,6 +75,7 @@ func (in *interpreter) script(args []string) (index int, stdin bool) {
 			return -1, false
 		case listed(in.valued, arg):
 			i++
+		case cluster && listed(in.valued, arg[:2]): // its value is attached
 		case cluster && (listed(in.inline, arg[:2]) || listed(in.inline, "-"+arg[len(arg)-1:]) || in.shell && strings.Contains(arg, "c")):
 			return -1, false
 		case cluster && in.shell && strings.HasSuffix(arg, "o"): // -euo pipefail

@@ -22,6 +22,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
 	"agentctl/broker/scan"
+	_ "agentctl/tests/seeded"
 )
 
 const host = "api.example.com"

@@ -2,7 +2,7 @@ package task
 
 import (
 	"context"
-	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -144,7 +144,7 @@ func (s *Service) ask(from Requester, t *task) (err error) {
 
 // Execute has the launcher run an approved task on the given standard streams,
 // and returns its exit status. The task is over when it returns.
-func (s *Service) Execute(owner *rpc.Conn, id string, streams []*os.File) (api.TaskExit, error) {
+func (s *Service) Execute(owner *rpc.Conn, id string, files []*os.File) (api.TaskExit, error) {
 	t, err := s.table.owned(owner, id)
 	if err != nil {
 		return api.TaskExit{}, err
@@ -157,6 +157,11 @@ func (s *Service) Execute(owner *rpc.Conn, id string, streams []*os.File) (api.T
 	if err := s.Vault.Ready(); err != nil {
 		return api.TaskExit{}, err
 	}
+	streams, drain, err := t.streams(files, func(r io.Reader) io.Reader { return s.table.hidden(t, r) })
+	if err != nil {
+		return api.TaskExit{}, err
+	}
+	defer drain()
 	launch := t.launch
 	launch.Ticket = ticket
 	// Not under the task's context: once it is ended, the launcher still has to
@@ -166,22 +171,6 @@ func (s *Service) Execute(owner *rpc.Conn, id string, streams []*os.File) (api.T
 		return api.TaskExit{}, ended(cause)
 	}
 	return exit, err
-}
-
-// interruption says what ended a task before its command did, if anything.
-func (tb *table) interruption(t *task) error {
-	tb.mu.Lock()
-	defer tb.mu.Unlock()
-	if t.run == nil && t.ctx.Err() != nil {
-		return t.cause()
-	}
-	if t.run == nil {
-		return nil
-	}
-	if cause := context.Cause(t.run.Context()); !errors.Is(cause, authority.ErrFinished) && !errors.Is(cause, rpc.ErrClosed) {
-		return cause
-	}
-	return nil
 }
 
 // Signal passes a signal from a task's owner to its launcher.

@@ -5,10 +5,12 @@
 package task
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
+	"io"
 	"sync"
 	"time"
 
@@ -170,6 +172,35 @@ func (tb *table) endEach(cause error, which func(*task) bool) (count int) {
 		count++
 	}
 	return count
+}
+
+// hidden is r without the values that the task's run holds. That run exists by
+// the time its command has written anything.
+func (tb *table) hidden(t *task, r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	_, _ = buffered.Peek(1)
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	if t.run == nil {
+		return t.requester.Secrets.Hide(buffered)
+	}
+	return t.run.Secrets.Hide(buffered)
+}
+
+// interruption says what ended a task before its command did, if anything.
+func (tb *table) interruption(t *task) error {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	if t.run == nil && t.ctx.Err() != nil {
+		return t.cause()
+	}
+	if t.run == nil {
+		return nil
+	}
+	if cause := context.Cause(t.run.Context()); !errors.Is(cause, authority.ErrFinished) && !errors.Is(cause, rpc.ErrClosed) {
+		return cause
+	}
+	return nil
 }
 
 // cause says why the task ended.
