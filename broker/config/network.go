@@ -40,13 +40,14 @@ type Route struct {
 
 func (n *Network) check() error {
 	for i, r := range n.Routes {
+		at := fmt.Sprint("/routes/", i)
 		switch {
 		case r.Host.Host == "":
-			return fmt.Errorf("routes: route %d has no \"host\"", i+1)
+			return At(at+"/host", errors.New("is missing"))
 		case slices.ContainsFunc(n.Routes[:i], func(o Route) bool { return o.Host == r.Host }):
-			return fmt.Errorf("routes: two routes name %s", r.Host.Authority(0))
+			return At(at+"/host", fmt.Errorf("two routes name %s", r.Host.Authority(0)))
 		case r.Address.Host == "" && netaddr.SpaceOfHost(r.Host.Host) != netaddr.Public:
-			return fmt.Errorf("routes: the route for %s needs an \"address\"", r.Host.Host)
+			return At(at+"/address", fmt.Errorf("is needed, because %s is not a public host", r.Host.Host))
 		}
 	}
 	return nil
