@@ -12,7 +12,7 @@ const MaxDepth = 1000
 var ErrDepth = errors.New("JSON is nested more than 1,000 levels deep")
 
 // Values longer than longValue, down to indexedDepth, are indexed. The two
-// bounds keep the index smaller than any document.
+// bounds keep the index under twice the size of any document.
 const (
 	longValue    = 128
 	indexedDepth = 12
@@ -165,26 +165,4 @@ func scalarEnd(data []byte, i int) (int, bool) {
 		}
 	}
 	return i, true
-}
-
-// stringEnd checks a string whose content starts at i. It returns the position
-// after the closing quote, or the place of the fault.
-func stringEnd(data []byte, i int) (int, bool) {
-	for i < len(data) {
-		switch c := data[i]; {
-		case c == '"':
-			return i + 1, true
-		case c < ' ':
-			return i, false
-		case c == '\\':
-			_, size := Escape(data[i:])
-			if size == 0 {
-				return i, false
-			}
-			i += size
-		default:
-			i++
-		}
-	}
-	return i, false
 }

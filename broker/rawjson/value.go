@@ -5,7 +5,6 @@ package rawjson
 
 import (
 	"bytes"
-	"cmp"
 	"iter"
 	"slices"
 )
@@ -141,16 +140,27 @@ func (v Value) Elements() iter.Seq[Value] {
 // Strings yields every string within v, names included, in order.
 func (v Value) Strings() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for i := v.Start; i < v.End; {
-			quote := bytes.IndexByte(v.doc.data[i:v.End], '"')
-			if quote < 0 {
+		if v.doc == nil {
+			return
+		}
+		data, long := v.doc.data, v.doc.long[v.doc.search(v.Start):]
+		for i := v.Start; i < v.End; i++ {
+			if data[i] != '"' {
+				continue
+			}
+			for len(long) > 0 && long[0].Start < i {
+				long = long[1:]
+			}
+			span := Span{Start: i}
+			if len(long) > 0 && long[0].Start == i {
+				span = long[0]
+			} else {
+				span.End, _ = stringEnd(data, i+1)
+			}
+			if !yield(Value{span, v.doc}) {
 				return
 			}
-			value := v.doc.valueAt(i + quote)
-			if !yield(value) {
-				return
-			}
-			i = value.End
+			i = span.End - 1
 		}
 	}
 }
@@ -163,44 +173,40 @@ func (d *document) next(i int) int {
 	return i
 }
 
-func (d *document) valueAt(start int) Value {
-	end, ok := d.shortEnd(start, min(len(d.data), start+longValue))
-	if !ok {
-		n, found := slices.BinarySearchFunc(d.long, start, func(s Span, at int) int { return cmp.Compare(s.Start, at) })
-		if found {
-			return Value{d.long[n], d}
-		}
-		end, _ = d.shortEnd(start, len(d.data))
-	}
-	return Value{Span{start, end}, d}
+// search returns the index of the first long value that starts at or after start.
+func (d *document) search(start int) int {
+	n, _ := slices.BinarySearchFunc(d.long, start, func(s Span, at int) int { return s.Start - at })
+	return n
 }
 
-// shortEnd returns the end of the value at i, if that is no later than limit.
-func (d *document) shortEnd(i, limit int) (int, bool) {
-	data := d.data[:limit]
-	if c := data[i]; c != '"' && c != '{' && c != '[' {
-		end, _ := scalarEnd(d.data, i)
-		return end, true
+func (d *document) valueAt(start int) Value {
+	switch d.data[start] {
+	case '"':
+		// Most strings are names, which are quicker to read than to look up.
+		if end := skipPlainPortable(d.data[:min(len(d.data), start+32)], start+1); end < len(d.data) && d.data[end] == '"' {
+			return Value{Span{start, end + 1}, d}
+		}
+	case '{', '[':
+	default:
+		end, _ := scalarEnd(d.data, start)
+		return Value{Span{start, end}, d}
 	}
-	for depth := 0; i < limit; {
-		c := data[i]
+	if n := d.search(start); n < len(d.long) && d.long[n].Start == start {
+		return Value{d.long[n], d}
+	}
+	for i, depth := start, 0; ; {
+		c := d.data[i]
 		i++
 		switch c {
 		case '"':
-			for ; i < limit && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
-			i++
+			i, _ = stringEnd(d.data, i)
 		case '{', '[':
 			depth++
 		case '}', ']':
 			depth--
 		}
 		if depth == 0 {
-			return i, i <= limit
+			return Value{Span{start, i}, d}
 		}
 	}
-	return 0, false
 }

@@ -1,6 +1,9 @@
 package scan
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+)
 
 // An assignment is what stands between a name and its value.
 type assignment struct {
@@ -15,12 +18,14 @@ type assignment struct {
 	loose bool
 	// element is set for the text of an XML element.
 	element bool
+	// inCode is set if a bare value is followed by punctuation.
+	inCode bool
 }
 
 var (
 	quotes      = classOf("\"'`")
 	nameClosers = classOf("\"'`]*")
-	typeChars   = classOf("0-9A-Za-z_&'[]<>?|. ")
+	typeChars   = classOf("0-9A-Za-z_&[]?.")
 	// plainChars are those of a bare value wherever it stands.
 	plainChars = classOf("0-9A-Za-z_.+/=~@%$!*^#:-")
 )
@@ -42,6 +47,27 @@ const nameReach = 512
 // schemes may stand before the secret in a header's value.
 var schemes = [...]string{"bearer ", "basic ", "token ", "bot ", "apikey ", "api-key ", "key ", "oauth ", "ssws ", "splunk ", "negotiate "}
 
+// mayBeAssigned is a quick first look at what follows a name: most are followed
+// by no operator, or by one and a short word.
+func mayBeAssigned(text []byte, i int) bool {
+	if len(text)-i <= minPassword {
+		return false
+	}
+	switch c := text[i]; c {
+	case ')', ';', '[', '/', '}', '{':
+		return false
+	case '(':
+		return text[i+1] != ')'
+	case '=':
+		n := 1
+		for n <= minPassword && alphanumeric[text[i+n]] {
+			n++
+		}
+		return n <= 2 || n > minPassword || text[i+n] > ' '
+	}
+	return true
+}
+
 // readAssignment reads from the end of a name to the start of its value.
 func readAssignment(text []byte, i int) (a assignment, ok bool) {
 	i, closers := nameClosers.skip(text, i, 3)
@@ -61,7 +87,7 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 			return a, false
 		}
 		var after int
-		i, after = blanks.skip(text, end, 40)
+		i, after = blanks.skip(text, max(end, skipLiteral(text, end, "** ")), 40) // Markdown's **Name:** value
 		a.tight = gap == 0 && (r != '=' || after == 0)
 		a.loose = r == ',' || r == '('
 		if a.element = r == '>'; a.element && !isElementText(text, i) {
@@ -88,6 +114,9 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 // separateValue steps to the operator of `value:` or `value=`, where a name and
 // its value are two fields, as in Kubernetes, ECS and .NET settings.
 func separateValue(text []byte, i int) int {
+	if i < len(text) && !betweenFields[text[i]] && text[i]|0x20 != 'v' && text[i] != '\\' {
+		return -1
+	}
 	for range 40 {
 		r, next := char(text, i)
 		if r|0x20 == 'v' {
@@ -117,7 +146,10 @@ var elementChars = classOf("!#-;=?-[]-~")
 
 // skipType steps over the type and the "=" of a declaration such as `key: str = "..."`.
 func skipType(text []byte, i int) int {
-	end, n := typeChars.skip(text, i, 20)
+	end := max(i, skipLiteral(text, i, "&'static "))
+	end, n := typeChars.skip(text, end, 20)
+	end = max(end, skipLiteral(text, end, " | None"))
+	end, _ = blanks.skip(text, end, 8)
 	if r, next := char(text, end); r == '=' && n > 0 {
 		next, _ = blanks.skip(text, next, 8)
 		if r, _ := char(text, next); quotes.has(r) {
@@ -174,7 +206,7 @@ func (a *assignment) open(text []byte, i int) {
 }
 
 // valueEnd returns the end of the value, or its start if it is an expression.
-func (a *assignment) valueEnd(text []byte) int {
+func (a *assignment) valueEnd(f *finder, text []byte) int {
 	if a.quote != 0 {
 		if end, ok := a.closingQuote(text); ok {
 			return end
@@ -188,9 +220,10 @@ func (a *assignment) valueEnd(text []byte) int {
 	if r, _ := char(text, end); a.quote == 0 && r > ' ' && r < 127 && !quotes.has(r) {
 		// A password in an env or YAML file may hold any punctuation, and then runs to the end of its line.
 		wide := a.bareEnd(text, wideChars)
-		if last, _ := char(text, wide); endsLine(text, wide) && last != '&' && isPunctuatedPassword(text[a.start:wide], end-a.start) {
+		if wide > end && endsLine(text, wide) && isPunctuatedPassword(f.chars(text, a.start, wide)) {
 			return wide
 		}
+		a.inCode = true
 		if r == '(' || r == '[' || r == '{' {
 			return a.start
 		}
@@ -248,11 +281,16 @@ func (a *assignment) closingQuote(text []byte) (int, bool) {
 	return 0, false
 }
 
+// isVariable tells password=newPassword2 and {password: utf8Input,} from password=hunter2024.
+func (a *assignment) isVariable(value []byte) bool {
+	return isIdentifier(value) && (a.inCode && !isDigit(value[len(value)-1]) || containsFold(value, "pass") && (a.inCode || isLower(value[0])))
+}
+
 // holdsSecret judges the value by what its name and its place make likely.
 func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 	bare := a.quote == 0
 	switch {
-	case bare && isMemberPath(value):
+	case bare && (isMemberPath(value) || a.inCode && !a.tight && bytes.IndexByte(value, '.') >= 0):
 		return false
 	case bare && !a.tight && isIdentifier(value) && len(value) < minKey && !isDense(value):
 		return false
@@ -260,7 +298,7 @@ func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 		return isKey(value)
 	case a.loose:
 		return isToken(value) && !isPublicID(value) || s == chosenSecret && isPassword(value) && isRandom(value) && hasDigit(value)
-	case s == chosenSecret && (!bare || a.tight && !isIdentifier(value) || isRandom(value) && hasDigit(value)):
+	case s == chosenSecret && (!bare || a.tight && !a.isVariable(value) || isScrambled(value) || isRandom(value) && hasDigit(value)):
 		return isPassword(value)
 	}
 	return isToken(value)

@@ -31,7 +31,7 @@ const (
 
 const (
 	fold       = 0x5f5f5f5f
-	multiplier = 0x9e3779b1
+	multiplier = 0x32973f6d // any odd number is correct; this one lets few common grams of source text through
 	headBits   = 13
 	gramReach  = 5 // how much of a literal the filter knows
 	probeBlock = 32
@@ -41,53 +41,59 @@ func hashGram(gram uint32) uint32 { return (gram & fold) * multiplier }
 
 func hashHead(gram uint32) uint32 { return hashGram(gram&0xffffff) >> (32 - headBits) }
 
-// gramAt returns the four bytes at i, with zeros past the end.
-func gramAt(text []byte, i int) uint32 {
-	if i+4 <= len(text) {
-		return binary.LittleEndian.Uint32(text[i:])
+// wordAt returns the eight bytes at i, with zeros past the end.
+func wordAt(text []byte, i int) uint64 {
+	if i+8 <= len(text) {
+		return binary.LittleEndian.Uint64(text[i:])
 	}
-	var rest [4]byte
-	copy(rest[:], text[i:])
-	return binary.LittleEndian.Uint32(rest[:])
+	var rest [8]byte
+	copy(rest[:], text[min(i, len(text)):])
+	return binary.LittleEndian.Uint64(rest[:])
 }
 
-// add enters a literal of at least three bytes, and the spellings that JSON has for its slashes.
-func (f *filter) add(literal string, s search) {
+func gramAt(text []byte, i int) uint32 { return uint32(wordAt(text, i)) }
+
+// add enters a literal of at least three bytes, and the spellings that JSON has
+// for its slashes. If it is short, the bytes that may stand before and after it
+// are entered with it.
+func (f *filter) add(literal string, before, after *class, s search) {
 	literal = literal[:min(len(literal), gramReach)]
 	for _, c := range []byte(literal) {
 		if f.letters[c&127] = true; isLetter(c) {
 			f.letters[c^0x20] = true
 		}
 	}
-	f.addGrams([]byte(literal), s)
+	f.addGrams([]byte(literal), before, after, s)
 	if strings.Contains(literal, "/") {
 		for _, slash := range []string{`\/`, `\\/`, `\\\/`} {
-			f.addGrams([]byte(strings.ReplaceAll(literal, "/", slash)), s)
+			f.addGrams([]byte(strings.ReplaceAll(literal, "/", slash)), before, after, s)
 		}
 	}
 }
 
-func (f *filter) addGrams(literal []byte, s search) {
+func (f *filter) addGrams(literal []byte, before, after *class, s search) {
 	gram := gramAt(literal, 0)
 	f.heads[hashHead(gram)] |= s
 	switch len(literal) {
 	case 3:
-		f.setOpen(gram, 24)
-		f.setOpen(gram<<8, 0)
+		f.setOpen(gram, after, 24)
+		f.setOpen(gram<<8, before, 0)
 	case 4:
 		f.set(gram)
-		f.setOpen(gram>>8, 24)
+		f.setOpen(gram>>8, after, 24)
 	default:
 		f.set(gram)
 		f.set(gramAt(literal, 1))
 	}
 }
 
-// setOpen enters gram with every value of its byte at shift.
-func (f *filter) setOpen(gram uint32, shift int) {
-	for c := range uint32(32) {
-		f.set(gram | c<<shift)
-		f.set(gram | (c|0x40)<<shift)
+// setOpen enters gram with each byte of the class at shift, or any byte if it
+// is nil. A backslash is always among them, since it may start any character.
+func (f *filter) setOpen(gram uint32, open *class, shift int) {
+	for c := range uint32(128) {
+		if open == nil || open[c] || c == '\\' {
+			f.set(gram | c<<shift)
+		}
 	}
 }
 
@@ -142,6 +148,12 @@ func (f *filter) each(text []byte, from, to int, visit func(at int, s search)) {
 		for _, entry := range found[:probe(&f.words, text[base:base+blocks*probeBlock+2], &found)] {
 			for mask := uint32(entry); mask != 0; mask &= mask - 1 {
 				at := base + int(entry>>32) + bits.TrailingZeros32(mask)
+				if at > 0 && at+7 <= len(text) {
+					w := binary.LittleEndian.Uint64(text[at-1:])
+					if f.heads[hashHead(uint32(w))]|f.heads[hashHead(uint32(w>>8))]|f.heads[hashHead(uint32(w>>16))] == 0 {
+						continue
+					}
+				}
 				next = max(next, at-1)
 				look(at + 2)
 			}

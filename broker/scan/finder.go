@@ -15,8 +15,10 @@ type hit struct {
 	rank       rank
 	// byContext is set if the value would not be found in other surroundings.
 	byContext bool
-	// known is the exact value that matched, if that is how it was found.
-	known *needle
+	// held is set if it overlaps a value that only the broker has.
+	held bool
+	// since is the request from which a remembered value is masked, and otherwise 0.
+	since uint64
 }
 
 // A rank decides which of several hits on the same span names it: the lowest.
@@ -37,10 +39,17 @@ const (
 // which is all that it is shown. That is why a stream gives the same hits
 // however it is cut.
 type trigger struct {
+	word, mask uint64 // the literal's first eight bytes
 	literal    string
 	detect     func(f *finder, text []byte, at int)
-	gram, mask uint32 // the literal's first four bytes, folded
+
+	// The rest are facts that detect checks too, given here to spare calling it.
+	exactCase     bool
+	solid         bool   // no space or quote is among the first solidLength bytes
+	before, after *class // the bytes that may stand beside the literal; nil for any
 }
+
+const solidLength = 16
 
 // A finder holds the state of one search, and its reusable buffers.
 type finder struct {
@@ -120,18 +129,23 @@ func (f *finder) visitForms(at int) {
 	if f.scanner == nil {
 		return
 	}
-	gram := gramAt(f.text, at)
-	if x := gram ^ 0x5c5c5c5c; (x-0x01010101)&^x&0x80808080 != 0 { // one of the bytes is a backslash
-		gram = 0
-		for shift, i := 0, at; shift < 32; shift += 8 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	below := func(word, limit uint64) uint64 { return (word - ones*limit) &^ word & highs }
+	word, known := wordAt(f.text, at), ^uint64(0)
+	broken := below(word, '"'+1)|below(wordAt(f.text, at+8), '"'+1) != 0
+	if backslash := below(word^ones*'\\', 1); backslash&0x808080 != 0 {
+		word, known = 0, 0xffffff
+		for shift, i := 0, at; shift < 24; shift += 8 {
 			var r rune
 			r, i = char(f.text, i)
-			gram |= uint32(byte(r)) << shift
+			word |= uint64(byte(r)) << shift
 		}
+	} else if backslash != 0 {
+		known = (backslash&-backslash)>>7 - 1 // the bytes before it
 	}
-	group := f.scanner.groups[f.scanner.groupOf[hashHead(gram)]]
+	group := f.scanner.groups[f.scanner.groupOf[hashHead(uint32(word))]]
 	for i := range group {
-		if t := &group[i]; gram&t.mask == t.gram {
+		if t := &group[i]; (word^t.word)&t.mask&known == 0 && !(t.solid && broken) {
 			f.run(t.detect, at)
 		}
 	}
@@ -172,6 +186,9 @@ func sortHits(hits []hit) {
 func separate(hits []hit, done int) []hit {
 	kept := hits[:0]
 	for _, h := range hits {
+		if h.held && h.start < done && len(kept) > 0 {
+			kept[len(kept)-1].held = true
+		}
 		if h.end > done {
 			h.start, done = max(h.start, done), h.end
 			kept = append(kept, h)

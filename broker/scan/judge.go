@@ -19,12 +19,15 @@ func isPassword(value []byte) bool {
 	if len(value) < minPassword || !isLiteral(value) || isExample(value) {
 		return false
 	}
-	return isRandom(value) && (len(value) >= minToken || hasDigit(value)) || len(value) <= 64 &&
-		slices.ContainsFunc(value, isLetter) && (hasDigit(value) || bytes.ContainsAny(value, "!@#%^&*") && !bytes.ContainsAny(value, ".(")) &&
-		!isWords(value)
+	chosen := len(value) <= 64 && slices.ContainsFunc(value, isLetter) &&
+		(hasDigit(value) || bytes.ContainsAny(value, "!@#%^&*") && !bytes.ContainsAny(value, ".("))
+	return isScrambled(value) || (chosen || len(value) >= minToken && isRandom(value)) && !isWords(value)
 }
 
 func isToken(value []byte) bool {
+	if isScrambled(value) && isLiteral(value) {
+		return true
+	}
 	if len(value) < minToken || !isRandom(value) || !isLiteral(value) || isWords(value) {
 		return false
 	}
@@ -43,11 +46,11 @@ func isKey(value []byte) bool {
 func isPublicID(value []byte) bool { return len(value) == 36 && value[8] == '-' && isHexText(value) }
 
 // notLiterals are parts of values that are a template, a pattern, an address or a digest.
-var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`}
+var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`, "(?:", "[a-z", "[A-Z", "[0-9", `\(`, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
 
 var notLiteralStarts = []string{
 	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
-	"./", "../", "~/", "$2a$", "$2b$", "$2y$", "$argon2", "MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
+	"./", "../", "/usr/", "/etc/", "/run/", "/var/", "/home/", "--", "~/", "$2a$", "$2b$", "$2y$", "$argon2", "MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
 }
 
 // isLiteral reports whether value could be a secret itself, and does not just point to one.
@@ -64,12 +67,12 @@ func isLiteral(value []byte) bool {
 		}
 	}
 	for i, c := range value {
-		if alphanumeric[c] && c != 'R' {
+		if alphanumeric[c] && c != 'R' && c != 'A' {
 			continue
 		}
 		for _, part := range notLiterals {
 			// A generated password holds one of the two-byte parts now and then.
-			if c == part[0] && bytes.HasPrefix(value[i:], []byte(part)) && (len(part) > 2 || !isDense(value)) {
+			if c == part[0] && bytes.HasPrefix(value[i:], []byte(part)) && (len(part) > 2 || !isDense(value) || bytes.Count(value, []byte(part)) > 1) {
 				return false
 			}
 		}
@@ -80,19 +83,56 @@ func isLiteral(value []byte) bool {
 // isDense is a stricter isRandom, for values that have some mark of code.
 func isDense(value []byte) bool {
 	odd, pairs := surprises(value[:min(len(value), 128)])
-	return odd >= 4 && odd*100 >= pairs*45 && slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower)
+	return isScrambled(value) || odd >= 4 && odd*100 >= pairs*45 && slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower)
+}
+
+// isScrambled reports whether value is what a generator makes from the whole
+// keyboard: both cases, several signs, and no word. Such a value has too few
+// neighbouring letters for isRandom.
+func isScrambled(value []byte) bool {
+	if len(value) < minToken || len(value) > 80 || !bytes.ContainsAny(value, "!@#$%^&*~?|<>;") {
+		return false
+	}
+	var lower, upper, signs, word int
+	for i, c := range value {
+		switch {
+		case isLower(c):
+			lower++
+		case isUpper(c):
+			upper++
+		case !isDigit(c):
+			signs++
+		}
+		if word++; i == 0 || !(isLower(c) && isLower(value[i-1]) || isUpper(c) && isUpper(value[i-1])) {
+			word = 1
+		}
+		if word > 5 {
+			return false
+		}
+	}
+	return lower >= 2 && upper >= 2 && signs >= 2 && distinct(value)*4 >= min(len(value), 32)*3
 }
 
 // isReference reports whether value is a variable or a blank to fill in.
 func isReference(value []byte) bool {
 	first, last := value[0], value[len(value)-1]
+	if interpolates(value) {
+		return true
+	}
 	switch first {
 	case '$', '%', '#', ':':
-		return len(value) > 1 && (value[1] == '{' || value[1] == '(') && bytes.ContainsAny(value, "})") || !isDense(value) && first != '#'
+		return len(value) > 1 && (value[1] == '{' || value[1] == '(') && strings.IndexByte("})s", last) >= 0 || !isDense(value) && first != '#'
 	case '{', '[', '<':
-		return last == first+2
+		return last == first+2 && !isScrambled(value)
 	}
-	return bytes.Contains(value, []byte(placeholderStart)) || bytes.Contains(value, []byte("${")) && last == '}'
+	return bytes.Contains(value, []byte(placeholderStart))
+}
+
+// interpolates reports whether value holds a ${variable}.
+func interpolates(value []byte) bool {
+	_, rest, _ := bytes.Cut(value, []byte("${"))
+	end, n := nameChars.skip(rest, 0, len(rest))
+	return n >= 2 && end < len(rest) && (rest[end] == '}' || rest[end] == ':')
 }
 
 // exampleWords are what documentation writes in the place of a password.
@@ -135,15 +175,15 @@ func isWords(value []byte) bool {
 	return parts >= 3 && !isDense(value) || parts == 2 && !hasDigit(value)
 }
 
-// isIdentifier reports whether value could be a variable, such as password2 or utf8Password.
+// isIdentifier reports whether value could be the name of a variable.
 func isIdentifier(value []byte) bool {
 	end, _ := nameChars.skip(value, 0, len(value))
-	return end == len(value) && !isDigit(value[0]) && (containsFold(value, "pass") || containsFold(value, "pwd") || !isDigit(value[len(value)-1]))
+	return end == len(value) && !isDigit(value[0])
 }
 
 // isMemberPath reports whether value is code such as this.s3Config.k8sToken.
 func isMemberPath(value []byte) bool {
-	if bytes.IndexByte(value, '.') < 0 && !bytes.Contains(value, []byte("::")) {
+	if bytes.IndexByte(value, '.') < 0 && !bytes.Contains(value, []byte("::")) || isScrambled(value) {
 		return false
 	}
 	for part := range bytes.FieldsFuncSeq(value, func(r rune) bool { return r > 127 || !alphanumeric[r] }) {
@@ -155,22 +195,26 @@ func isMemberPath(value []byte) bool {
 }
 
 // isPunctuatedPassword tells a bare value with punctuation in it from a shorter
-// value, of length plain, that other fields or code follow.
-func isPunctuatedPassword(value []byte, plain int) bool {
-	if len(value) > 80 || bytes.Contains(value, []byte("</")) || bytes.Contains(value, []byte("()")) {
+// value that other fields or code follow.
+func isPunctuatedPassword(value []byte) bool {
+	if len(value) > 80 || bytes.Contains(value, []byte("</")) || bytes.Contains(value, []byte("()")) || bytes.HasSuffix(value, []byte("{}")) {
 		return false
 	}
+	plain, _ := plainChars.skip(value, 0, len(value))
 	rest := value[plain:]
 	if len(bytes.Trim(rest, ",;)]}")) == 0 {
 		return false
 	}
 	if field, _, ok := bytes.Cut(rest[1:], []byte("=")); ok && strings.IndexByte("&;,", rest[0]) >= 0 {
-		if end, _ := nameChars.skip(field, 0, len(field)); end == len(field) && end > 0 && !isRandom(field) {
+		if end, _ := nameChars.skip(field, 0, len(field)); end == len(field) && end > 0 && (len(field) > 2 && !isRandom(field) || !isScrambled(value)) {
 			return false
 		}
 	}
+	if isScrambled(value) && (len(value) >= 16 || hasDigit(value)) {
+		return true
+	}
 	if bytes.ContainsAny(value, "([{") {
-		return isDense(value) && (hasDigit(value) || bytes.ContainsAny(value, "@#%^~")) && !bytes.ContainsAny(value[len(value)-1:], ",;{(")
+		return isDense(value) && (bytes.ContainsAny(value, "@#%^~") || hasDigit(value) && !bytes.ContainsAny(value[len(value)-1:], ",;{("))
 	}
 	return hasDigit(value) || isDense(value)
 }

@@ -72,7 +72,7 @@ func (s *Session) trusts(host string, value []byte) bool {
 func (s *Session) untrusted(host string, text []byte, hits []hit, from, to int) []action.Finding {
 	return tally(nil, slices.DeleteFunc(hits, func(h hit) bool {
 		value := text[h.start:h.end]
-		if h.end <= from || h.start >= to || s.trusts(host, value) {
+		if from == to || h.end <= from || h.start >= to || s.trusts(host, value) {
 			return true
 		}
 		// Basic authentication carries its secret as either half, beside a plain name.
@@ -92,14 +92,22 @@ func (s *Session) Leaks(host string, text []byte) []action.Finding {
 }
 
 // leaksWithin returns the leaks that start in text[from:to]. Unless text is
-// complete, to is first moved back before an exact value that may be cut off.
+// complete, to is first moved back before any secret that may be cut off.
 func (s *Session) leaksWithin(host string, text []byte, from, to int, complete bool) ([]action.Finding, int) {
 	f := s.scanner.newFinder()
 	defer f.release()
 	var hits []hit
 	s.search(f, func() { hits = f.findAll(text) })
 	if !complete {
-		to = max(from, min(to, f.open))
+		to = min(to, f.open)
+		for _, h := range slices.Backward(hits) {
+			// A key is not whole before its END line.
+			open := h.kind == privateKey && text[h.end-1] != '-' && len(text)-h.end < keyLineReach
+			if (open || h.end > to) && len(text)-h.start <= 2*MaxSecret {
+				to = min(to, h.start)
+			}
+		}
+		to = max(from, to)
 	}
 	findings := s.untrusted(host, text, hits, from, to)
 	if findings != nil || bytes.IndexByte(text[from:], '%') < 0 {

@@ -24,8 +24,10 @@ type keyword struct {
 
 var keywords = []keyword{
 	{"password", chosenSecret}, {"passwd", chosenSecret}, {"passphrase", chosenSecret}, {"passcode", chosenSecret}, {"pass", chosenSecret}, {"pwd", chosenSecret}, {"_pw", chosenSecret},
+	{"identified by", chosenSecret},
 	{"secret", randomSecret}, {"token", randomSecret}, {"credential", randomSecret}, {"creds", randomSecret}, {"_pat", randomSecret}, {"_psk", randomSecret},
-	{"authorization", randomSecret}, {"auth", randomSecret}, {"bearer", randomSecret}, {"key", maybeKey},
+	{"authorization", randomSecret}, {"auth", randomSecret}, {"bearer", randomSecret}, {"_salt", randomSecret},
+	{"key", maybeKey},
 }
 
 // secretQualifiers end the word before a "key" that is a secret.
@@ -72,19 +74,24 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 		return // keyboard
 	}
 	nameEnd, _ := nameChars.skip(text, wordEnd, maxNamePart)
+	if !mayBeAssigned(text, nameEnd) {
+		return
+	}
 	a, ok := readAssignment(text, nameEnd)
 	if !ok {
 		return
 	}
-	end := a.valueEnd(text)
+	end := a.valueEnd(f, text)
 	if end-a.start < minPassword {
 		return
 	}
 	nameStart, _ := nameChars.skipBack(text, at, maxNamePart)
+	if r, previous := charBefore(text, at); r == ' ' { // "API key" and "page token"
+		nameStart, _ = alphanumeric.skipBack(text, previous, maxNamePart-1)
+	}
 	var before, after [maxNamePart]byte
 	n := name{appendChars(before[:0], text, nameStart, at), appendChars(after[:0], text, wordEnd, nameEnd)}
-	s := n.secrecy(k)
-	if value := f.chars(text, a.start, end); s != notSecret && a.holdsSecret(s, value) {
+	if value, s := f.chars(text, a.start, end), n.secrecy(k); s != notSecret && a.holdsSecret(s, value) {
 		f.report(hit{start: a.start, end: end, kind: n.kind(s, value), rank: rankName, byContext: true})
 	}
 }
@@ -95,6 +102,9 @@ type name struct{ before, after []byte }
 func (n name) secrecy(k keyword) secrecy {
 	if bytes.IndexByte(n.after, '.') >= 0 && !bytes.HasSuffix(n.after, []byte("value")) || isOneOf(lastWord(n.after), publicSuffixes) {
 		return notSecret
+	}
+	if k.word == "pass" && len(n.after) > 0 && isLetter(n.after[0]) {
+		return notSecret // PassThrough
 	}
 	qualifier := lastWord(n.before)
 	switch {
@@ -124,7 +134,7 @@ func (n name) kind(s secrecy, value []byte) string {
 
 // lastWord returns the last word of a name in snake, kebab or camel case.
 func lastWord(name []byte) []byte {
-	name = bytes.TrimRight(name, "_.-0123456789")
+	name = bytes.TrimRight(name, " _.-0123456789")
 	i := len(name)
 	for i > 0 && isLetter(name[i-1]) {
 		if i--; isUpper(name[i]) && (i+1 < len(name) && isLower(name[i+1]) || i > 0 && isLower(name[i-1])) {

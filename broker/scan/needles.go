@@ -63,15 +63,19 @@ func (n *needles) add(f *filter, value, kind string, since uint64) {
 	}
 	spellings := []string{value}
 	if end, _ := nameChars.skip([]byte(value), 0, len(value)); end < len(value) || strings.Contains(value, `\`) {
-		once := string(rawjson.AppendEscaped(nil, value))
-		ascii := escapeNonASCII(once)
 		query := url.QueryEscape(value)
-		spellings = append(spellings, once, ascii, string(rawjson.AppendEscaped(nil, once)), string(rawjson.AppendEscaped(nil, ascii)),
-			query, strings.ReplaceAll(query, "+", "%20"), strings.ReplaceAll(query, "%2F", "/"), url.PathEscape(value))
+		spellings = append(spellings, query, strings.ReplaceAll(query, "+", "%20"), strings.ReplaceAll(query, "%2F", "/"), url.PathEscape(value))
+		const jsonLevels = 3
+		for level, escaped, ascii := 0, value, value; level < jsonLevels; level++ {
+			escaped, ascii = string(rawjson.AppendEscaped(nil, escaped)), escapeNonASCII(string(rawjson.AppendEscaped(nil, ascii)))
+			spellings = append(spellings, escaped, ascii)
+		}
+		slices.Sort(spellings)
+		spellings = slices.Compact(spellings)
 	}
-	f.add(fmt.Sprintf("%%%02X%%%02X", value[0], value[1]), forValues)
+	f.add(fmt.Sprintf("%%%02X%%%02X", value[0], value[1]), nil, nil, forValues)
 	for _, spelling := range spellings {
-		f.add(spelling, forValues)
+		f.add(spelling, nil, nil, forValues)
 		text := plainText([]byte(spelling))
 		at, found := slices.BinarySearchFunc(*n, text, func(n *needle, text string) int { return strings.Compare(n.text, text) })
 		if !found && len(text) >= MinValue {
@@ -195,8 +199,8 @@ func (f *finder) visitValues(at int) {
 		if n == nil {
 			continue
 		}
-		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, known: n}
-		if n.since != 0 {
+		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, held: n.since == 0, since: n.since}
+		if !h.held {
 			h.rank = rankSeen
 		}
 		f.report(h)

@@ -97,15 +97,15 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 	}
 	// The last line is shorter. It is the last run on the line after a full one.
 	var shortStart, shortEnd, shortLength, breaks int
-	marker := false
+	var marker, blank bool
 	for room := maxHeaders; room > 0; room-- {
 		r, next := char(text, i)
 		if marker = r == '-' && skipLiteral(text, i, "----") >= 0 || r == 'P' && skipLiteral(text, i, "Private-") >= 0; marker || r == endOfText {
 			break
 		}
 		if !keyChars.has(r) || added && r == '+' {
-			if r == '\n' {
-				breaks++
+			if r == '\n' && !blank {
+				breaks, blank = breaks+1, true
 			}
 			if i = next; !added || r != '+' {
 				continue
@@ -116,9 +116,11 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 		switch {
 		case n >= minKeyLine && (n >= 60 || hasRandomPart(f.chars(text, i, stop))):
 			take(i, stop)
-			room, breaks, shortLength = maxKeyGap, 0, 0
-		case n+pad >= 4 && (breaks <= 1 || shortLength == 0 && breaks == 2) && (n+pad >= shortLength || pad > 0) && !isLineNumber(text, i, stop):
-			shortStart, shortEnd, shortLength = i, stop, n+pad
+			room, breaks, shortLength, blank = maxKeyGap, 0, 0, false
+		case n+pad >= 4 && !isLineNumber(text, i, stop):
+			if blank = false; breaks <= 1 {
+				shortStart, shortEnd, shortLength = i, stop, n+pad
+			}
 		}
 		i, room = stop, room-min(n, minKeyLine)
 	}
@@ -127,7 +129,7 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 	}
 	gap := text[end:shortStart]
 	cutOff := shortLength >= 12 && len(gap) < 40 && !bytes.ContainsAny(gap, `"_`) && isRandom(f.chars(text, shortStart, shortEnd))
-	if cutOff || marker && breaks <= 3 && shortLength%4 == 0 && len(f.hits) > 0 && f.hits[len(f.hits)-1].end == f.origin+end {
+	if cutOff || marker && breaks <= 2 && shortLength%4 == 0 && len(f.hits) > 0 && f.hits[len(f.hits)-1].end == f.origin+end {
 		take(shortStart, shortEnd)
 	}
 	return end, clean

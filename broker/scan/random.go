@@ -78,14 +78,17 @@ func distinct(value []byte) int {
 // isFiller reports whether value is mostly the x's or zeros that documentation
 // puts where a secret goes.
 func isFiller(value []byte) bool {
+	value = value[:min(len(value), 64)]
 	n := 0
 	for _, c := range value {
-		if c|0x20 == 'x' || c == '0' || c == '*' {
+		if filler[c] {
 			n++
 		}
 	}
 	return n*3 > len(value)*2
 }
+
+var filler = classOf("xX0*")
 
 func isHexText(value []byte) bool {
 	return !bytes.ContainsFunc(value, func(r rune) bool { return r > 127 || !isHex(byte(r)) && r != '-' })

@@ -79,7 +79,7 @@ func (s *Session) withinStrings(hits []hit, doc rawjson.Value, request uint64) [
 		for ; len(hits) > 0 && hits[0].start < str.End-1; hits = hits[1:] {
 			h := hits[0]
 			h.start, h.end = max(h.start, str.Start+1), min(h.end, str.End-1)
-			if h.start < h.end && (h.known == nil || h.known.since <= first || first == request) {
+			if h.start < h.end && (h.since <= first || first == request) {
 				kept = append(kept, h)
 			}
 		}
@@ -98,7 +98,7 @@ func (s *Session) rewrite(f *finder, buf, text []byte, isJSON bool) ([]byte, []a
 	out := f.replace(buf[:0], text, hits, func(h hit, t tag, value []byte) {
 		// Outside JSON, there is no telling whether a backslash was an escape.
 		if isJSON || bytes.Equal(value, text[h.start:h.end]) {
-			s.memory.keep(t, value, h.kind, h.known != nil && h.known.since == 0)
+			s.memory.keep(t, value, h.kind, h.held)
 		}
 	})
 	return out, tally(nil, hits)

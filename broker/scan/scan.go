@@ -44,12 +44,15 @@ var builtinIndex = sync.OnceValue(func() *index { return newIndex(nil) })
 
 func newIndex(custom []trigger) *index {
 	x := &index{filter: new(filter), groups: [][]trigger{nil}}
-	x.filter.addGrams([]byte(`\u00`), forEscape)
+	x.filter.addGrams([]byte(`\u00`), nil, classOf("0-7"), forEscape)
 	for _, t := range slices.Concat(custom, tokenTriggers(), nameTriggers(), contextTriggers) {
-		x.filter.add(t.literal, forForms)
-		t.mask = fold >> (8 * max(0, 4-len(t.literal)))
-		t.gram = gramAt([]byte(t.literal), 0) & t.mask
-		group := &x.groupOf[hashHead(t.gram)]
+		x.filter.add(t.literal, t.before, t.after, forForms)
+		t.mask = ^uint64(0) >> (8 * max(0, 8-len(t.literal)))
+		if !t.exactCase {
+			t.mask &= fold<<32 | fold
+		}
+		t.word = wordAt([]byte(t.literal), 0) & t.mask
+		group := &x.groupOf[hashHead(uint32(t.word))]
 		if *group == 0 {
 			*group = uint16(len(x.groups))
 			x.groups = append(x.groups, nil)
@@ -64,6 +67,8 @@ var contextTriggers = []trigger{
 	{literal: "@tcp(", detect: detectMySQLAddress},
 	{literal: " -u ", detect: detectUserOption},
 	{literal: " --user ", detect: detectUserOption},
+	{literal: "mysql", detect: detectMySQLOption},
+	{literal: "cookie:", detect: detectCookies},
 	{literal: "bearer", detect: detectBearer},
 	{literal: "basic ", detect: detectBasic},
 	{literal: "-BEGIN ", detect: detectKeyStart},

@@ -20,16 +20,16 @@ const (
 // char returns the character at i and the position after it. A byte above 127
 // is a character of its own; an escape may decode to any rune.
 func char(text []byte, i int) (rune, int) {
-	if i < len(text) && text[i] != '\\' {
+	switch {
+	case i >= len(text):
+		return endOfText, i
+	case text[i] != '\\':
 		return rune(text[i]), i + 1
 	}
 	return escapedChar(text, i)
 }
 
 func escapedChar(text []byte, i int) (rune, int) {
-	if i >= len(text) {
-		return endOfText, i
-	}
 	n := backslashes(text, i)
 	last := i + n - 1
 	r, size := rawjson.Escape(text[last:])
@@ -99,6 +99,9 @@ func escapeStart(text []byte, i int) int {
 	return i
 }
 
+// wordEdges are the bytes after which startsWord can hold. Those above 127 fold into them.
+var wordEdges = classOf("\x00-@[-`{-\x7fa-fA-FnrtmK")
+
 // startsWord reports whether a token can start at i: no letter or digit is
 // before it, other than the end of an escape or of a terminal's colour code.
 func startsWord(text []byte, i int) bool {
@@ -121,6 +124,10 @@ func startsWord(text []byte, i int) bool {
 // skipLiteral returns the position after literal if it is at i, and otherwise -1.
 func skipLiteral(text []byte, i int, literal string) int {
 	for _, want := range []byte(literal) {
+		if i < len(text) && text[i] == want {
+			i++
+			continue
+		}
 		var r rune
 		if r, i = char(text, i); r != rune(want) {
 			return -1
@@ -132,6 +139,10 @@ func skipLiteral(text []byte, i int, literal string) int {
 // skipFolded is skipLiteral in any letter case. The literal is in lower case.
 func skipFolded(text []byte, i int, literal string) int {
 	for _, want := range []byte(literal) {
+		if i < len(text) && text[i] == want {
+			i++
+			continue
+		}
 		var r rune
 		if r, i = char(text, i); r != rune(want) && (!capitals.has(r) || r|0x20 != rune(want)) {
 			return -1
@@ -172,12 +183,16 @@ func (c *class) has(r rune) bool { return uint32(r) < 128 && c[r] }
 // skip steps over at most limit characters of the class, and returns the new
 // position and their number.
 func (c *class) skip(text []byte, i, limit int) (end, n int) {
+	if i < len(text) && !c[text[i]] && text[i] != '\\' {
+		return i, 0
+	}
 	for {
-		start := i
-		for stop := min(len(text), i+limit-n); i < stop && c[text[i]]; {
-			i++
+		rest := text[i:min(len(text), i+limit-n)]
+		plain := 0
+		for plain < len(rest) && c[rest[plain]] {
+			plain++
 		}
-		if n += i - start; n == limit || i == len(text) || text[i] != '\\' {
+		if i, n = i+plain, n+plain; plain == len(rest) || rest[plain] != '\\' {
 			return i, n
 		}
 		r, next := escapedChar(text, i)

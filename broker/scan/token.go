@@ -21,9 +21,20 @@ func tokenTriggers() []trigger {
 	for row := range formats.All {
 		format := &formats.All[row]
 		lead, body := formats.Steps(format.Lead), formats.Steps(format.Body)
+		shortest := 0
+		for _, step := range body {
+			shortest += step.Min
+		}
 		for mark := range strings.FieldsSeq(format.Marks) {
 			t := &token{format, mark, rankForm + rank(row), lead, body}
-			triggers = append(triggers, trigger{literal: mark, detect: t.detect})
+			before := wordEdges
+			if lead != nil {
+				before = nil
+			}
+			triggers = append(triggers, trigger{
+				literal: mark, detect: t.detect,
+				exactCase: true, solid: len(mark)+shortest >= solidLength, before: before, after: (*class)(body[0].Has),
+			})
 		}
 	}
 	return triggers
@@ -44,6 +55,12 @@ func (t *token) detect(f *finder, text []byte, at int) {
 	// Telegram's own URLs put "bot" straight before the token.
 	if !startsWord(text, start) && !(t.lead != nil && bytes.HasSuffix(text[:start], []byte("bot"))) || t.repeats(text, at) {
 		return
+	}
+	// A short mark after a dash or an underscore turns up by chance in long URL-safe base64.
+	if t.Flags&formats.Random != 0 && len(t.mark) <= 4 && at >= 2 && (text[at-1] == '-' || text[at-1] == '_') {
+		if r, _ := charBefore(text, at-1); alphanumeric.has(r) {
+			return
+		}
 	}
 	end, length := bodyStart, 0
 	for _, s := range t.body {

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 	"strings"
 )
@@ -121,66 +120,10 @@ func detectMySQLAddress(f *finder, text []byte, at int) {
 		}
 		start = previous
 	}
-	if password := f.chars(text, start, at); isURLPassword(password) && !bytes.HasPrefix(password, []byte("//")) {
+	if password := f.chars(text, start, at); isURLPassword(password) && !bytes.HasPrefix(password, []byte("//")) &&
+		!bytes.HasSuffix(text[:start], []byte(placeholderStart)) {
 		f.reportContext(start, at, "DatabaseURL")
 	}
-}
-
-// detectUserOption finds the password of curl's -u user:password.
-func detectUserOption(f *finder, text []byte, at int) {
-	i := max(skipLiteral(text, at, " -u "), skipLiteral(text, at, " --user "))
-	if i < 0 {
-		return
-	}
-	i, _ = quotes.skip(text, i, 1)
-	i, _ = userChars.skip(text, i, maxUser)
-	if i = skipLiteral(text, i, ":"); i < 0 {
-		return
-	}
-	end, _ := passwordChars.skip(text, i, maxPassword)
-	if isPassword(f.chars(text, i, end)) {
-		f.reportContext(i, end, "Password")
-	}
-}
-
-// detectBearer finds the token after the word Bearer.
-func detectBearer(f *finder, text []byte, at int) {
-	i := skipFolded(text, at, "bearer")
-	if i < 0 {
-		return
-	}
-	start, gap := blanks.skip(text, i, 4)
-	if gap == 0 {
-		return
-	}
-	end, _ := bearerChars.skip(text, start, maxValue)
-	end = trimEnd(text, start, end, ".:")
-	if next, _ := char(text, end); next != '(' && isToken(f.chars(text, start, end)) {
-		f.reportContext(start, end, "BearerToken")
-	}
-}
-
-// detectBasic finds user:password in base64 after the word Basic.
-func detectBasic(f *finder, text []byte, at int) {
-	start := skipFolded(text, at, "basic ")
-	if start < 0 {
-		return
-	}
-	end, _ := base64Chars.skip(text, start, maxValue)
-	if _, _, ok := splitBasic(f.chars(text, start, end)); ok {
-		f.reportContext(start, end, "BasicAuth")
-	}
-}
-
-func splitBasic(encoded []byte) (user, password []byte, ok bool) {
-	if len(encoded) < 12 {
-		return nil, nil, false
-	}
-	plain, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(encoded, "="))
-	if err != nil || bytes.ContainsFunc(plain, func(r rune) bool { return r < ' ' || r == 0xfffd }) {
-		return nil, nil, false
-	}
-	return bytes.Cut(plain, []byte(":"))
 }
 
 func (f *finder) reportContext(start, end int, kind string) {
