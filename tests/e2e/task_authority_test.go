@@ -100,7 +100,7 @@ func taskGet(info api.RunInfo, path string) (string, error) {
 		return "", err
 	}
 	body, err := io.ReadAll(resp.Body)
-	return fmt.Sprint(resp.Header, string(body), resp.Trailer), err
+	return fmt.Sprint(resp.Status, resp.Header, string(body), resp.Trailer), err
 }
 
 func TestTaskAuthority(t *testing.T) {
