@@ -1,10 +1,12 @@
 package api
 
 import (
+	"path/filepath"
 	"time"
 
 	"agentctl/broker/action"
 	"agentctl/broker/level"
+	"agentctl/platform/paths"
 )
 
 // Methods about the evidence behind protection levels. What a client sends can
@@ -45,6 +47,8 @@ type Exercise struct {
 	ID string `json:"id"`
 	// Secret is the made-up secret that a probe sends, with ID in ProbeHeader.
 	Secret string `json:"secret,omitzero"`
+	// CA, in PEM, is the only one whose servers may be sent the probe.
+	CA string `json:"ca,omitzero"`
 	// Files go in a trial's workspace, by relative path. The tool starts in Dir,
 	// and the mock model asks it to read each of them.
 	Files map[string]string `json:"files,omitzero"`
@@ -82,5 +86,11 @@ type Heartbeat struct {
 	Launches map[string]time.Time `json:"launches"`
 }
 
-// HeartbeatFile is the Heartbeat's name, in the directory of the sockets.
-const HeartbeatFile = "heartbeat.json"
+// HeartbeatFile is where the Heartbeat lies. A system broker's state is closed
+// to its user, so there it is beside the sockets.
+func HeartbeatFile(dirs paths.Dirs) string {
+	if dirs.System {
+		return filepath.Join(dirs.Run, "heartbeat.json")
+	}
+	return filepath.Join(dirs.State, "heartbeat.json")
+}

@@ -16,6 +16,8 @@ import (
 const (
 	Name = "managed-settings.json"
 	Path = Dir + "/" + Name
+	// Backup holds the file that ours replaced, until ours is removed.
+	Backup = Name + ".agentctl-backup"
 )
 
 // A Tree is a file system, and the one account that is trusted in it.

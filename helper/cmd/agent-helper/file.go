@@ -18,7 +18,6 @@ import (
 const (
 	staged   = managed.Name + ".agentctl-new"
 	previous = managed.Name + ".agentctl-previous" // our last file, until the next is read back
-	backup   = managed.Name + ".agentctl-backup"   // the administrator's file, until ours is removed
 )
 
 type helper struct {
@@ -74,7 +73,7 @@ func (h helper) swap(dir *os.File, current, content []byte) error {
 	if current != nil {
 		kept := previous
 		if _, err := managed.Parse(current); err != nil {
-			kept = backup
+			kept = managed.Backup
 		}
 		// A second link keeps the owner and mode with the bytes.
 		discard(fd, kept)
@@ -125,7 +124,7 @@ func (h helper) remove(old string) error {
 		return fmt.Errorf("%s is left alone: %w", managed.Path, err)
 	}
 	fd := int(dir.Fd())
-	err = unix.Renameat(fd, backup, fd, managed.Name)
+	err = unix.Renameat(fd, managed.Backup, fd, managed.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = unix.Unlinkat(fd, managed.Name, 0)
 	}
