@@ -18,9 +18,6 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// MaxSize is the largest settings file that is read.
-const MaxSize = 64 << 20
-
 const byteOrderMark = "\ufeff"
 
 // A Path names a value by its keys, from the top of the file.
@@ -61,9 +58,6 @@ type Document struct {
 
 // Parse reads a file, as TOML if its name ends in .toml. Errors name the file and the cause.
 func Parse(name string, data []byte) (*Document, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, MaxSize>>20)
-	}
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, fmt.Errorf("%s: not UTF-8 text", name)
 	}

@@ -1,0 +1,159 @@
+package integrate
+
+import (
+	"path/filepath"
+	"slices"
+
+	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/broker/action"
+)
+
+// Servers names the MCP servers that policy allows or denies outright.
+type Servers struct{ Allow, Deny []string }
+
+// A draft is a receipt in the making: what an install should hold, before any file is edited.
+type draft struct {
+	*Integration
+	*receipt
+	Servers Servers
+	plan    *Plan
+	old     *receipt // may be nil
+}
+
+// draft lists the entries of an install. wrap chooses among the stdio MCP servers.
+func (p *Plan) draft(r, old *receipt, servers Servers, wrap func(server) bool) *draft {
+	d := &draft{Integration: p.in, receipt: r, Servers: servers, plan: p, old: old}
+	r.Hook = d.program("agent-hook")
+	d.hooks(d)
+	if r.Profile != action.Observe {
+		d.rules(d)
+	}
+	for _, s := range d.configuredServers(r.Project) {
+		ours := old.file(s.file).find(entry{Op: opWrap, Path: s.path}) != nil
+		if s.command != "" && (ours || !s.wrapped) && wrap(s) {
+			d.file(s.file).put(entry{Op: opWrap, Path: s.path, Command: d.program("agentctl")})
+			if !s.wrapped {
+				p.Wraps = append(p.Wraps, s.name())
+			}
+		}
+	}
+	return d
+}
+
+// file returns the draft's record of a file, which it adds if need be.
+func (d *draft) file(path string) *file {
+	if d.receipt.file(path) == nil {
+		d.Files = append(d.Files, &file{Path: path})
+	}
+	return d.receipt.file(path)
+}
+
+func (d *draft) settingsFile(name string) *file {
+	return d.file(filepath.Join(d.stateDir(d.Project), name))
+}
+
+// current returns a file as it stands. One that does not parse looks empty, and
+// fails the plan later if it has to be edited.
+func (d *draft) current(path string) *settings.Document {
+	doc, err := d.plan.document(path)
+	if err != nil {
+		return new(settings.Document)
+	}
+	return doc
+}
+
+// mode sets a permission mode, unless the user has chosen one of the stricter ones.
+func (d *draft) mode(f *file, path settings.Path, mode string, stricter ...string) {
+	if theirs := settings.As[string](d.current(f.Path), path); slices.Contains(stricter, theirs) {
+		mode = theirs
+	}
+	f.set(path, settings.Encode(mode))
+}
+
+type hookGroup struct {
+	Hooks []hookHandler `json:"hooks"`
+}
+
+type hookHandler struct {
+	Type    string `json:"type"`
+	Command string `json:"command"`
+	Timeout int    `json:"timeout,omitzero"`
+}
+
+// hook adds agent-hook for an event. It is not told to block when it fails, so
+// that the tool still works once agentctl has been uninstalled.
+func (d *draft) hook(f *file, event string, timeout int) *entry {
+	command, _ := d.HookCommand(d.Hook) // usable has tried it
+	value := settings.Encode(hookGroup{[]hookHandler{{"command", command, timeout}}})
+	return f.put(entry{Op: opAdd, Path: settings.Path{"hooks", event}, Value: value, Command: command})
+}
+
+// position says where in its list, counting from 1, a hook will stand.
+func (d *draft) position(f *file, hook *entry) int {
+	position := 1
+	for _, group := range elements(d.current(f.Path), hook.Path) {
+		if settings.Equal(group, hook.Value) {
+			break
+		}
+		stale := func(e entry) bool { return e.claims(group) }
+		if !hook.claims(group) && !slices.ContainsFunc(d.old.file(f.Path).entries(), stale) {
+			position++
+		}
+	}
+	return position
+}
+
+// A server is an MCP server in a tool's settings.
+type server struct {
+	table
+	command string // empty unless it speaks over stdio
+	wrapped bool
+}
+
+func (s server) name() string { return s.path[len(s.path)-1] }
+
+func (d *draft) configuredServers(project string) (found []server) {
+	for _, t := range d.servers(d.Integration, project) {
+		doc, err := d.plan.document(t.file)
+		if err != nil {
+			d.plan.note("its MCP servers are left as they are: " + err.Error())
+			continue
+		}
+		for _, path := range expand(doc, t.path.Join("*")) {
+			command := settings.As[string](doc, path.Join("command"))
+			found = append(found, server{table{t.file, path}, command, filepath.Base(command) == "agentctl"})
+		}
+	}
+	return found
+}
+
+func expand(doc *settings.Document, pattern settings.Path) []settings.Path {
+	found := []settings.Path{nil}
+	for _, step := range pattern {
+		var next []settings.Path
+		for _, path := range found {
+			for _, key := range doc.Keys(path) {
+				if step == "*" || step == key {
+					next = append(next, path.Join(key))
+				}
+			}
+		}
+		found = next
+	}
+	return found
+}
+
+// allowedServers are those that the user has set up or policy allows, less those that it denies.
+func (d *draft) allowedServers() []string {
+	names := slices.Clone(d.Servers.Allow)
+	for _, s := range d.configuredServers("") {
+		names = append(names, s.name())
+	}
+	if d.Project != "" {
+		for _, s := range d.configuredServers(d.Project) {
+			names = append(names, s.name())
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(d.Servers.Deny, name) })
+}
