@@ -132,6 +132,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 			"example.com/oauth2/token v1.2.3 h1:" + digest[:43] + "=", `"nextPageToken": "` + digest + `"`, "PUBLIC_KEY=" + digest, "password_hash = '" + hex(64) + "'",
 			hex(64) + "  secret.key", "CACHE_KEY=" + hex(40), "tokenizer = 'cl100k_base_v2x9'", "max_tokens: 1000000000000",
 			strings.Repeat("密码是一个很长的中文句子，", 40), "password: " + strings.Repeat("请输入密码", 8), strings.Repeat("token ", 12), strings.Repeat("abandon ", 12),
+			"password: " + base64.StdEncoding.EncodeToString([]byte("my-example-password")), "tokens = JSON.parse(data);\n",
 			"secret=" + strings.Repeat("secret", 12), "ts=1736000000000 pi=3.1415926535897931 tel 555-867-5309",
 		} {
 			for _, text := range []string{text, quoted(text)} {

@@ -41,6 +41,9 @@ func hashGram(gram uint32) uint32 { return (gram & fold) * multiplier }
 
 func hashHead(gram uint32) uint32 { return hashGram(gram&0xffffff) >> (32 - headBits) }
 
+// For testing the eight bytes of a word at once.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // wordAt returns the eight bytes at i, with zeros past the end.
 func wordAt(text []byte, i int) uint64 {
 	if i+8 <= len(text) {

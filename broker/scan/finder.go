@@ -2,8 +2,10 @@ package scan
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"agentctl/broker/rawjson"
 )
@@ -77,11 +79,10 @@ func (s *Scanner) newFinder() *finder {
 }
 
 func (f *finder) release() {
-	const keptHits = 4096
+	const keptHits = 1 << 15
 	if cap(f.hits) > keptHits {
 		f.hits = nil
 	}
-	clear(f.hits[:cap(f.hits)])
 	*f = finder{hits: f.hits[:0], scratch: f.scratch, tagger: f.tagger}
 	finders.Put(f)
 }
@@ -93,6 +94,36 @@ func (f *finder) find(text []byte, from, to int) {
 	if f.scanner != nil {
 		f.findPersonal(from, to)
 	}
+}
+
+// findShared is find for a whole text, with a large one shared between two
+// processors. The client is waiting, so the second is usually idle.
+func (f *finder) findShared(text []byte) {
+	const worthSharing = 192 << 10
+	if len(text) < worthSharing || runtime.GOMAXPROCS(0) == 1 {
+		f.find(text, 0, len(text))
+		return
+	}
+	other := finders.Get().(*finder)
+	defer other.release()
+	other.scanner, other.filter, other.held, other.seen = f.scanner, f.filter, f.held, f.seen
+	// Each takes the next piece, so a helper that starts late delays nothing.
+	const piece = 32 << 10
+	var taken atomic.Int64
+	work := func(f *finder) {
+		for {
+			from := int(taken.Add(piece)) - piece
+			if from >= len(text) {
+				return
+			}
+			f.find(text, from, min(len(text), from+piece))
+		}
+	}
+	var helper sync.WaitGroup
+	helper.Go(func() { work(other) })
+	work(f)
+	helper.Wait()
+	f.hits = append(f.hits, other.hits...)
 }
 
 func (f *finder) visit(at int, s search) {
@@ -129,7 +160,6 @@ func (f *finder) visitForms(at int) {
 	if f.scanner == nil {
 		return
 	}
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	below := func(word, limit uint64) uint64 { return (word - ones*limit) &^ word & highs }
 	word, known := wordAt(f.text, at), ^uint64(0)
 	broken := below(word, '"'+1)|below(wordAt(f.text, at+8), '"'+1) != 0

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
 	"strings"
 )
@@ -110,7 +111,8 @@ func isScrambled(value []byte) bool {
 			return false
 		}
 	}
-	return lower >= 2 && upper >= 2 && signs >= 2 && distinct(value)*4 >= min(len(value), 32)*3
+	odd, pairs := surprises(value)
+	return odd*100 >= pairs*25 && lower >= 2 && upper >= 2 && signs >= 2 && distinct(value)*4 >= min(len(value), 32)*3
 }
 
 // isReference reports whether value is a variable or a blank to fill in.
@@ -137,11 +139,11 @@ func interpolates(value []byte) bool {
 
 // exampleWords are what documentation writes in the place of a password.
 var exampleWords = strings.Fields(`password passwd pass pwd secret token key changeme change me it example your my the some here user username
-	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port p@ssword 1234`)
+	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port p@ssword 1234 not real fake`)
 
 // isExample reports whether value is made of example words alone.
 func isExample(value []byte) bool {
-	for value = bytes.Trim(value, "_-"); len(value) > 0; value = bytes.TrimLeft(value, "_-") {
+	for value = bytes.Trim(value, "_- "); len(value) > 0; value = bytes.TrimLeft(value, "_- ") {
 		longest := 0
 		for _, w := range exampleWords {
 			if len(w) > longest && value[0]|0x20 == w[0] && skipFolded(value, 0, w) >= 0 {
@@ -154,6 +156,18 @@ func isExample(value []byte) bool {
 		value = value[longest:]
 	}
 	return true
+}
+
+// isEncodedExample reports whether value is an example password in base64,
+// alone or after a user's name, as the manuals of Kubernetes and npm have them.
+func isEncodedExample(value []byte) bool {
+	var buffer [48]byte
+	if len(value)%4 != 0 || len(value) > base64.StdEncoding.EncodedLen(len(buffer)) {
+		return false
+	}
+	n, err := base64.StdEncoding.Decode(buffer[:], value)
+	password := buffer[bytes.IndexByte(buffer[:n], ':')+1 : n]
+	return err == nil && len(password) >= minPassword && isExample(password)
 }
 
 // isWords reports whether value is a path or a name of several short parts,

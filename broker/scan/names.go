@@ -91,7 +91,7 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	}
 	var before, after [maxNamePart]byte
 	n := name{appendChars(before[:0], text, nameStart, at), appendChars(after[:0], text, wordEnd, nameEnd)}
-	if value, s := f.chars(text, a.start, end), n.secrecy(k); s != notSecret && a.holdsSecret(s, value) {
+	if value, s := f.chars(text, a.start, end), n.secrecy(k); s != notSecret && a.holdsSecret(s, value) && !isEncodedExample(value) {
 		f.report(hit{start: a.start, end: end, kind: n.kind(s, value), rank: rankName, byContext: true})
 	}
 }

@@ -131,6 +131,11 @@ const wrapFrom = 8
 func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
 	var buffer [utf8.UTFMax]byte
 	for depth, breaks := 0, 0; len(n) > 0; {
+		// Every needle between the first and the last has what those two share.
+		first, last := n[0].text, n[len(n)-1].text
+		for ; depth+1 < len(first) && i < len(text) && text[i] == first[depth] && text[i] == last[depth] && text[i] != '\\' && text[i] != '%'; depth++ {
+			i, breaks = i+1, 0
+		}
 		if i == len(text) {
 			return best, end, true
 		}

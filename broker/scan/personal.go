@@ -1,23 +1,17 @@
 package scan
 
-import "bytes"
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+)
 
 // findPersonal adds card numbers, social security numbers and e-mail
 // addresses. They start with no literal, so the filter cannot find them.
 func (f *finder) findPersonal(from, to int) {
 	text := f.text
-	// Each of the numbers has a digit in any two neighbouring characters, and at
-	// least eleven characters, so looking at two bytes in every ten misses none.
-	const stride = 10
-	for i, tried := from, from; f.scanner.personal && i < min(len(text)-1, to+stride); i += stride {
-		if !isDigit(text[i]) && !isDigit(text[i+1]) && text[i] != '\\' {
-			continue
-		}
-		for tried = max(tried, i-stride); tried < min(to, i+2); tried++ {
-			if c := text[tried]; isDigit(c) && (tried == 0 || !isDigit(text[tried-1]) || tried >= 6 && text[tried-6] == '\\') || c == '\\' {
-				f.run(detectNumber, tried)
-			}
-		}
+	if f.scanner.personal {
+		f.findNumbers(from, to)
 	}
 	if !f.scanner.emails {
 		return
@@ -31,6 +25,27 @@ func (f *finder) findPersonal(from, to int) {
 			i += n
 			f.run(detectEmail, runStart(text, i))
 		}
+	}
+}
+
+// findNumbers looks closely only where digits are dense: each number has at
+// least minDigits in its first 16 bytes, even if they are written as escapes.
+func (f *finder) findNumbers(from, to int) {
+	const minDigits = 7
+	text := f.text
+	count := func(at int) int {
+		x := wordAt(text, at) ^ ones*'0'
+		return bits.OnesCount64(^((x&^highs + ones*(0x80-10)) | x) & highs)
+	}
+	first, second := count(from), count(from+8)
+	for base := from; base < to; base += 8 {
+		third := count(base + 16)
+		for i := base; first+second+third >= minDigits && i < min(to, base+8); i++ {
+			if c := text[i]; c == '\\' || isDigit(c) && (i == 0 || !alphanumeric[text[i-1]] || startsWord(text, i)) {
+				f.run(detectNumber, i)
+			}
+		}
+		first, second = second, third
 	}
 }
 
@@ -56,7 +71,8 @@ func detectNumber(f *finder, text []byte, at int) {
 	if r, _ := char(text, end); alphanumeric.has(r) || continuesNumber(char, text, end) {
 		return
 	}
-	number := bytes.ReplaceAll(f.chars(text, at, end), []byte{byte(separator)}, nil)
+	var buffer [32]byte
+	number := slices.DeleteFunc(appendChars(buffer[:0], text, at, end), func(c byte) bool { return !isDigit(c) })
 	switch groups {
 	case [4]int{3, 2, 4}:
 		if separator == '-' && isSSN(string(number)) {

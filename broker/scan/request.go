@@ -40,7 +40,7 @@ func (s *Session) findInRequest(f *finder, text []byte, exempt func() []rawjson.
 	request := s.memory.requests.Add(1)
 	var spans []rawjson.Span
 	find := func() {
-		s.search(f, func() { f.find(text, 0, len(text)) })
+		s.search(f, func() { f.findShared(text) })
 		if len(f.hits) > 0 && exempt != nil {
 			spans, exempt = exempt(), nil
 		}

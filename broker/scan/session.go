@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type Session struct {
 	heldTags map[tag]bool
 	seen     needles // values from this run's requests that their form would not give away
 	seenSize int
+	watched  map[uint64]bool // the digests of those values
 
 	memory memory
 	trust  trust
@@ -34,7 +36,7 @@ func (s *Scanner) NewSession(values *Values) *Session {
 		values = new(Values)
 	}
 	return &Session{
-		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, memory: newMemory(),
+		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{}, memory: newMemory(),
 		trust: trust{given: map[claim]bool{}, issued: recent[claim, bool]{limit: MaxIssuedValues}},
 	}
 }
@@ -97,13 +99,15 @@ const (
 // watch has value masked from the given request on. It reports whether the
 // value is new, and whether it is now looked for. The caller holds mu.
 func (s *Session) watch(value []byte, kind string, since uint64, share int) (added, ok bool) {
-	if _, end, _ := s.seen.match(value, 0); end == len(value) {
+	digest := maphash.Bytes(s.memory.seed, value)
+	if s.watched[digest] {
 		return false, true
 	}
-	if len(s.seen) >= MaxSeenValues/share || s.seenSize+len(value) > MaxSeenBytes/share {
+	if max(len(s.seen), len(s.watched)) >= MaxSeenValues/share || s.seenSize+len(value) > MaxSeenBytes/share {
 		return false, false
 	}
 	before := len(s.seen)
+	s.watched[digest] = true
 	s.seen.add(s.ownFilter(), string(value), kind, since)
 	s.seenSize += len(value) * (len(s.seen) - before)
 	return len(s.seen) > before, true

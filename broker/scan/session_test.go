@@ -213,6 +213,20 @@ func TestATagThatTwoValuesShareIsNotRestored(t *testing.T) {
 	}
 }
 
+func TestALargeRequestIsRedactedAsASmallOneIs(t *testing.T) {
+	scanner := newScanner(t, Options{})
+	var texts []string
+	for r := seededRand(); len(texts) < 5000; {
+		for _, sample := range scantest.All(r)[1:] {
+			texts = append(texts, sample.Text)
+		}
+	}
+	body := history(texts...)
+	if want, _ := scanner.Redact(body); send(t, scanner.NewSession(nil), body) != want {
+		t.Errorf("%d bytes give another result when they are searched in pieces", len(body))
+	}
+}
+
 func TestASessionsMemoryIsBounded(t *testing.T) {
 	s, r := newScanner(t, Options{}).NewSession(nil), seededRand()
 	var last string
