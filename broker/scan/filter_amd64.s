@@ -37,6 +37,7 @@ TEXT ·probeAVX2(SB), NOSPLIT, $0-48
 	XORQ CX, CX                    // entries stored
 
 block:
+	PREFETCHT0 2048(SI)(BX*1)
 	PROBE(0, Y4)
 	PROBE(2, Y5)
 

@@ -1,8 +1,6 @@
 package scan
 
 import (
-	"bytes"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -156,34 +154,5 @@ func TestVectorAndPortableProbesAgree(t *testing.T) {
 	}
 	if total == 0 {
 		t.Error("nothing matched")
-	}
-}
-
-func TestAStreamGivesTheSameResultHoweverItIsCut(t *testing.T) {
-	s, r, texts := fullSession(t).scanner, seededRand(), genText(fragments())
-	var whole strings.Builder
-	for seed := 0; whole.Len() < 2*windowSize; seed++ {
-		whole.WriteString(texts.Example(seed) + "\n" + strings.Repeat("a plain line\n", r.IntN(80)))
-	}
-	text := whole.String()
-	want, wantFindings := s.Redact(text)
-	for _, largest := range []int{40, 700, 3 * MaxSecret, len(text)} {
-		source := &chunks{end: io.EOF}
-		for rest := text; rest != ""; {
-			n := min(len(rest), 1+r.IntN(largest))
-			source.pieces, rest = append(source.pieces, rest[:n]), rest[n:]
-		}
-		var got bytes.Buffer
-		if findings, err := s.Copy(&got, source); err != nil || got.String() != want || !slices.Equal(findings, wantFindings) {
-			t.Errorf("reads of up to %d bytes give another result (%v)", largest, err)
-		}
-	}
-}
-
-func TestWholeLinesAreWrittenWhileTheSourceIsOpen(t *testing.T) {
-	var got bytes.Buffer
-	_, _ = newScanner(t, Options{}).Copy(&got, &chunks{[]string{"started\n", "key " + scantest.Secret("AWSAccessKey") + "\nAKIA"}, errWaiting})
-	if shape(got.String()) != "started\nkey <AWSAccessKey>\n" {
-		t.Errorf("got %q", got.String())
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
+	"runtime/debug"
 
 	"agentctl/broker/action"
 )
@@ -12,32 +12,19 @@ import (
 // A window slides over a stream, and hands out each stretch with its hits once
 // no further input can change them.
 //
-//	buf:  [ context | pending | unsearched | free ]
-//	                ^done     ^searched    ^len
+//	buf:  [ context | pending | unsearched ]
+//	                ^done     ^searched
 //
 // A position is searched when MaxSecret bytes after it have been read. It is
 // handed out MaxSecret bytes later still, since a hit may start that far before
 // its trigger.
 type window struct {
-	source         io.Reader
+	source         source
 	finder         *finder
 	buf            []byte
 	done, searched int
 	ready          []hit
 	ended          bool
-}
-
-const windowSize = 12 * MaxSecret
-
-var windowBuffers = sync.Pool{New: func() any { return new([windowSize]byte) }}
-
-func newWindow(source io.Reader, f *finder) *window {
-	return &window{source: source, finder: f, buf: windowBuffers.Get().(*[windowSize]byte)[:0]}
-}
-
-func (w *window) release() {
-	windowBuffers.Put((*[windowSize]byte)(w.buf[:windowSize]))
-	w.finder.release()
 }
 
 // next returns a stretch, perhaps empty, with its disjoint hits. Both are good
@@ -46,14 +33,15 @@ func (w *window) next() ([]byte, []hit, error) {
 	if w.ended {
 		return nil, nil, io.EOF
 	}
-	w.slide()
-	n, err := w.source.Read(w.buf[len(w.buf):cap(w.buf)])
-	if w.ended = errors.Is(err, io.EOF); err != nil && !w.ended {
+	f := w.finder
+	drop := max(0, w.searched-MaxSecret-escapeReach)
+	w.done, w.searched = w.done-drop, w.searched-drop
+	shift(f.hits, drop)
+	buf, paused, err := w.source.advance(drop)
+	if w.buf, w.ended = buf, errors.Is(err, io.EOF); err != nil && !w.ended {
 		return nil, nil, err
 	}
-	w.buf = w.buf[:len(w.buf)+n]
-	f := w.finder
-	settled := w.search()
+	settled := w.search(paused)
 	sortHits(f.hits)
 	count := 0
 	for count < len(f.hits) && f.hits[count].start < settled {
@@ -71,7 +59,7 @@ func (w *window) next() ([]byte, []hit, error) {
 }
 
 // search finds what it can, and returns the position before which every hit is known.
-func (w *window) search() (settled int) {
+func (w *window) search(paused bool) (settled int) {
 	f := w.finder
 	if w.ended {
 		f.find(w.buf, w.searched, len(w.buf))
@@ -81,9 +69,12 @@ func (w *window) search() (settled int) {
 		f.find(w.buf, w.searched, limit)
 		w.searched = limit
 	}
-	// The source has no more for now, so a person may be waiting for these lines.
+	if !paused {
+		return w.searched - MaxSecret - escapeReach
+	}
+	// A person may be waiting for these lines.
 	from := max(w.done, w.searched)
-	if line := from + bytes.LastIndexByte(w.buf[from:], '\n') + 1; len(w.buf) < cap(w.buf) && line > from && isQuiet(w.buf[:line]) {
+	if line := from + bytes.LastIndexByte(w.buf[from:], '\n') + 1; line > from && isQuiet(w.buf[:line]) {
 		f.find(w.buf[:line], w.searched, line)
 		w.searched = max(w.searched, line-quietReach)
 		return line
@@ -111,17 +102,6 @@ func isQuiet(text []byte) bool {
 	return !bytes.Contains(last, []byte("PRIVATE KEY")) && !bytes.Contains(last, []byte("Private-"))
 }
 
-// slide makes room when the buffer is nearly full.
-func (w *window) slide() {
-	if cap(w.buf)-len(w.buf) >= MaxSecret {
-		return
-	}
-	drop := w.searched - MaxSecret - escapeReach
-	w.buf = w.buf[:copy(w.buf, w.buf[drop:])]
-	w.done, w.searched = w.done-drop, w.searched-drop
-	shift(w.finder.hits, drop)
-}
-
 func shift(hits []hit, by int) {
 	for i := range hits {
 		hits[i].start -= by
@@ -131,10 +111,19 @@ func shift(hits []hit, by int) {
 
 // Copy writes src to dst with each secret replaced by its placeholder. It uses
 // constant memory, and gives what Redact would, however src is cut into reads.
-func (s *Scanner) Copy(dst io.Writer, src io.Reader) ([]action.Finding, error) {
-	w := newWindow(src, s.newFinder())
-	defer w.release()
-	var findings []action.Finding
+func (s *Scanner) Copy(dst io.Writer, src io.Reader) (findings []action.Finding, err error) {
+	w := window{source: newSource(src), finder: s.newFinder()}
+	defer w.source.close()
+	defer w.finder.release()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		failure := recover()
+		if _, isFault := failure.(interface{ Addr() uintptr }); isFault {
+			err = errors.New("the file shrank while it was being read")
+		} else if failure != nil {
+			panic(failure)
+		}
+	}()
 	var out []byte
 	for {
 		text, hits, err := w.next()

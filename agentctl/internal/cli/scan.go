@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"bufio"
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -77,14 +77,9 @@ func userScanner(o scan.Options) (*scan.Scanner, error) {
 }
 
 func scanFile(scanner *scan.Scanner, file *os.File, out io.Writer, asJSON bool) error {
-	buffered := bufio.NewReader(file)
-	var input io.Reader = buffered
-	// PowerShell saves UTF-16, in which no secret would be recognised.
-	start, err := buffered.Peek(2)
-	if err != nil && !errors.Is(err, io.EOF) {
+	input, err := asUTF8(file)
+	if err != nil {
 		return api.Errorf(api.Usage, "%w", err)
-	} else if string(start) == "\xff\xfe" || string(start) == "\xfe\xff" {
-		input = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(buffered)
 	}
 	text := out
 	if asJSON {
@@ -107,4 +102,24 @@ func scanFile(scanner *scan.Scanner, file *os.File, out io.Writer, asJSON bool) 
 		fmt.Fprintln(os.Stderr, "agentctl: redacted", strings.Join(counts, ", "))
 	}
 	return nil
+}
+
+// asUTF8 decodes UTF-16, which PowerShell saves and in which no secret would be
+// recognised. It returns a seekable file as it is, so that the scanner can map it.
+func asUTF8(file *os.File) (io.Reader, error) {
+	start := make([]byte, 2)
+	n, err := io.ReadFull(file, start)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, err
+	}
+	var input io.Reader = file
+	if n < len(start) {
+		input = bytes.NewReader(start[:n])
+	} else if _, err := file.Seek(int64(-n), io.SeekCurrent); err != nil || term.IsTerminal(int(file.Fd())) {
+		input = io.MultiReader(bytes.NewReader(start), file)
+	}
+	if string(start) == "\xff\xfe" || string(start) == "\xfe\xff" {
+		input = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(input)
+	}
+	return input, nil
 }
