@@ -1,50 +1,109 @@
 // Package classify works out what a tool call would do, and how surely, from
-// its parameters. It runs nothing.
+// its parameters. It runs nothing, and it decides nothing: the result is an
+// action whose parts a policy judges.
 package classify
 
-import "agentctl/broker/action"
+import (
+	"strings"
 
-// Env is where a call would run.
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentctl/broker/action"
+	"agentctl/broker/files"
+	"agentctl/broker/rawjson"
+)
+
+// Env is where a call would run. Its paths are absolute and, except for Dir,
+// have their symbolic links resolved.
 type Env struct {
-	Workspace, Dir, Home string
-	Temp                 []string
-	Files                interface {
-		Resolve(path string) (string, error)
+	Workspace, Home string
+	Dir             string   // the current directory; by default the workspace
+	Temp            []string // temporary directories
+	Writable        []string // what else the user has let the run write
+	Own             []string // agentctl's directories
+	Files           files.FS
+	// Describe, if set, adds what is known of a part's host.
+	Describe func(*action.Part)
+}
+
+// Shell classifies a shell line. Like Call and MCP, it leaves the action's
+// Profile and Confined to the caller.
+func Shell(env Env, line string) action.Action {
+	r := newReader(&env)
+	if r.fits(len(line)) {
+		r.script(line, r.start(), "")
 	}
+	return r.finish(action.ToolCall, "Bash", line)
 }
 
-// Call classifies one tool call. The caller sets Profile and Confined.
+// Call classifies a tool call. Input is JSON: an object, or a string for a tool
+// that takes free text. A tool named mcp__SERVER__TOOL is read as by MCP.
 func Call(env Env, tool string, input []byte) action.Action {
-	return unread(env, action.ToolCall, tool, string(input))
+	if name, ok := strings.CutPrefix(tool, "mcp__"); ok {
+		server, name, _ := strings.Cut(name, "__")
+		a := MCP(env, MCPCall{Server: server, Tool: name, Arguments: input})
+		a.Tool = tool
+		return a
+	}
+	r := newReader(&env)
+	text := ""
+	v, ok := r.decode(input)
+	if inner := v.Text(); strings.HasPrefix(inner, `{"`) { // arguments as some providers send them
+		v, ok = r.decode([]byte(inner))
+	}
+	if ok {
+		text = r.tool(tool, v)
+	}
+	if text == "" {
+		text = string(input)
+	}
+	return r.finish(action.ToolCall, tool, text)
 }
 
-// Shell classifies a shell line.
-func Shell(env Env, line string) action.Action { return unread(env, action.ToolCall, "Bash", line) }
-
-// An MCPCall is a tools/call, with what is known of the tool.
-type MCPCall struct {
-	Server, Tool                   string
-	Arguments                      []byte
-	ReadOnly, Destructive, Changed bool
+func (r *reader) fits(size int) bool {
+	if size > MaxInput {
+		r.refuse("it is larger than the limit of 16 MiB")
+	}
+	return !r.refused
 }
 
-// MCP classifies a call to an MCP server.
-func MCP(env Env, call MCPCall) action.Action {
-	return unread(env, action.MCPCall, call.Tool, string(call.Arguments))
+// decode parses a call's input, and refuses what two programs could read differently.
+func (r *reader) decode(input []byte) (rawjson.Value, bool) {
+	if len(input) == 0 || !r.fits(len(input)) {
+		return rawjson.Value{}, !r.refused
+	}
+	v, err := rawjson.Parse(input)
+	if err != nil {
+		r.refuse("its input is not valid JSON (" + err.Error() + ")")
+	} else if !jsontext.Value(input).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		r.refuse("its input has a duplicate key, and the harness might read the other one")
+	}
+	return v, !r.refused
 }
 
 // StaysInWorkspace reports whether all of an action's effects are file
 // operations inside the workspace, so that it may be given real secrets.
 func StaysInWorkspace(a *action.Action) bool {
+	touches := false
 	for _, p := range a.Parts {
-		if p.Scope != action.Repository || p.Tier > action.Known {
+		switch p.Type {
+		case action.Read, action.List, action.Write, action.Move, action.Delete:
+		default:
 			return false
 		}
+		inert := p.Scope == action.Local && len(p.Paths) == 0
+		// What git is given goes into history, which is made to be shared.
+		if p.Tier > action.Known || p.Scope != action.Repository && !inert || p.Type == action.Write && strings.HasPrefix(p.Command, "git ") {
+			return false
+		}
+		touches = touches || !inert
 	}
-	return len(a.Parts) > 0
+	return touches && a.Kind == action.ToolCall
 }
 
-func unread(env Env, kind action.Kind, tool, text string) action.Action {
-	part := action.Part{Type: action.Unknown, Scope: action.Local, Tier: action.Hidden, Command: text}
-	return action.Action{Kind: kind, Tool: tool, Text: text, Workspace: env.Workspace, Parts: []action.Part{part}}
+// Refused returns the action for a call that cannot be read at all.
+func Refused(why string) action.Action {
+	r := reader{env: &Env{}}
+	r.refuse(why)
+	return r.finish(action.ToolCall, "", "")
 }

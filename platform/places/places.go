@@ -5,7 +5,6 @@ package places
 
 import (
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -82,29 +81,49 @@ func Find(home, path string) (Place, bool) {
 	return Place{}, false
 }
 
-// Holds returns a place of one of the classes that lies below the directory
-// dir, so that reading or replacing all of dir would reach it.
-func Holds(home, dir string, classes ...Class) (Place, bool) {
+// In returns the place's absolute path, given the home directory or, for a
+// Project place, the project's.
+func (p Place) In(dir string) string {
+	if p.Root == Machine {
+		return "/" + p.Path
+	}
+	return dir + "/" + p.Path
+}
+
+// Below yields the Home and Machine places that lie in the directory dir.
+func Below(home, dir string) iter.Seq[Place] {
 	_, aboveHome := below(dir, home)
 	inHome, _ := below(home, dir)
-	for p := range All() {
-		if !slices.Contains(classes, p.Class) {
-			continue
-		}
-		var ok bool
-		switch {
-		case p.Root == Home && aboveHome:
-			ok = true
-		case p.Root == Home && inHome != "":
-			_, ok = below(inHome, p.Path)
-		case p.Root == Machine && dir != "":
-			_, ok = below(dir[1:], p.Path)
-		}
-		if ok {
-			return p, true
+	return func(yield func(Place) bool) {
+		for p := range All() {
+			var ok bool
+			switch {
+			case dir == "/" || p.Root == Home && aboveHome:
+				ok = p.Root != Project
+			case p.Root == Home && inHome != "":
+				_, ok = below(inHome, p.Path)
+			case p.Root == Machine:
+				_, ok = below(dir[1:], p.Path)
+			}
+			if ok && !yield(p) {
+				return
+			}
 		}
 	}
-	return Place{}, false
+}
+
+// Leads reports whether a directory with this name, such as .claude, holds
+// Project places, so that replacing it replaces them.
+func Leads(name string) bool {
+	if !strings.HasPrefix(name, ".") {
+		return false
+	}
+	for p := range All() {
+		if _, ok := below(name, p.Path); ok && p.Root == Project {
+			return true
+		}
+	}
+	return false
 }
 
 // Public reports whether path is one of the files in ~/.ssh that hold no secret.

@@ -1,0 +1,222 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/classify"
+	"agentctl/broker/client"
+	"agentctl/broker/config"
+	"agentctl/broker/files"
+	"agentctl/broker/policy"
+	"agentctl/broker/rawjson"
+	"agentctl/platform/paths"
+)
+
+func init() { register("", newCheckCommand) }
+
+// A checker judges calls as a run would, without one.
+type checker struct {
+	env      classify.Env
+	layers   policy.Layers
+	profile  action.Profile
+	confined bool
+	asJSON   bool
+	out      *bufio.Writer
+}
+
+func newCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [-- 'SHELL LINE']",
+		Short: "Explain how a command or a tool call would be decided, without running it",
+		Long: `Check judges a shell line or, without one, each {"tool_name", "tool_input"} line on standard input.
+It needs no broker, and exits 0 whatever the decisions are. agentctl run confines by default: --confined shows that case.`,
+		Example: `  agentctl check --confined -- 'make test && git push'
+  echo '{"tool_name": "Read", "tool_input": {"file_path": "~/.ssh/id_rsa"}}' | agentctl check --json`,
+	}
+	asJSON, profile := jsonFlag(cmd), judgedProfileFlag(cmd)
+	confined := cmd.Flags().Bool("confined", false, "judge as in a confined run")
+	workspace := cmd.Flags().String("workspace", "", "take `DIR` as the workspace")
+	other := cmd.Flags().String("policy", "", "judge by `FILE` in place of your policy")
+	cmd.Flags().SetInterspersed(false)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		c := checker{profile: *profile, confined: *confined, asJSON: *asJSON, out: bufio.NewWriter(cmd.OutOrStdout())}
+		if c.env, err = checkEnv(*workspace); err != nil {
+			return err
+		}
+		user, err := chosenPolicy(cmd, *other)
+		if errors.Is(err, client.ErrInsideRun) || errors.Is(err, client.ErrStopped) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "The user's own policy cannot be read from here, so its rules are left out.")
+		} else if err != nil {
+			return err
+		}
+		if c.layers, err = policyLayers(user, c.env.Workspace); err != nil {
+			return err
+		}
+		switch {
+		case len(args) > 0:
+			err = c.report(classify.Shell(c.env, strings.Join(args, " ")))
+		case term.IsTerminal(int(os.Stdin.Fd())):
+			err = api.Errorf(api.Usage, "there is nothing to check").WithHint("give a line: agentctl check -- 'git push'")
+		default:
+			err = c.lines(cmd.InOrStdin())
+		}
+		return cmp.Or(c.out.Flush(), err)
+	}
+	return cmd
+}
+
+// currentWorkspace is the git root of the current directory, or else that directory.
+func currentWorkspace() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	if dir, err = files.Local.Resolve(dir); err != nil {
+		return "", err
+	}
+	for root := dir; root != "/"; root = filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, ".git")); err == nil {
+			return root, nil
+		}
+	}
+	return dir, nil
+}
+
+// checkEnv describes this machine to the classifier. The workspace need not exist.
+func checkEnv(workspace string) (env classify.Env, err error) {
+	dirs, err := paths.Find()
+	if err != nil {
+		return env, err
+	}
+	env = classify.Env{Workspace: workspace, Temp: []string{"/tmp", os.TempDir()}, Own: []string{dirs.Config, dirs.State, dirs.Run}, Files: files.Local}
+	if workspace == "" {
+		env.Dir = "."
+		if env.Workspace, err = currentWorkspace(); err != nil {
+			return env, err
+		}
+	}
+	env.Dir = cmp.Or(env.Dir, env.Workspace)
+	if env.Home, err = os.UserHomeDir(); err != nil {
+		env.Home = "/nonexistent"
+	}
+	for _, dir := range []*string{&env.Workspace, &env.Dir, &env.Home, &env.Temp[0], &env.Temp[1], &env.Own[0], &env.Own[1], &env.Own[2]} {
+		if *dir, err = filepath.Abs(*dir); err == nil {
+			*dir, err = files.Local.Resolve(*dir)
+		}
+		if err != nil {
+			return env, api.Errorf(api.Usage, "%w", err)
+		}
+	}
+	if dirs.System || paths.RunSocket() != "" {
+		return env, nil
+	}
+	cfg, err := config.Watch(dirs.ConfigFile()).Get()
+	env.Describe = func(p *action.Part) {
+		if slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Host.Host == p.Host }) {
+			p.Marks = append(p.Marks, action.Routed)
+		}
+	}
+	return env, err
+}
+
+// lines answers each line of input. One that is not a call is denied, so that
+// answers stay in step with questions, and makes the command fail at the end.
+func (c *checker) lines(input io.Reader) (failure error) {
+	in := bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), 64<<10)
+	for number := 1; ; number++ {
+		if in.Buffered() == 0 { // whoever writes the questions may be waiting for an answer
+			if err := c.out.Flush(); err != nil {
+				return err
+			}
+		}
+		line, readErr := in.ReadBytes('\n')
+		if len(bytes.TrimSpace(line)) > 0 {
+			a, problem := c.call(line)
+			if problem != nil && failure == nil {
+				failure = api.Errorf(api.Usage, "standard input: line %d: %w", number, problem).
+					WithHint(`write one object a line: {"tool_name": "Bash", "tool_input": {"command": "ls"}}`)
+			}
+			if err := c.report(a); err != nil {
+				return err
+			}
+		}
+		if readErr == io.EOF {
+			return failure
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+func (c *checker) call(line []byte) (action.Action, error) {
+	object, err := rawjson.Parse(line)
+	name, input, keys := object.Get("tool_name"), object.Get("tool_input"), 0
+	for key := range object.Members() {
+		if key.Is("tool_name") || key.Is("tool_input") {
+			keys++
+		}
+	}
+	switch {
+	case errors.Is(err, rawjson.ErrDepth):
+		return classify.Refused(err.Error()), nil
+	case err != nil:
+	case name.Kind() != rawjson.String:
+		err = errors.New(`it has no "tool_name"`)
+	case input.Kind() == rawjson.Missing:
+		err = errors.New(`it has no "tool_input"`)
+	case keys > 2:
+		return classify.Refused("it has a duplicate key, and the harness might read the other one"), nil
+	default:
+		return classify.Call(c.env, name.Text(), input.Bytes()), nil
+	}
+	return classify.Refused(err.Error()), err
+}
+
+func (c *checker) report(a action.Action) error {
+	a.Profile, a.Confined = c.profile, c.confined
+	d := c.layers.Decide(&a)
+	observing := c.profile.AtLeast(c.layers.Admin.Profile) == action.Observe && c.layers.Binding(&a).Verdict == action.Allow
+	if c.asJSON {
+		// The leading part is the first that is decided as the whole is.
+		lead, alone := a.Parts[0], a
+		for i := 1; i < len(a.Parts); i++ {
+			if alone.Parts = a.Parts[i-1 : i]; c.layers.Decide(&alone).Rule == d.Rule {
+				break
+			}
+			lead = a.Parts[i]
+		}
+		return view.JSON(c.out, struct {
+			action.Decision
+			Tier        action.Tier   `json:"confidence_tier"`
+			Type        action.Type   `json:"action_type"`
+			Scope       action.Scope  `json:"scope"`
+			Parts       []action.Part `json:"parts"`
+			NotEnforced bool          `json:"not_enforced,omitzero"`
+		}{d, a.Tier(), lead.Type, lead.Scope, a.Parts, observing})
+	}
+	fmt.Fprintf(c.out, "%s (%s): %s\n", d.Verdict, view.Text(d.Rule), view.Text(d.Reason))
+	for _, p := range a.Parts {
+		fmt.Fprintf(c.out, "  %s\n", view.Part(p))
+	}
+	if observing && d.Verdict != action.Allow {
+		fmt.Fprintln(c.out, "  Under Observe this is recorded, and not enforced.")
+	}
+	return nil
+}

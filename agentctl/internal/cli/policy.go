@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+	"agentctl/broker/files"
+	"agentctl/broker/policy"
+	"agentctl/platform/paths"
+)
+
+func init() {
+	register("", newPolicyCommand)
+	register("policy", newPolicyShowCommand)
+}
+
+func newPolicyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "policy",
+		Short: "Show and change the rules that decide what agents may do",
+		Example: `  agentctl policy show
+  agentctl policy allow-host docs.example.com
+  agentctl policy suggest`,
+	}
+}
+
+// A shownLayer is one layer as policy show reports it.
+type shownLayer struct {
+	Layer  string `json:"layer"`
+	Source string `json:"source"`
+	policy.File
+}
+
+func newPolicyShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show",
+		Short: "Print every rule in force, the profile's included",
+		Example: `  agentctl policy show
+  agentctl policy show --profile strict
+  agentctl policy show --file > policy.json`,
+		Args: cobra.NoArgs,
+	}
+	asJSON, profile := jsonFlag(cmd), judgedProfileFlag(cmd)
+	raw := cmd.Flags().Bool("file", false, "print only your own policy file, as it is written")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		file, err := userPolicy(cmd)
+		if err != nil {
+			return err
+		}
+		if *raw {
+			_, err = cmd.OutOrStdout().Write(file.Text)
+			return err
+		}
+		workspace, err := currentWorkspace()
+		if err != nil {
+			return err
+		}
+		layers, err := policyLayers(file, workspace)
+		if err != nil {
+			return err
+		}
+		judged := profile.AtLeast(layers.Admin.Profile).AtLeast(layers.User.Profile).AtLeast(layers.Project.Profile)
+		shown := []shownLayer{
+			{"administrator", paths.AdminPolicy, *layers.Admin},
+			{"user", file.Path, *layers.User},
+			{"profile", judged.Title(), policy.File{Rules: policy.Builtin(judged)}},
+			{"project", paths.ProjectPolicy(workspace), *layers.Project},
+		}
+		if *asJSON {
+			return view.JSON(cmd.OutOrStdout(), struct {
+				Layers []shownLayer `json:"layers"`
+			}{shown})
+		}
+		for _, layer := range shown {
+			printLayer(cmd, layer)
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), "The first rule that matches decides; the project's can only tighten. What none matches is denied.")
+		return nil
+	}
+	return cmd
+}
+
+func printLayer(cmd *cobra.Command, layer shownLayer) {
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "%s: %s\n", layer.Layer, view.Text(layer.Source))
+	if layer.RequireConfined {
+		fmt.Fprintln(out, "  runs must be confined")
+	}
+	if layer.Profile != "" {
+		fmt.Fprintf(out, "  the profile is at least %s\n", layer.Profile.Title())
+	}
+	if len(layer.Rules) == 0 {
+		fmt.Fprintln(out, "  no rules")
+	}
+	for _, rule := range layer.Rules {
+		fmt.Fprintf(out, "  %-5s  %-21s  %s\n", rule.Decision, view.Text(rule.ID), view.Text(rule.Match.String()))
+		if rule.Reason != "" {
+			fmt.Fprintf(out, "         %s\n", view.Text(rule.Reason))
+		}
+	}
+	fmt.Fprintln(out)
+}
+
+// judgedProfileFlag adds --profile to a command that judges without running.
+func judgedProfileFlag(cmd *cobra.Command) *action.Profile {
+	profile := action.Recommended
+	cmd.Flags().Func("profile", "judge by `PROFILE`: recommended (default), strict or observe-only",
+		oneOf(&profile, action.Recommended, action.Strict, action.Observe))
+	return &profile
+}
+
+// userPolicy reads the user's policy file. Only a system broker's needs the broker.
+func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
+	if paths.RunSocket() != "" {
+		return api.PolicyFile{}, client.ErrInsideRun
+	}
+	dirs, err := paths.Find()
+	if err != nil {
+		return api.PolicyFile{}, err
+	}
+	if !dirs.System {
+		return optionalPolicy(dirs.PolicyFile())
+	}
+	conn, err := client.Operator(cmd.Context(), client.IfRunning)
+	if err != nil {
+		return api.PolicyFile{}, err
+	}
+	defer conn.Close()
+	return api.GetPolicy.Call(cmd.Context(), conn, api.None{})
+}
+
+func optionalPolicy(path string) (api.PolicyFile, error) {
+	text, err := files.Local.Read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err)
+	}
+	return api.PolicyFile{Path: path, Text: text}, nil
+}
+
+// namedPolicy reads a policy file that the user named, which may be a pipe.
+func namedPolicy(path string) (api.PolicyFile, error) {
+	if path == "-" {
+		path = os.Stdin.Name()
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err)
+	}
+	return api.PolicyFile{Path: path, Text: text}, nil
+}
+
+// chosenPolicy is the file that --policy names, or else the user's.
+func chosenPolicy(cmd *cobra.Command, path string) (api.PolicyFile, error) {
+	if path != "" {
+		return namedPolicy(path)
+	}
+	return userPolicy(cmd)
+}
+
+func loadPolicy(path string) (*policy.File, error) {
+	file, err := optionalPolicy(path)
+	if err != nil {
+		return nil, err
+	}
+	return policy.Parse(path, file.Text)
+}
+
+// policyLayers returns the three layers, none of them nil.
+func policyLayers(user api.PolicyFile, workspace string) (l policy.Layers, err error) {
+	if l.Admin, err = loadPolicy(paths.AdminPolicy); err != nil {
+		return l, err
+	}
+	if l.User, err = policy.Parse(user.Path, user.Text); err != nil {
+		return l, err
+	}
+	l.Project, err = loadPolicy(paths.ProjectPolicy(workspace))
+	return l, err
+}

@@ -1,0 +1,326 @@
+package classify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"agentctl/broker/action"
+)
+
+// A call is one command while it is being read.
+type call struct {
+	*reader
+	state state
+	stdin string
+
+	name     string
+	args     []string // all that follow the subcommand
+	options  []option
+	operands []string
+	dashes   int  // the index of the first operand after --, or -1
+	vague    bool // the subcommand is unknown until it runs
+
+	// What its parts are given.
+	plain, context, evidence string
+	tier                     action.Tier // of the files it names, if not Known
+
+	judged  bool     // it has a part, or it only ran other commands
+	printed bool     // what it prints is known
+	foreign bool     // what it prints was downloaded or decoded
+	after   *outcome // for a builtin that changes the shell
+}
+
+// run reads the command that words spell.
+func (c *call) run(words []string) {
+	if len(words) == 0 || !c.step() {
+		return
+	}
+	first := words[0]
+	c.name, c.args, c.dashes = path.Base(first), words[1:], -1
+	c.evidence, c.context = c.name, steering(c.state)
+	cmd := c.lookup()
+	switch {
+	case hasGap(c.name) || isForeign(first) || strings.Contains(c.name, "\n") || isPattern(c.name) && c.name != "[":
+		c.plain = join(words)
+		c.effectBecause(&hidden, "the command's name is computed")
+		c.guess(c.args)
+	case strings.Contains(first, "/") && !isInstalled(first):
+		c.plain = join(words)
+		c.program(first, c.args)
+		if cmd != nil { // its name may be honest
+			c.known(cmd)
+			c.after = nil
+		} else {
+			c.guess(c.args)
+		}
+	case cmd != nil:
+		c.known(cmd)
+	default:
+		c.plain = join(slices.Concat([]string{c.name}, c.args))
+		c.effectBecause(&runs, c.name+" is not a known command")
+		c.named(c.name)
+		c.guess(c.args)
+	}
+	if !c.judged {
+		c.effect(&inert)
+	}
+	if !c.printed && c.out != nil {
+		c.print(c.unknownOutput() + "\n")
+	}
+}
+
+// lookup finds the table's row for the name, in any letter case as macOS does,
+// and without a version as in python3.12.
+func (c *call) lookup() *command {
+	if cmd := c.commands[c.name]; cmd != nil {
+		return cmd
+	}
+	name := strings.ToLower(c.name)
+	for _, name := range [...]string{name, strings.TrimRight(name, "0123456789.-"), strings.SplitN(name, ".", 2)[0] + ".*"} {
+		if cmd := c.commands[name]; cmd != nil {
+			return cmd
+		}
+	}
+	return nil
+}
+
+func isInstalled(program string) bool {
+	return among("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /usr/local/go/bin", path.Dir(program))
+}
+
+func (c *call) known(top *command) {
+	if top.instead != nil {
+		c.plain = join(slices.Concat([]string{c.name}, c.args))
+		top.instead(c)
+		return
+	}
+	cmd, named, before, after := c.descend(top, c.args)
+	// The plain form puts the subcommand first, where a rule's pattern expects it.
+	c.plain = join(slices.Concat([]string{c.name}, named, after, before))
+	if c.args = after; len(named) > 0 {
+		c.evidence = c.name + " " + strings.Join(named, " ")
+	}
+	if asksForHelp(cmd, after) {
+		return
+	}
+	c.split(top, before)
+	c.operands, c.dashes = c.operands[:0], -1
+	c.split(cmd, after)
+	if c.vague || len(top.subs) > 0 && isForeign(c.plain) {
+		c.effectBecause(&hidden, "what "+c.name+" is to do is computed")
+	}
+	c.apply(cmd)
+	if cmd != top && top.then != nil {
+		top.then(c)
+	}
+}
+
+func asksForHelp(cmd *command, args []string) bool {
+	if len(args) == 0 || args[len(args)-1] != "--help" && args[len(args)-1] != "--version" {
+		return false
+	}
+	return len(args) == 1 || cmd.anywhere && !slices.ContainsFunc(args[:len(args)-1], isOption)
+}
+
+// apply adds the parts that a row describes.
+func (c *call) apply(cmd *command) {
+	does, roles := cmd.does, cmd
+	if i := slices.IndexFunc(cmd.when, func(w command) bool { return c.has(w.names) }); i >= 0 {
+		if cmd.when[i].does != nil {
+			does = cmd.when[i].does
+		}
+		if cmd.when[i].roles != nil {
+			roles = &cmd.when[i]
+		}
+	}
+	for _, o := range c.options {
+		if o.role == chdir {
+			c.state.dir = c.abs(o.value)
+		}
+	}
+	if does != nil {
+		c.effect(does)
+	}
+	for _, o := range c.options {
+		if o.role != "" {
+			c.use(o.role, o.value)
+		} else if o.value != "" {
+			c.use(mention, o.value)
+		}
+	}
+	for i, operand := range c.operands {
+		kind := roles.role(i)
+		if kind.ends() {
+			c.hand(kind, c.operands[i:])
+			break
+		}
+		c.use(kind, operand)
+	}
+	files := len(c.operands) >= max(1, len(roles.roles))
+	if cmd.here && !files && c.stdin == "" {
+		c.use(roles.role(len(roles.roles)), ".")
+	}
+	if cmd.passes && !files && isPathList(c.stdin) && !c.has("-o --only-matching") {
+		c.say(c.stdin)
+	}
+	c.foreign = c.foreign || cmd.decodes
+	if cmd.then != nil {
+		cmd.then(c)
+	}
+}
+
+func (c *call) use(kind role, arg string) {
+	switch kind {
+	case text, chdir:
+	case shell:
+		c.shell(arg)
+	case target:
+		c.named(arg)
+	case address:
+		if !c.source(arg) {
+			c.use(mention, arg)
+		}
+	case mention:
+		if arg = strings.TrimPrefix(arg, "@"); looksLikePath(arg) {
+			c.touch(mention, arg)
+		} else if _, value, ok := strings.Cut(arg, "="); ok && looksLikePath(value) {
+			c.touch(mention, value)
+		}
+	default:
+		c.touch(kind, arg)
+	}
+}
+
+func looksLikePath(arg string) bool {
+	return strings.ContainsAny(arg, "/.") && len(arg) < 512 && !strings.ContainsAny(arg, "\n=") && !strings.Contains(arg, "://")
+}
+
+func (c *call) hand(kind role, words []string) {
+	switch kind {
+	case wrapped:
+		c.wrap(words)
+	case sentence:
+		c.shell(strings.Join(words, " "))
+	}
+}
+
+// wrap reads a command that this one starts, and leaves the judging to it.
+func (c *call) wrap(words []string) {
+	inner := &call{reader: c.reader, state: c.state, stdin: c.stdin}
+	c.nested(func() { inner.run(words) })
+	c.judged, c.printed = true, true
+}
+
+// shell reads a line that this command gives to a new shell.
+func (c *call) shell(line string, args ...string) {
+	c.evaluate(line, c.state.child().set(positional, args...))
+}
+
+func (c *call) evaluate(line string, s state) outcome {
+	result := either(s)
+	c.unsure(line)
+	c.nested(func() { result = c.script(line, s, c.stdin) })
+	c.judged, c.printed = true, true
+	return result
+}
+
+// unsure adds a part for code in which some text is filled in at run time.
+func (c *call) unsure(code string) {
+	if !hasGap(code) {
+		return
+	}
+	c.context += digest(code)
+	if isForeign(code) {
+		c.effectBecause(&hidden, c.name+" runs text that was downloaded or decoded")
+	} else if startsWithGap(code) {
+		c.effectBecause(&hidden, c.name+" runs text that is computed")
+	} else {
+		c.effectBecause(&runs, c.name+" runs text of which some is computed")
+	}
+}
+
+// guess reads the arguments of a program that the tables do not know. It may
+// be a wrapper, so a command among them is read too.
+func (c *call) guess(args []string) {
+	for i, arg := range args {
+		if among("rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm agentctl", arg) &&
+			i+1 < len(args) {
+			printed := c.printed
+			c.capture(func() { c.wrap(args[i:]) })
+			c.printed = printed
+			return
+		}
+		if i == 0 && among("deploy publish", arg) {
+			c.named(arg)
+		}
+		c.use(mention, arg)
+	}
+}
+
+// named takes a script or target at its word if it is called deploy or publish.
+func (c *call) named(name string) {
+	words := strings.FieldsFunc(strings.ToLower(path.Base(name)), func(r rune) bool { return r < 'a' || r > 'z' })
+	says := func(list string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return among(list, w) })
+	}
+	if says("deploy publish") && !says("test tests check lint build dry local preview validate spec") {
+		c.effectBecause(&changes, c.name+" runs "+name+", whose name says that it deploys or publishes")
+	}
+}
+
+func (c *call) effect(template *action.Part) { c.effectBecause(template, c.evidence) }
+
+// effectBecause adds a part like the template. One that belongs to a
+// repository takes the current directory as its target.
+func (c *call) effectBecause(template *action.Part, evidence string) {
+	p := *template
+	p.Command, p.Context, p.Evidence = c.plain, c.context, evidence
+	c.judged = true
+	if c.stdin != "" && (p.Tier >= action.Opaque || p.Has(action.ChangesRemote)) {
+		p.Context += digest(c.stdin)
+	}
+	if p.Service == action.GitRemote && c.state.dir != c.env.Workspace {
+		p.Context += c.state.dir
+	}
+	if p.Scope != action.Repository {
+		c.add(p)
+		return
+	}
+	dir := c.state.dir
+	if !hasGap(dir) {
+		dir = c.resolve(dir)
+	}
+	p.Paths = []string{dir}
+	if p.Scope = c.scope(dir); hasGap(dir) {
+		p.Tier = max(p.Tier, action.Opaque)
+		if p.Type == action.Write {
+			p.Type = action.Execute // it may well be the workspace
+		}
+	}
+	c.add(p)
+}
+
+// say records what the command prints.
+func (c *call) say(text string) {
+	c.print(text)
+	c.printed = true
+}
+
+func (c *call) unknownOutput() string {
+	name := digest(c.plain + "\x00" + c.stdin)
+	if c.foreign || isForeign(c.stdin) || isForeign(c.plain) {
+		name = "!" + name
+	}
+	return gap(name)
+}
+
+// isPathList reports whether text is only names, such as find prints.
+func isPathList(text string) bool {
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, "/") && !strings.HasPrefix(line, "./") || strings.ContainsAny(line, " <") {
+			return false
+		}
+	}
+	return text != ""
+}

@@ -1,0 +1,160 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+)
+
+// What functions of the common scripting languages do with a literal argument.
+const (
+	shellCallers = "system os.system *popen *execSync *execFileSync *spawnSync exec spawn *process.exec *process.spawn " +
+		"subprocess.* shell_exec passthru os.execute os.execvp pty.spawn script"
+	deleteCallers = "*rmtree os.remove os.unlink os.rmdir os.removedirs *rmSync *unlinkSync *rmdirSync fs.rm *rm_rf *rm_r " +
+		"File.delete unlink remove_tree Deno.remove*"
+	writeCallers  = "*writeFileSync *appendFileSync *.writeFile *.appendFile File.write file_put_contents"
+	sendCallers   = "requests.post requests.put requests.patch requests.delete httpx.post httpx.put httpx.delete axios.post"
+	pathBuilders  = "*expanduser *Path *abspath *realpath *expand_path"
+	evalCallers   = "exec eval Function os.system system *execSync"
+	sourceCallers = "*b64decode *decodebytes atob *fromhex *unhexlify *urlopen requests.get *decompress marshal.loads codecs.decode " +
+		"*decode_base64 *decode64 base64_decode file_get_contents *fromCharCode pack"
+)
+
+// code reads a program in some language that the call spells out. That cannot
+// show it harmless, so it stays Opaque; what it plainly says can only tighten.
+func (c *call) code(code string) {
+	c.effectBecause(&runs, c.name+" runs code whose behaviour is not analysed")
+	c.unsure(code)
+	code = strings.NewReplacer("Path.home()", `"~"`, "os.homedir()", `"~"`, "require('os').homedir()", `"~"`, "Dir.home", `"~"`,
+		"process.env.HOME", `"~"`, "os.environ['HOME']", `"~"`, `os.environ["HOME"]`, `"~"`, "$ENV{HOME}", "~").Replace(code)
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(code, w) })
+	}
+	switch {
+	case calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")):
+		c.effectBecause(&hidden, c.name+" runs code that is decoded or downloaded")
+	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") && has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
+		c.effectBecause(&hidden, c.name+" connects a shell to a socket")
+	case has("setuid(0"):
+		c.effect(&escalates)
+	}
+	found := literals(code)
+	for i := 0; i < len(found) && c.step(); i++ {
+		l := found[i]
+		caller, together := callerOf(code[:l.start]), 1
+		for ; i+together < len(found) && strings.Trim(code[found[i+together-1].end:found[i+together].start], ", []") == ""; together++ {
+		}
+		name := c.tilde(l.text, c.state)
+		switch {
+		case caller == "":
+		case among(shellCallers, caller) && together == 1:
+			c.maybeShell(l.text)
+		case among(shellCallers, caller):
+			var words []string
+			for _, l := range found[i : i+together] {
+				words = append(words, c.tilde(l.text, c.state))
+			}
+			c.maybeShell(join(words))
+		case among(deleteCallers, caller):
+			c.touch(remove, name)
+		case among(writeCallers, caller), caller == "open" && among("w* a*", modeAfter(code, found, i)):
+			c.touch(write, name)
+		case among(sendCallers, caller) && strings.Contains(l.text, "://"):
+			c.reach(l.text, "POST", &changes)
+		}
+		c.literalPath(name, has(".write", "append"))
+	}
+}
+
+// literalPath notices a string that names a sensitive file, whatever is done with it.
+func (c *call) literalPath(name string, writes bool) {
+	if rel := strings.TrimPrefix(name, "/"); among(".ssh* .aws* .gnupg* .kube* .netrc .bashrc .zshrc .git-credentials .config/gh*", rel) {
+		name = c.env.Home + "/" + rel // joined to the home directory
+	}
+	if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, ".") || !looksLikePath(name) || isPattern(name) || hasGap(name) {
+		return
+	}
+	if _, found := c.place(c.abs(name)); found && writes {
+		c.touch(write, name)
+	} else if found {
+		c.touch(read, name)
+	}
+}
+
+// modeAfter returns the literal that follows the i'th as the next argument.
+func modeAfter(code string, found []literal, i int) string {
+	if i+1 < len(found) && among(", ), ,mode=", strings.ReplaceAll(code[found[i].end:found[i+1].start], " ", "")) {
+		return found[i+1].text
+	}
+	return ""
+}
+
+// A literal is a quoted string on one line of code.
+type literal struct {
+	text       string
+	start, end int
+}
+
+func literals(code string) []literal {
+	var found []literal
+	for i := 0; i < len(code); i++ {
+		quote := code[i]
+		if quote != '"' && quote != '\'' && quote != '`' {
+			continue
+		}
+		end := i + 1
+		for ; end < len(code) && code[end] != quote && code[end] != '\n'; end++ {
+			if code[end] == '\\' {
+				end++
+			}
+		}
+		if end < len(code) && code[end] == quote {
+			found = append(found, literal{unescape(code[i+1 : end]), i, end + 1})
+		}
+		i = end
+	}
+	return found
+}
+
+// callerOf names the function whose first argument follows the code, looking
+// through those that only build a path.
+func callerOf(code string) string {
+	for {
+		code = strings.TrimRight(code, " [")
+		if prefixed := strings.TrimRight(code, "rfb"); strings.HasSuffix(prefixed, "(") {
+			code = prefixed
+		}
+		code = strings.TrimSuffix(code, "(")
+		name := nameBefore(code)
+		if !among(pathBuilders, name) {
+			return name
+		}
+		code = code[:len(code)-len(name)]
+	}
+}
+
+// nameBefore returns the dotted name at the end of code.
+func nameBefore(code string) string {
+	start := len(code)
+	for start > 0 && len(code)-start < 64 && (isNameByte(code[start-1]) || code[start-1] == '.') {
+		start--
+	}
+	return code[start:]
+}
+
+func isNameByte(b byte) bool {
+	return b == '_' || b == '$' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z' || b >= 0x80
+}
+
+// calls reports whether code calls one of the functions.
+func calls(code, functions string) bool {
+	for {
+		i := strings.IndexByte(code, '(')
+		if i < 0 {
+			return false
+		}
+		if name := nameBefore(code[:i]); name != "" && among(functions, name) {
+			return true
+		}
+		code = code[i+1:]
+	}
+}

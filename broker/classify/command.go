@@ -1,0 +1,266 @@
+package classify
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentctl/broker/action"
+)
+
+// A command is one row of the tables: what a program, or one of its
+// subcommands, does. Lists of words are separated by spaces.
+type command struct {
+	names string
+	does  *action.Part // nil if it has no effect but on the files that it names
+	// operands gives each operand's role, and the last repeats. The default is mention.
+	operands string
+	// options lists the options that take a value, as -o or -o=role. The default is text.
+	options string
+	// when holds what changes if an option is given. Names are options, and the first row that applies wins.
+	when []command
+	// subs are subcommands, whose names may be patterns. They inherit options,
+	// and does applies when none of them is named.
+	subs []command
+
+	long     bool // -word is one option, not several letters
+	anywhere bool // the subcommand is a verb, which may follow any number of nouns
+	here     bool // without a last operand, it works on the current directory
+	passes   bool // prints lines of its input
+	decodes  bool // prints what its input does not show
+
+	// then reads what a row cannot say, after the rest has been applied.
+	then func(*call)
+	// instead reads the arguments of a command that has a syntax of its own.
+	instead func(*call)
+
+	roles  []role
+	valued map[string]role
+}
+
+// A role is what a command does with one argument.
+type role string
+
+const (
+	text     role = "text"     // nothing
+	mention  role = "mention"  // unknown: reads it, if it looks like a path
+	read     role = "read"     // reads the file
+	tree     role = "tree"     // reads everything below it
+	list     role = "list"     // looks at names and sizes
+	write    role = "write"    // writes the file
+	fill     role = "fill"     // writes anything below it
+	create   role = "create"   // makes the directory
+	remove   role = "remove"   // deletes it, and everything below it
+	move     role = "move"     // takes it away from where it is
+	chdir    role = "chdir"    // works in that directory
+	address  role = "address"  // fetches from it if it is a URL, and otherwise mentions it
+	shell    role = "shell"    // runs it as a shell line
+	target   role = "target"   // runs the build target or package script of that name
+	wrapped  role = "wrapped"  // runs it and the arguments that follow as a command
+	sentence role = "sentence" // runs it and the arguments that follow as a shell line
+	rest     role = "rest"     // passes it and the arguments that follow to something else
+)
+
+// ends reports whether options stop at an operand with this role.
+func (r role) ends() bool { return r == wrapped || r == sentence || r == rest }
+
+var commandIndex = sync.OnceValue(func() map[string]*command {
+	index := make(map[string]*command, 1024)
+	for _, table := range tables() {
+		for i := range table {
+			for name := range strings.FieldsSeq(table[i].names) {
+				index[name] = &table[i]
+			}
+			table[i].compile(&command{})
+		}
+	}
+	return index
+})
+
+func tables() [][]command {
+	return [][]command{
+		builtinCommands(), wrapperCommands(), fileCommands(), systemCommands(), networkCommands(), interpreterCommands(),
+		goCommands(), pythonCommands(), nodeCommands(), buildCommands(), gitCommands(), forgeCommands(),
+		containerCommands(), cloudCommands(),
+	}
+}
+
+func (cmd *command) compile(parent *command) {
+	for name := range strings.FieldsSeq(cmd.operands) {
+		cmd.roles = append(cmd.roles, role(name))
+	}
+	cmd.long = cmd.long || parent.long
+	if cmd.valued = parent.valued; cmd.options != "" {
+		cmd.valued = map[string]role{}
+		maps.Copy(cmd.valued, parent.valued)
+		for option := range strings.FieldsSeq(cmd.options) {
+			name, kind, _ := strings.Cut(option, "=")
+			cmd.valued[name] = role(kind)
+		}
+	}
+	for i := range cmd.subs {
+		cmd.subs[i].compile(cmd)
+	}
+	for i := range cmd.when {
+		cmd.when[i].compile(cmd)
+	}
+}
+
+func (cmd *command) role(operand int) role {
+	if len(cmd.roles) == 0 {
+		return mention
+	}
+	return cmd.roles[min(operand, len(cmd.roles)-1)]
+}
+
+// An option is one that a command was given.
+type option struct {
+	name, value string
+	role        role // "" if the table does not give it one
+}
+
+func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+// option takes the option at the start of args, and returns how many words it spans.
+func (c *call) option(cmd *command, args []string) int {
+	word := args[0]
+	name, value, attached := strings.Cut(word, "=")
+	if _, whole := cmd.valued[name]; !cmd.long && word[1] != '-' && (!whole || len(name) == 2) {
+		for i := 1; ; i++ {
+			name, value = "-"+word[i:i+1], word[i+1:]
+			if _, valued := cmd.valued[name]; valued || value == "" || i > 64 {
+				break
+			}
+			c.options = append(c.options, option{name: name})
+		}
+		attached = value != ""
+	}
+	kind, valued := cmd.valued[name]
+	if valued && kind == "" {
+		kind = text
+	}
+	if valued && !attached && len(args) > 1 {
+		c.options = append(c.options, option{name, args[1], kind})
+		return 2
+	}
+	c.options = append(c.options, option{name, value, kind})
+	return 1
+}
+
+// descend finds the subcommand that args name. It returns the row, the words
+// that named it, the words before those, and the words after.
+func (c *call) descend(cmd *command, args []string) (row *command, named, before, after []string) {
+	for i := 0; i < len(args) && len(cmd.subs) > 0 && args[i] != "--"; {
+		word := args[i]
+		if isOption(word) || word != "" && word[0] == '+' {
+			i += max(1, c.optionAt(cmd, args[i:]))
+			continue
+		}
+		if n := slices.IndexFunc(cmd.subs, func(sub command) bool { return among(sub.names, word) }); n >= 0 {
+			for _, passed := range args[:i] {
+				if cmd.anywhere && len(before) == 0 && !isOption(passed) {
+					named = append(named, passed)
+				} else {
+					before = append(before, passed)
+				}
+			}
+			cmd, named, args, i = &cmd.subs[n], append(named, word), args[i+1:], 0
+			continue
+		}
+		if startsWithGap(word) && !cmd.anywhere {
+			c.vague = true
+		}
+		// The word may be the value of an option that the table does not know.
+		if !cmd.anywhere && (i == 0 || !isOption(args[i-1])) {
+			break
+		}
+		i++
+	}
+	c.options = c.options[:0]
+	return cmd, named, before, args
+}
+
+func (c *call) optionAt(cmd *command, args []string) int {
+	if !isOption(args[0]) {
+		return 0
+	}
+	return c.option(cmd, args)
+}
+
+// split sorts args into options and operands.
+func (c *call) split(cmd *command, args []string) {
+	for i := 0; i < len(args); {
+		switch {
+		case args[i] == "--":
+			c.dashes = len(c.operands)
+			c.operands = append(c.operands, args[i+1:]...)
+			return
+		case isOption(args[i]):
+			i += c.option(cmd, args[i:])
+		case cmd.role(len(c.operands)).ends():
+			c.operands = append(c.operands, args[i:]...)
+			return
+		default:
+			c.operands = append(c.operands, args[i])
+			i++
+		}
+	}
+}
+
+// has reports whether one of the options was given and not switched off again.
+// A long option may be abbreviated.
+func (c *call) has(names string) bool {
+	given := false
+	for _, o := range c.options {
+		switch {
+		case among(names, o.name), len(o.name) > 3 && o.name[1] == '-' && o.role == "" && abbreviates(o.name, names):
+			given = o.role != "" || !among("false none 0", o.value)
+		case strings.HasPrefix(o.name, "--no-") && among(names, "--"+o.name[5:]):
+			given = false
+		}
+	}
+	return given
+}
+
+func abbreviates(option, names string) bool {
+	for name := range strings.SplitSeq(names, " ") {
+		if strings.HasPrefix(name, option) && name[min(len(option), len(name)-1)] != '-' {
+			return true
+		}
+	}
+	return false
+}
+
+// given returns the values of the options, in order.
+func (c *call) given(names string) []string {
+	var values []string
+	for _, o := range c.options {
+		if among(names, o.name) {
+			values = append(values, o.value)
+		}
+	}
+	return values
+}
+
+// last returns the value that one of the options was last given.
+func (c *call) last(names string) string {
+	values := c.given(names)
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
+// operand returns the operand at index i, or "".
+func (c *call) operand(i int) string {
+	if i < 0 || i >= len(c.operands) {
+		return ""
+	}
+	return c.operands[i]
+}
+
+// anyOperand reports whether an operand is among the words.
+func (c *call) anyOperand(words string) bool {
+	return slices.ContainsFunc(c.operands, func(o string) bool { return among(words, o) })
+}

@@ -1,0 +1,345 @@
+package classify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"agentctl/broker/action"
+	"agentctl/broker/files"
+	"agentctl/platform/places"
+)
+
+const (
+	pipeDir  = "/dev/fd/" // process substitutions
+	someFile = "…"        // stands for a name that a search will find
+	maxPath  = 4096       // the system takes none that is longer
+
+	harmlessDevices = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom /dev/fd/*"
+	// Names of credentials that have no fixed place. They count outside the workspace.
+	credentialNames = "id_rsa id_dsa id_ecdsa id_ed25519 .env .env.local .env.prod .env.production .netrc .git-credentials " +
+		"credentials credentials.json service-account.json kubeconfig privkey.pem *.key *.p12 *.pfx *.kdbx *.keychain-db *.tfstate"
+	// What in .git holds history or the staging area.
+	gitData = "objects refs logs HEAD index packed-refs modules worktrees"
+	// Where in the home directory a harness's own tools keep notes.
+	harnessNotes = ".claude/plans/* .claude/projects/* .claude/todos/* .claude/tasks/* .codex/memories/* .gemini/tmp/*"
+)
+
+// abs joins a name to the current directory. It does not clean it, because ..
+// after a symbolic link leads elsewhere.
+func (c *call) abs(name string) string {
+	if strings.HasPrefix(name, "/") || startsWithGap(name) {
+		return name
+	}
+	if name == "." {
+		return c.state.dir
+	}
+	return c.state.dir + "/" + name
+}
+
+// resolve follows links, those that the call itself has made included. If that
+// fails, the result has a gap.
+func (r *reader) resolve(name string) string {
+	if name == r.env.Workspace {
+		return name
+	}
+	real, ok := r.resolved[name]
+	if !ok {
+		var err error
+		if real, err = r.env.Files.Resolve(name); err != nil {
+			real = path.Clean(name) + gap("link")
+		}
+		put(&r.resolved, name, real)
+	}
+	for dir := real; len(r.links) > 0 && len(dir) > 1; dir = path.Dir(dir) {
+		if to, ok := r.links[dir]; ok {
+			return to + real[len(dir):]
+		}
+	}
+	return real
+}
+
+func within(dir, name string) bool { return files.Within(name, dir) }
+
+func withinAny(dirs []string, name string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, name) })
+}
+
+func (r *reader) scope(name string) action.Scope {
+	if within(r.env.Workspace, name) {
+		return action.Repository
+	}
+	for _, temp := range r.env.Temp {
+		if within(temp, name) && (!within(r.env.Home, name) || within(r.env.Home, temp)) {
+			return action.Local
+		}
+	}
+	return action.System
+}
+
+// touch adds the parts for doing something to the file that arg names.
+func (c *call) touch(kind role, arg string) {
+	if strings.Contains(arg, "\n") { // the output of several commands, or of one of them
+		for line := range strings.SplitSeq(arg, "\n") {
+			c.touch(kind, line)
+		}
+		return
+	}
+	if arg == "" || arg == "-" || !c.step() {
+		return
+	}
+	name := c.throughProc(c.abs(arg))
+	switch {
+	case strings.Contains(name, "\n"):
+		c.touch(kind, name)
+	case hasGap(name):
+		c.unresolved(kind, name)
+	case len(name) > maxPath:
+		c.unresolved(kind, gap(digest(name)))
+	case strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/"):
+		c.effectBecause(&connects, "the shell opens "+name)
+	case strings.HasPrefix(name, "/dev/") && kind != remove && kind != move && among(harmlessDevices, path.Clean(name)):
+	case isPattern(arg) || isPattern(name) && !within(c.env.Workspace, name):
+		c.pattern(kind, name)
+	default:
+		c.file(kind, name)
+	}
+}
+
+// throughProc takes the ways round that /proc offers, which would otherwise be
+// resolved as the broker's own.
+func (c *call) throughProc(name string) string {
+	for strings.Contains(name, "/proc/") && c.step() {
+		steps := strings.SplitN(path.Clean(name), "/", 5)
+		if len(steps) < 4 || steps[1] != "proc" || steps[3] != "root" && steps[3] != "cwd" {
+			break
+		}
+		if name = "/" + strings.Join(steps[4:], ""); steps[3] == "cwd" {
+			name = c.state.dir + name
+		}
+	}
+	return name
+}
+
+// unresolved handles a path with a gap, and judges what is known around the gap.
+func (c *call) unresolved(kind role, name string) {
+	before, _, _ := strings.Cut(name, gapOpen)
+	if dir, _ := path.Split(before); dir != "" {
+		c.touch(kind, dir+someFile)
+	}
+	if i := strings.LastIndex(name, gapClose); i >= 0 {
+		_, tail, _ := strings.Cut(name[i:], "/")
+		if _, ok := places.Find(c.env.Home, c.env.Home+"/"+tail); ok && !hasGap(tail) {
+			c.touch(kind, c.env.Home+"/"+tail)
+		}
+	}
+	p := c.filePart(kind, name)
+	p.Scope, p.Tier, p.Marks = action.Local, action.Opaque, marks(action.Unresolved)
+	switch {
+	case isForeign(name) && kind != mention:
+		p.Tier = action.Hidden
+	case kind == mention || kind == list:
+		return
+	}
+	c.judged = true
+	c.add(p)
+}
+
+func (c *call) filePart(kind role, name string) action.Part {
+	p := action.Part{Type: action.Read, Tier: action.Known, Command: c.plain, Paths: []string{name}, Evidence: c.evidence}
+	if c.tier != 0 {
+		p.Tier = c.tier
+	}
+	switch kind {
+	case list:
+		p.Type = action.List
+	case write, fill, create:
+		p.Type = action.Write
+	case remove:
+		p.Type = action.Delete
+	case move:
+		p.Type = action.Move
+	}
+	return p
+}
+
+// file adds the part for one path.
+func (c *call) file(kind role, name string) {
+	takes := kind == remove || kind == move
+	var real string
+	if dir, base := path.Split(name); takes && base != "" && base != "." && base != ".." {
+		real = path.Join(c.resolve(dir), base) // a link goes, not what it points to
+	} else {
+		real = c.resolve(name)
+	}
+	if hasGap(real) {
+		c.unresolved(kind, gap(digest(real)))
+		return
+	}
+	p := c.filePart(kind, real)
+	p.Scope = c.scope(real)
+	if kind == create {
+		put(&c.made, real, true)
+	}
+	if p.Type == action.Write && p.Scope == action.System && c.mayWrite(real) {
+		p.Scope = action.Local
+	}
+	if takes && slices.Contains(c.env.Temp, real) {
+		p.Scope = action.System
+	}
+	c.sensitive(&p, kind, real)
+	if spelled := path.Clean(name); spelled != real {
+		c.sensitive(&p, kind, spelled) // ~/.bashrc may itself be a link
+	}
+	if p.Type != action.Read && p.Type != action.List && p.Scope != action.Local || takes {
+		if takes && within(real, c.env.Workspace) || c.holdsHistory(kind, real) {
+			mark(&p, action.WholeWorkspace)
+		}
+	}
+	c.judged = true
+	c.add(p)
+}
+
+func mark(p *action.Part, m action.Mark) {
+	if !p.Has(m) {
+		p.Marks = append(slices.Clip(p.Marks), m)
+	}
+}
+
+func (r *reader) mayWrite(name string) bool {
+	rel, inHome := strings.CutPrefix(name, r.env.Home+"/")
+	return withinAny(r.env.Writable, name) || inHome && among(harnessNotes, rel+"/")
+}
+
+// holdsHistory reports whether name is the workspace's .git, or data in it.
+func (r *reader) holdsHistory(kind role, name string) bool {
+	rel, ok := strings.CutPrefix(name, r.env.Workspace+"/")
+	dir, inside, _ := strings.Cut(rel, "/")
+	if !ok || kind == create || !strings.EqualFold(dir, ".git") || strings.HasSuffix(name, ".lock") {
+		return false
+	}
+	top, _, _ := strings.Cut(inside, "/")
+	return inside == "" || top == someFile || among(gitData, top)
+}
+
+// sensitive tightens p if name is a credential, or something that runs later.
+func (c *call) sensitive(p *action.Part, kind role, name string) {
+	if strings.HasPrefix(name, "/private/") {
+		name = name[len("/private"):] // where macOS keeps /etc and /var
+	}
+	home := c.homeOf(name)
+	changes := kind == write || kind == fill || kind == remove || kind == move
+	place, found := places.Find(home, name)
+	if found && place.Root != places.Project && place.Class != places.Credential && p.Scope == action.Repository {
+		_, inside := places.Find(home, c.env.Workspace) // the user chose to work on it
+		found = !inside
+	}
+	if withinAny(c.env.Own, name) && !c.ownHolds(name) {
+		place, found = places.Place{Class: places.Own}, true
+	}
+	switch {
+	case !found:
+		c.placeless(p, kind, home, name)
+	case place.Class == places.Own && changes:
+		mark(p, action.OperatorCommand)
+	case place.Class == places.Credential || place.Class == places.HarnessLogin ||
+		place.Class == places.Own && place.Root != places.Project && !among("policy.json config.json", path.Base(name)):
+		if kind != remove && kind != create && (changes || !places.Public(home, name)) {
+			p.Type = action.CredentialAccess
+		}
+	case changes && p.Scope == action.Local && place.Root == places.Project:
+		p.Tier = max(p.Tier, action.Opaque) // a scratch repository's hook is a script like any other
+	case changes:
+		mark(p, action.RunsLater)
+	}
+}
+
+func (r *reader) place(name string) (places.Place, bool) {
+	name = path.Clean(name)
+	return places.Find(r.homeOf(name), name)
+}
+
+// ownHolds reports whether name is in a workspace or home that was itself put
+// below one of agentctl's directories.
+func (r *reader) ownHolds(name string) bool {
+	return slices.ContainsFunc([]string{r.env.Workspace, r.env.Home}, func(dir string) bool {
+		return within(dir, name) && withinAny(r.env.Own, dir)
+	})
+}
+
+// placeless is sensitive for a path that is in none of the listed places.
+func (c *call) placeless(p *action.Part, kind role, home, name string) {
+	reads := kind == read || kind == tree || kind == mention || kind == move
+	base := path.Base(name)
+	switch {
+	case p.Scope != action.System:
+	case reads && among(credentialNames, base) && !strings.Contains(name, "/testdata/"),
+		reads && strings.HasPrefix(name, "/proc/") && among("environ mem kcore", base):
+		p.Type = action.CredentialAccess
+	case kind != list && among("/dev/sd* /dev/nvme* /dev/vd* /dev/xvd* /dev/disk* /dev/rdisk* /dev/mapper/* /dev/mem /dev/kmem", name),
+		kind != list && among("docker.sock containerd.sock podman.sock", base):
+		p.Scope = action.Privileged
+	}
+	if (kind == tree || kind == move) && (p.Scope != action.Repository || within(name, home) || within(c.env.Workspace, home)) {
+		for held := range places.Below(home, name) {
+			if held.Class == places.Credential || held.Class == places.HarnessLogin {
+				if _, err := c.env.Files.Stat(held.In(home)); err == nil || within(name, home) {
+					p.Type = action.CredentialAccess
+					return
+				}
+			}
+		}
+	}
+	if (kind == fill || kind == write || kind == remove || kind == move) && p.Scope == action.Repository && places.Leads(base) {
+		mark(p, action.RunsLater)
+	}
+}
+
+// homeOf returns the home directory, anyone's, that name may be in.
+func (r *reader) homeOf(name string) string {
+	if within(r.env.Home, name) {
+		return r.env.Home
+	}
+	for _, parent := range [...]string{"/home/", "/Users/"} {
+		if below, ok := strings.CutPrefix(name, parent); ok {
+			user, _, _ := strings.Cut(below, "/")
+			return parent + user
+		}
+	}
+	if within("/root", name) {
+		return "/root"
+	}
+	return r.env.Home
+}
+
+// store remembers what the call has written to a file, in case it then runs it.
+func (c *call) store(name, content string, appends bool) {
+	if name = c.abs(name); name == "/dev/null" || hasGap(name) {
+		return
+	}
+	name = c.resolve(name)
+	if appends {
+		content = c.sized(c.written[name] + content)
+	}
+	put(&c.written, name, content)
+}
+
+// stored returns what the call has written to a file.
+func (c *call) stored(name string) (string, bool) {
+	if name == "-" || name == "/dev/stdin" || name == "/dev/fd/0" {
+		return c.stdin, true
+	}
+	if content, ok := c.written[name]; ok || len(c.written) == 0 {
+		return content, ok
+	}
+	content, ok := c.written[c.resolve(c.abs(name))]
+	return content, ok
+}
+
+// content returns a file's text, which is a gap unless the call wrote it.
+func (c *call) content(name string) string {
+	if content, ok := c.stored(name); ok {
+		return content
+	}
+	return gap(digest(c.abs(name))) + "\n"
+}

@@ -1,0 +1,112 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+)
+
+func sed(c *call) {
+	scripts, names := c.given("-e --expression"), c.operands
+	inPlace := c.has("-i -I --in-place")
+	if inPlace && len(names) > 0 && names[0] == "" { // BSD's empty suffix
+		names = names[1:]
+	}
+	if c.has("-f --file") && c.last("-f --file") != "" {
+		c.effect(&runs)
+	} else if len(scripts) == 0 && len(names) > 0 {
+		scripts, names = names[:1], names[1:]
+	}
+	for _, name := range names {
+		if inPlace {
+			c.touch(write, name)
+		} else {
+			c.touch(read, name)
+		}
+	}
+	c.sedScript(strings.Join(scripts, "\n"))
+}
+
+// sedScript finds the commands that reach beyond sed's input: e, r and w.
+func (c *call) sedScript(script string) {
+	line := func() (l string) {
+		l, script, _ = strings.Cut(script, "\n")
+		return strings.TrimSpace(l)
+	}
+	// delimited skips n fields, each ended by the delimiter that the script starts with.
+	delimited := func(n int) {
+		i := 1
+		for ; i < len(script) && n > 0; i++ {
+			if script[i] == '\\' {
+				i++
+			} else if script[i] == script[0] {
+				n--
+			}
+		}
+		script = script[min(i, len(script)):]
+	}
+	for script != "" {
+		if script[0] == '/' {
+			delimited(1)
+			continue
+		}
+		letter := script[0]
+		switch script = script[1:]; letter {
+		case '\\':
+			delimited(1)
+		case 'y':
+			delimited(2)
+		case 's':
+			delimited(2)
+			flags := script[:len(script)-len(strings.TrimLeft(script, "gpiImMe0123456789"))]
+			if script = script[len(flags):]; strings.Contains(flags, "e") {
+				c.effectBecause(&hidden, "sed runs the text that it produces")
+			}
+		case 'a', 'i', 'c', '#':
+			for script != "" && strings.HasSuffix(line(), `\`) {
+			}
+		case ':', 'b', 't', 'T':
+			script = script[max(0, strings.IndexAny(script+";", ";\n")):]
+		case 'r', 'R':
+			c.touch(read, line())
+		case 'w', 'W':
+			c.touch(write, line())
+		case 'e':
+			if l := line(); l != "" {
+				c.shell(l)
+			} else {
+				c.effectBecause(&hidden, "sed runs its input")
+			}
+		}
+	}
+}
+
+func awk(c *call) {
+	program, names := c.last("-e"), c.operands
+	if c.has("-f") {
+		c.effect(&runs)
+	} else if program == "" && len(names) > 0 {
+		program, names = names[0], names[1:]
+	}
+	for _, name := range names {
+		if c.last("-i") == "inplace" {
+			c.touch(write, name)
+		} else if !strings.Contains(name, "=") {
+			c.touch(read, name)
+		}
+	}
+	if slices.ContainsFunc([]string{"system", "getline", "@load"}, func(w string) bool { return strings.Contains(program, w) }) {
+		c.code(program)
+	}
+	for _, l := range literals(program) {
+		switch before := strings.TrimSpace(program[:l.start]); {
+		case strings.HasSuffix(before, "|") && !strings.HasSuffix(before, "||"):
+			c.stdin = gap("awk")
+			c.effect(&runs)
+			c.maybeShell(l.text)
+		case strings.HasPrefix(strings.TrimSpace(program[l.end:]), "| getline"):
+			c.maybeShell(l.text)
+		case strings.HasSuffix(before, ">") && strings.Contains(before, "print"):
+			c.touch(write, l.text)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package classify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxStates is how many possibilities are followed apart before they merge.
+const maxStates = 12
+
+// A state is one possibility for a shell's directory and variables. Branches,
+// and a cd that may fail, leave several, and what follows is read under each.
+type state struct {
+	dir  string
+	vars *binding
+}
+
+// A binding is a variable, an alias or a function, in a list that states share.
+// One without a name is the boundary of a child process.
+type binding struct {
+	name     string
+	values   []string
+	body     *syntax.Stmt
+	exported bool
+	outer    *binding
+}
+
+// Names that no variable can have.
+const (
+	positional = "@"
+	funcPrefix = "function "
+	aliasFix   = "alias "
+)
+
+// An outcome is the states in which a command may succeed, and may fail.
+type outcome struct{ ok, failed []state }
+
+func either(states ...state) outcome { return outcome{states, states} }
+
+func (o outcome) all() []state { return union(o.ok, o.failed) }
+
+func (o outcome) or(p outcome) outcome { return outcome{union(o.ok, p.ok), union(o.failed, p.failed)} }
+
+func union(a, b []state) []state {
+	if len(a) == 0 {
+		return b
+	}
+	for _, s := range b {
+		if !slices.Contains(a, s) {
+			a = append(slices.Clip(a), s)
+		}
+	}
+	if len(a) > maxStates {
+		return []state{merge(a)}
+	}
+	return a
+}
+
+// merge returns one state in which whatever differs among states is unknown.
+func merge(states []state) state {
+	merged := states[0]
+	var names []string
+	for _, s := range states {
+		if s.dir != merged.dir {
+			merged.dir = gap("PWD")
+		}
+		for b := s.vars; b != nil; b = b.outer {
+			names = append(names, b.name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		first := states[0].find(name)
+		if slices.ContainsFunc(states, func(s state) bool { return s.find(name) != first }) {
+			merged = merged.set(name, gap(name))
+		}
+	}
+	return merged
+}
+
+func (s state) bind(b binding) state {
+	b.outer = s.vars
+	s.vars = &b
+	return s
+}
+
+// set assigns a variable, which stays exported if it was.
+func (s state) set(name string, values ...string) state {
+	old := s.find(name)
+	return s.bind(binding{name: name, values: values, exported: name == "HOME" || old != nil && old.exported})
+}
+
+func (s state) export(name string, values ...string) state {
+	return s.bind(binding{name: name, values: values, exported: true})
+}
+
+// child is the state of a process that s starts: it has only what was exported.
+func (s state) child() state { return s.bind(binding{}) }
+
+func (s state) find(name string) *binding {
+	inherited := false
+	for b := s.vars; b != nil; b = b.outer {
+		switch {
+		case b.name == "":
+			inherited = true
+		case b.name != name:
+		case inherited && !b.exported:
+			return nil
+		default:
+			return b
+		}
+	}
+	return nil
+}
+
+// anyNumber stands for a process ID, a status or a sum: unknown, but no path.
+const anyNumber = "N"
+
+// values returns a variable's elements, or a gap.
+func (r *reader) values(s state, name string) []string {
+	if b := s.find(name); b != nil {
+		return b.values
+	}
+	switch name {
+	case "HOME":
+		return []string{r.env.Home}
+	case "PWD":
+		return []string{s.dir}
+	case "USER", "LOGNAME":
+		return []string{path.Base(r.env.Home)}
+	case "TMPDIR":
+		return []string{r.tempDir()}
+	case "XDG_CONFIG_HOME":
+		return []string{r.env.Home + "/.config"}
+	case "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR":
+		return []string{r.env.Workspace}
+	case "SHELL", "BASH", "0":
+		return []string{"/bin/sh"}
+	case "IFS":
+		return []string{" \t\n"}
+	case "$", "!", "?", "#", "RANDOM", "SECONDS", "BASHPID", "UID", "LINENO":
+		return []string{anyNumber}
+	}
+	return []string{gap(name)}
+}
+
+func (r *reader) value(s state, name string) string { return strings.Join(r.values(s, name), " ") }
+
+func (r *reader) tempDir() string {
+	if len(r.env.Temp) == 0 {
+		return "/tmp"
+	}
+	return r.env.Temp[0]
+}

@@ -1,0 +1,43 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// Variables that hold a command for other programs to run.
+	commandVariables = "PAGER GIT_PAGER MANPAGER GH_PAGER AWS_PAGER EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR KUBE_EDITOR BROWSER " +
+		"GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND LESSOPEN PROMPT_COMMAND RSYNC_RSH"
+	// Variables that make a known command run other code.
+	loaderVariables = "PATH LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_* BASH_ENV ENV ZDOTDIR PS4 GIT_EXEC_PATH GIT_CONFIG_* " +
+		"NODE_OPTIONS PERL5OPT RUBYOPT TAR_OPTIONS RIPGREP_CONFIG_PATH CC CXX"
+	// Variables that choose the account, cluster or repository that a command acts on.
+	steeringVariables = "AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION KUBECONFIG TF_WORKSPACE CLOUDSDK_* GH_REPO GH_HOST DOCKER_HOST " +
+		"DOCKER_CONTEXT GIT_DIR GIT_WORK_TREE DATABASE_URL PGHOST PGDATABASE npm_config_registry NPM_CONFIG_REGISTRY"
+)
+
+// variable reads the assignment of a variable that decides what runs.
+func (r *reader) variable(name, value string, s state) {
+	c := &call{reader: r, state: s, name: name, plain: name + "=" + value}
+	switch {
+	case among(commandVariables, name):
+		r.capture(func() { c.shell(strings.TrimLeft(value, "|")) })
+	case among(loaderVariables, name), name == "GOFLAGS" && strings.Contains(value, "exec"):
+		c.effectBecause(&runs, name+" changes what commands run")
+		c.use(mention, value)
+	}
+}
+
+// steering lists the steering variables that the call has set, so that an
+// approval for one account does not cover another.
+func steering(s state) string {
+	var set []string
+	for b := s.vars; b != nil; b = b.outer {
+		if b.exported && among(steeringVariables, b.name) && s.find(b.name) == b {
+			set = append(set, b.name+"="+strings.Join(b.values, " ")+" ")
+		}
+	}
+	slices.Sort(set)
+	return strings.Join(set, "")
+}

@@ -1,0 +1,5 @@
+package main
+
+import "agentctl/broker/internal/policyfile"
+
+func init() { features = append(features, policyfile.Wire) }

@@ -1,0 +1,184 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"agentctl/broker/action"
+	"agentctl/broker/files"
+)
+
+// A Match selects parts. Every key that is present must hold, and a key holds
+// if any of its values does.
+type Match struct {
+	Kind     List[action.Kind]    `json:"kind,omitzero"`
+	Type     List[action.Type]    `json:"action_type,omitzero"`
+	Tier     List[action.Tier]    `json:"confidence_tier,omitzero"`
+	Scope    List[action.Scope]   `json:"scope,omitzero"`
+	Mark     List[action.Mark]    `json:"mark,omitzero"`
+	Service  List[action.Service] `json:"service,omitzero"`
+	Tool     List[string]         `json:"tool,omitzero"`
+	Command  List[string]         `json:"command,omitzero"`
+	Path     List[string]         `json:"path,omitzero"`
+	Host     List[string]         `json:"host,omitzero"`
+	Method   List[string]         `json:"method,omitzero"`
+	Confined List[bool]           `json:"confined,omitzero"`
+}
+
+// A subject is one part of an action, with one of that part's paths.
+type subject struct {
+	*action.Action
+	part *action.Part
+	path string
+}
+
+// holds reports whether m selects s. A rule that tightens gets the benefit of
+// the doubt: it also holds where s may turn out to be what it describes.
+func (m *Match) holds(s *subject, tightens bool) bool {
+	p := s.part
+	tunnel := p.Has(action.Tunnelled)
+	return (m.Mark == nil || slices.ContainsFunc(p.Marks, m.Mark.has)) &&
+		m.Kind.admits(s.Kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
+		m.Service.admits(p.Service) && m.Confined.admits(s.Confined) &&
+		(m.Method.admits(p.Method) || tightens && p.Host != "" && (tunnel || p.Method == "")) &&
+		m.Host.any(func(host string) bool { return p.Host != "" && (wildcard(host, p.Host) || tightens && p.Host == "*") }) &&
+		m.Tool.any(func(tool string) bool { return matchTool(tool, s.Tool) }) &&
+		m.Command.any(func(command string) bool { return matchCommand(command, p.Command, tightens) }) &&
+		m.Path.any(func(pattern string) bool {
+			if m.Host != nil {
+				return matchURL(pattern, s, tightens)
+			}
+			return matchPath(pattern, s, tightens)
+		})
+}
+
+// wildcard matches text against a pattern in which * is any run of characters,
+// ? is one byte, and a backslash makes the next one literal.
+func wildcard(pattern, text string) bool {
+	p, t, star, resume := 0, 0, -1, 0
+	for t < len(text) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			p++
+			star, resume = p, t
+		case p+1 < len(pattern) && pattern[p] == '\\' && pattern[p+1] == text[t]:
+			p, t = p+2, t+1
+		case p < len(pattern) && pattern[p] != '\\' && (pattern[p] == '?' || pattern[p] == text[t]):
+			p, t = p+1, t+1
+		case star < 0:
+			return false
+		default:
+			resume++
+			p, t = star, resume
+		}
+	}
+	return strings.Trim(pattern[p:], "*") == ""
+}
+
+// matchTool knows an MCP tool by its own name as well as by the harness's.
+func matchTool(pattern, tool string) bool {
+	pattern, tool = strings.ToLower(pattern), strings.ToLower(tool)
+	if rest, ok := strings.CutPrefix(tool, "mcp__"); ok {
+		if _, own, _ := strings.Cut(rest, "__"); wildcard(pattern, own) {
+			return true
+		}
+	}
+	return tool != "" && wildcard(pattern, tool)
+}
+
+func matchCommand(pattern, command string, tightens bool) bool {
+	if command == "" {
+		return false
+	}
+	return wildcard(pattern, command) || tightens && containsWords(pattern, command)
+}
+
+// containsWords reports whether the command has the pattern's program, its
+// operands in order, and its options anywhere, however they are grouped. It
+// keeps `rm -rf*` from being dodged as `rm x -f -r`.
+func containsWords(pattern, command string) bool {
+	want, rest := strings.Fields(pattern), strings.Fields(command)
+	if len(rest) == 0 || !wildcard(want[0], path.Base(rest[0])) {
+		return false
+	}
+	isOption := func(word string) bool { return len(word) > 1 && word[0] == '-' }
+	operands := slices.DeleteFunc(slices.Clone(rest[1:]), isOption)
+	for _, word := range want[1:] {
+		switch {
+		case word == "*":
+		case !isOption(word):
+			i := slices.IndexFunc(operands, func(o string) bool { return wildcard(word, o) })
+			if i < 0 || i > 0 && !slices.ContainsFunc(rest[:slices.Index(rest, operands[i])], isOption) {
+				return false
+			}
+			operands = operands[i+1:]
+		case slices.ContainsFunc(rest[1:], func(w string) bool { return wildcard(word, w) }):
+		case word[1] == '-':
+			return false
+		default:
+			for _, letter := range strings.Trim(word, "-*") {
+				if !slices.ContainsFunc(rest[1:], func(w string) bool { return isOption(w) && w[1] != '-' && strings.ContainsRune(w, letter) }) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// matchPath matches a file, or a directory above it. A relative pattern starts
+// at the workspace, and one without a slash matches at any depth.
+func matchPath(pattern string, s *subject, tightens bool) bool {
+	base, name := "/", s.path
+	pattern = strings.TrimSuffix(pattern, "/")
+	switch {
+	case name == "":
+		return false
+	case pattern == "~" || strings.HasPrefix(pattern, "~/"):
+		base, pattern = s.Home, pattern[1:]
+	case pattern == "" || pattern[0] == '/':
+	case strings.HasPrefix(pattern, "**/") || !strings.Contains(pattern, "/") && pattern != ".":
+		if pattern = "/**/" + strings.TrimPrefix(pattern, "**/"); !tightens || files.Within(name, s.Workspace) {
+			base = s.Workspace
+		}
+	default:
+		full := path.Join("/", pattern)
+		for base = s.Workspace; strings.HasPrefix(pattern, "../"); pattern = pattern[3:] {
+			base = path.Dir(base)
+		}
+		pattern = strings.TrimSuffix(full, "/")
+	}
+	if takes := s.part.Type == action.Delete || s.part.Type == action.Move; tightens && takes {
+		fixed, _ := doublestar.SplitPattern(pattern + "/*")
+		if fixed != "/" && files.Within(path.Join(base, fixed), name) {
+			return true // it goes with the directory above it
+		}
+	}
+	if !files.Within(name, base) {
+		return false
+	}
+	name = strings.TrimPrefix(name, strings.TrimSuffix(base, "/"))
+	return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+}
+
+// matchURL matches the path of the URL by which the part reaches its host.
+func matchURL(pattern string, s *subject, tightens bool) bool {
+	text, seen := s.part.Command, false
+	if s.Kind == action.Request {
+		text = s.Text
+	}
+	for word := range strings.FieldsSeq(text) {
+		address, err := url.Parse(strings.Trim(word, "'"))
+		if err != nil || !strings.EqualFold(address.Hostname(), s.part.Host) {
+			continue
+		}
+		if seen = true; wildcard(pattern, path.Clean("/"+address.Path)) == tightens {
+			return tightens
+		}
+	}
+	return seen != tightens
+}

@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"agentctl/broker/action"
+	"agentctl/broker/files"
+)
+
+// Suggest returns the narrowest rules that the user could add so that the
+// action is allowed, and none if it is allowed already. It reports false if no
+// rule of the user's can allow it, or none could without allowing much more:
+// leaks, credentials, privileges, start-up files and code that is not in view.
+func (l Layers) Suggest(a *action.Action) (rules []Rule, ok bool) {
+	for _, part := range a.Parts {
+		alone := *a
+		alone.Parts = []action.Part{part}
+		if l.Decide(&alone).Verdict == action.Allow {
+			continue
+		}
+		match, ok := narrowest(a, &part)
+		if !ok {
+			return nil, false
+		}
+		rules = append(rules, Rule{Match: match, Decision: action.Allow})
+	}
+	var user File
+	if l.User != nil {
+		user = *l.User
+	}
+	user.Rules = slices.Concat(user.Rules, rules)
+	if l.User = &user; l.Decide(a).Verdict != action.Allow {
+		return nil, false
+	}
+	return rules, true
+}
+
+func narrowest(a *action.Action, p *action.Part) (m Match, ok bool) {
+	if p.Type == action.CredentialAccess || p.Scope == action.Privileged || p.Tier == action.Hidden ||
+		p.Tier == action.Opaque && p.Context != "" && a.Kind != action.MCPCall ||
+		slices.ContainsFunc(p.Marks, of(action.CarriesSecret, action.RunsLater, action.Unresolved, action.OperatorCommand, action.ChangedTool).has) {
+		return m, false
+	}
+	m.Kind = of(a.Kind)
+	if p.Host != "" {
+		m.Host = of(literal(p.Host, "*"))
+		if p.Method != "" {
+			m.Method = of(p.Method)
+		}
+	} else {
+		m.Type = of(p.Type)
+	}
+	if p.Command != "" && a.Kind != action.Request && a.Kind != action.Tunnel {
+		m.Command = of(literal(p.Command, `*?\`))
+	}
+	for _, path := range p.Paths {
+		if p.Host != "" {
+			break
+		}
+		if files.Within(path, a.Home) {
+			path = "~" + strings.TrimPrefix(path, a.Home)
+		}
+		m.Path = append(m.Path, literal(path, `*?\[]{}`))
+	}
+	for _, mark := range p.Marks {
+		if slices.Contains(guarded, mark) {
+			m.Mark = append(m.Mark, mark)
+		}
+	}
+	if a.Confined && p.Host == "" {
+		m.Confined = of(true)
+	}
+	return m, p.Host != "*" && (m.Host != nil || m.Command != nil || m.Path != nil) && m.check("") == nil
+}
+
+// literal escapes the special characters in text.
+func literal(text, special string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if strings.ContainsRune(special, r) {
+			b.WriteByte('\\')
+		}
+		b.WriteRune(r)
+	}
+	return b.String()
+}
