@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +28,3 @@ func attest(e Evidence) error {
 }
 
 func inside(_ syscall.Conn, pid int) bool { return pid <= 0 || seatbeltDenies(pid, "", "") }
-
-// PID fails: macOS has no handles, and needs none, since it has one set of numbers.
-func PID(*os.File) (int, error) { return 0, errors.ErrUnsupported }

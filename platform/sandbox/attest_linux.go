@@ -140,16 +140,3 @@ func ownNetwork() (uint64, error) {
 	defer unix.Close(fd)
 	return unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
 }
-
-// PID returns the number, in the caller's PID namespace, of the process that a
-// Process.Handle names.
-func PID(handle *os.File) (pid int, err error) {
-	err = withDescriptor(handle, func(fd int) error {
-		info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
-		if pid = status(info).number("Pid", 0, 10); err == nil && pid <= 0 {
-			err = errors.New("the descriptor names no live process")
-		}
-		return err
-	})
-	return pid, err
-}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"agentctl/agentctl/internal/launch"
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+)
+
+func init() { register("", newRunCommand) }
+
+func newRunCommand() *cobra.Command {
+	o := launch.Options{Start: client.StartBroker}
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command confined, with the gateway as its only way out",
+		Long: `Run a command confined, with the gateway as its only way out.
+
+It can write the workspace (the git root, or else this directory), and cannot read
+your keys or logins. The exit status is the command's; 125 if the run could not be
+set up, 126 if it was denied, 127 if there is no such command.`,
+		Example: `  agentctl run -- claude
+  agentctl run --publish 3000 --write ../shared-lib -- codex
+  agentctl run --socket "$SSH_AUTH_SOCK" -- git fetch`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	profile := flags.String("profile", "", "`PROFILE`: recommended (the default), strict or observe-only")
+	flags.BoolVar(&o.NoSandbox, "no-sandbox", false, "do not confine the command; it can then go around the gateway")
+	flags.StringArrayVar(&o.Env, "env", nil, "pass on the variable `NAME`, although it holds a credential")
+	flags.StringArrayVar(&o.Write, "write", nil, "let the command write `PATH`")
+	flags.StringArrayVar(&o.Sockets, "socket", nil, "let the command reach the Unix socket at `PATH`")
+	flags.StringArrayVar(&o.Publish, "publish", nil, "serve the command's `PORT` (or OUTSIDE:INSIDE) on this machine's loopback")
+	flags.StringVar(&o.Harness, "harness", "", "give a script or a shell the logins and history of the harness `NAME`")
+	secrets := flags.StringArray("secret", nil, "run it as a task that can use the vault's secret `NAME`")
+	direct := flags.Bool("direct", false, "put the secrets themselves in the task's environment")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.Command, o.Profile = args, action.Profile(*profile)
+		if o.Profile != "" && o.Profile.Title() == "" {
+			return api.Errorf(api.Usage, "%q is not a profile", *profile).WithHint("use recommended, strict or observe-only")
+		}
+		dir, err := os.Getwd()
+		if err == nil {
+			dir, err = filepath.EvalSymlinks(dir)
+		}
+		if err != nil {
+			return exitStatus{launch.ExitSetup, fmt.Errorf("the working directory: %w", err)}
+		}
+		o.Dir, o.Workspace = dir, launch.Workspace(dir)
+		for _, adjust := range runAdjustments {
+			adjust(&o)
+		}
+		if len(*secrets) > 0 || *direct {
+			return runWithSecrets(cmd, o, *secrets, *direct)
+		}
+		result, err := launch.Run(cmd.Context(), o)
+		return exitStatus{result.Exit, err}
+	}
+	return cmd
+}
+
+// runAdjustments complete a run's options, once the flags and the workspace are known.
+var runAdjustments []func(*launch.Options)
+
+// runWithSecrets runs the command as a task.
+var runWithSecrets func(cmd *cobra.Command, o launch.Options, secrets []string, direct bool) error

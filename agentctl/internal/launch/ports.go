@@ -1,0 +1,170 @@
+package launch
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"agentctl/broker/api"
+	"agentctl/platform/sandbox"
+)
+
+// maxRefusal bounds how much of the gateway's refusal is read.
+const maxRefusal = 4 << 10
+
+func (l *launch) hostsFile() string { return filepath.Join(l.scratch.dir, "hosts") }
+
+// parsePublish reads PORT or OUTSIDE:INSIDE.
+func parsePublish(flag string) (outside, inside int, err error) {
+	first, second, _ := strings.Cut(flag, ":")
+	a, errA := strconv.ParseUint(first, 10, 16)
+	b, errB := strconv.ParseUint(cmp.Or(second, first), 10, 16)
+	if errA != nil || errB != nil || a == 0 || b == 0 {
+		return 0, 0, api.Errorf(api.Usage, "--publish: %q is not a port", flag).WithHint("use --publish 3000, or --publish 8080:3000")
+	}
+	return int(a), int(b), nil
+}
+
+// openPorts joins the sandbox's network to the machine's: inwards for --publish,
+// and outwards, through the gateway, for the services that routes name.
+func (l *launch) openPorts(process *sandbox.Process, info *api.RunInfo) error {
+	for _, flag := range l.Publish {
+		outside, inside, err := parsePublish(flag)
+		if err != nil {
+			return err
+		}
+		if l.policy == nil || !ownNetwork {
+			continue
+		}
+		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", outside))
+		if err != nil {
+			return api.Errorf(api.Failed, "--publish: %w", err).WithHint(fmt.Sprintf("choose another port outside: --publish PORT:%d", inside))
+		}
+		l.relay(listener, func() (net.Conn, error) {
+			if conn, err := process.Dial(fmt.Sprintf("127.0.0.1:%d", inside)); err == nil {
+				return conn, nil
+			}
+			return process.Dial(fmt.Sprintf("[::1]:%d", inside))
+		})
+	}
+	if l.policy == nil || !ownNetwork {
+		return nil
+	}
+	return l.openRoutes(process, info)
+}
+
+// openRoutes serves each routed service inside under its own name and port, for
+// clients that know nothing of proxies.
+func (l *launch) openRoutes(process *sandbox.Process, info *api.RunInfo) error {
+	aliases, next := map[string]netip.Addr{"localhost": netip.AddrFrom4([4]byte{127, 0, 0, 1})}, netip.AddrFrom4([4]byte{127, 0, 77, 0})
+	var hosts []byte
+	for _, route := range info.Routes {
+		address, known := aliases[route.Host]
+		if literal, err := netip.ParseAddr(route.Host); err == nil {
+			address, known = literal, true
+		}
+		if route.Port == 0 || known && !address.IsLoopback() || !known && route.Web {
+			continue
+		}
+		if !known {
+			next = next.Next()
+			address, aliases[route.Host] = next, next
+			hosts = fmt.Appendf(hosts, "%s %s\n", address, route.Host)
+		}
+		listener, err := process.Listen(netip.AddrPortFrom(address, route.Port).String())
+		if err != nil {
+			l.notes.say(fmt.Sprintf("the route for %s works only through the proxy: %v", route.Host, err))
+			continue
+		}
+		l.relay(listener, func() (net.Conn, error) {
+			gateway, err := process.Dial(info.Gateway)
+			if err != nil {
+				return nil, err
+			}
+			return Tunnel(gateway, info.Proxy, net.JoinHostPort(route.Host, strconv.Itoa(int(route.Port))))
+		})
+	}
+	usual, err := os.ReadFile(l.hostsFile())
+	if len(hosts) == 0 || err != nil {
+		return nil
+	}
+	return os.WriteFile(l.hostsFile(), append(hosts, usual...), 0o644) // in place, under its mount
+}
+
+// relay joins each connection to one that dial makes, for as long as the run lasts.
+func (l *launch) relay(listener net.Listener, dial func() (net.Conn, error)) {
+	l.afterwards(func() { listener.Close() })
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer near.Close()
+				if far, err := dial(); err == nil {
+					Join(near, near, far)
+				}
+			}()
+		}
+	}()
+}
+
+// Join copies between a pair of streams and conn until conn's side ends, and closes conn.
+func Join(in io.Reader, out io.Writer, conn net.Conn) {
+	defer conn.Close()
+	go func() {
+		_, _ = io.Copy(conn, in)
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+	}()
+	_, _ = io.Copy(out, conn)
+}
+
+// Tunnel asks the gateway at the other end of conn for a connection to target,
+// with the capability in the URL proxy. It closes conn if that is refused.
+func Tunnel(conn net.Conn, proxy, target string) (_ net.Conn, err error) {
+	defer func() {
+		if err != nil {
+			conn.Close()
+		}
+	}()
+	u, err := url.Parse(proxy)
+	if err != nil {
+		return nil, errors.New("the proxy's address is not a URL")
+	}
+	request := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target,
+		Header: http.Header{"Proxy-Authorization": {"Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.String()))}},
+	}
+	if err := request.Write(conn); err != nil {
+		return nil, err
+	}
+	// A byte at a time: what follows the reply is already the server's.
+	reply, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), request)
+	if err != nil {
+		return nil, err
+	}
+	if reply.StatusCode != http.StatusOK {
+		defer reply.Body.Close()
+		text, _ := io.ReadAll(io.LimitReader(reply.Body, maxRefusal))
+		return nil, api.Errorf(api.Denied, "%s", cmp.Or(strings.TrimSpace(string(text)), reply.Status))
+	}
+	return conn, nil
+}
+
+type byteReader struct{ io.Reader }
+
+func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
