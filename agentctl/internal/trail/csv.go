@@ -28,7 +28,7 @@ func CSVRow(r *audit.Record) []byte {
 	cells := []string{
 		strconv.FormatUint(r.Seq, 10), r.Time.Format(time.RFC3339Nano), string(r.Event), string(r.Claim), r.Run, r.Via,
 		string(r.Decision), string(r.PolicyDecision), r.Rule, r.Reason, r.Host, a.Tool, a.Text,
-		findings(r), input, output, strconv.FormatBool(r.Unmeasured), strconv.FormatBool(r.NotEnforced),
+		Findings(r), input, output, strconv.FormatBool(r.Unmeasured), strconv.FormatBool(r.NotEnforced),
 		r.Call, r.Approval, ref, r.Note,
 	}
 	for i, cell := range cells {

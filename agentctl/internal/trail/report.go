@@ -119,7 +119,7 @@ func (p *Report) addApproval(r *audit.Record) {
 	if r.Decision != "" {
 		p.Answers = p.Answers.plus(verdictCount(r.Decision))
 	}
-	p.Approvals = append(p.Approvals, approval{r.Seq, stamp(r.Time), view.Text(string(r.Decision)), view.Clip(subject(r), MaxCell)})
+	p.Approvals = append(p.Approvals, approval{r.Seq, stamp(r.Time), view.Text(string(r.Decision)), view.Clip(Subject(r), MaxCell)})
 	p.Approvals = p.Approvals[max(0, len(p.Approvals)-listedApprovals):]
 }
 
@@ -159,7 +159,7 @@ func (p *Report) addGaps(r *audit.Record) {
 
 func (p *Report) addRow(r *audit.Record) {
 	cells := []string{
-		strconv.FormatUint(r.Seq, 10), stamp(r.Time), r.Run, outcome(r), r.Host, subject(r), remarks(r),
+		strconv.FormatUint(r.Seq, 10), stamp(r.Time), r.Run, outcome(r), r.Host, Subject(r), remarks(r),
 	}
 	for i, cell := range cells {
 		cells[i] = view.Clip(cell, MaxCell)

@@ -17,9 +17,9 @@ const LogHeader = "    SEQ  TIME                 RUN           OUTCOME     WHAT"
 // LogLine is a record on one line, in local time. If width is not 0, the
 // action's text is cut to that many characters.
 func LogLine(r *audit.Record, width int) string {
-	what := view.Text(subject(r))
+	what := view.Text(Subject(r))
 	if width > 0 {
-		what = view.Clip(subject(r), width)
+		what = view.Clip(Subject(r), width)
 	}
 	if more := remarks(r); more != "" {
 		what = strings.TrimLeft(what+"  ("+view.Text(more)+")", " ")
@@ -39,8 +39,8 @@ func outcome(r *audit.Record) string {
 	return string(r.Event)
 }
 
-// subject is what a record is about.
-func subject(r *audit.Record) string {
+// Subject is what a record is about. It is raw: pass it through view.Text.
+func Subject(r *audit.Record) string {
 	a := actionOf(r)
 	if a.Tool != "" && a.Text != "" {
 		return a.Tool + ": " + a.Text
@@ -59,8 +59,8 @@ func remarks(r *audit.Record) string {
 	add(r.Event != audit.EventDecision, string(r.Decision))
 	add(true, r.Rule)
 	add(r.Decision != action.Allow || r.PolicyDecision != "", r.Reason)
-	add(r.Note != subject(r), r.Note)
-	add(len(r.Findings) > 0, "secrets: "+findings(r))
+	add(r.Note != Subject(r), r.Note)
+	add(len(r.Findings) > 0, "secrets: "+Findings(r))
 	if r.Usage != nil {
 		add(true, fmt.Sprintf("%d tokens in, %d out", r.Usage.Input, r.Usage.Output))
 	}
@@ -74,7 +74,8 @@ func remarks(r *audit.Record) string {
 	return strings.Join(all, "; ")
 }
 
-func findings(r *audit.Record) string {
+// Findings lists the secrets that a record counts, by kind. It is raw too.
+func Findings(r *audit.Record) string {
 	var all []string
 	for _, f := range r.Findings {
 		all = append(all, fmt.Sprintf("%d %s", f.Count, f.Kind))
