@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"time"
@@ -62,7 +63,7 @@ const Hostile = "=HYPERLINK(\"x\");@SUM(1) \x1b]0;title\a \u009b2J \u202egnp.exe
 // Workday is the ith record of a made-up agent at work, in the mix and at about
 // the size of real ones.
 func Workday(i int) audit.Record {
-	mix := uint32(i) * 2654435761 >> 8
+	mix := uint32(rand.NewPCG(uint64(i), 1).Uint64())
 	pick := func(from ...string) string { return from[min(mix/101%uint32(len(from)), mix/1009%uint32(len(from)))] }
 	// Eight hours a day, in bursts.
 	work := time.Duration(i)*time.Second + time.Duration(i/700*(i/700)%23)*150*time.Second

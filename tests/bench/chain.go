@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+	"agentctl/platform/paths"
+	"agentctl/tests/chain"
+)
+
+const (
+	verifiedRecords = 100_000
+	longChain       = 1_000_000
+	callsPerStart   = 100
+)
+
+func init() {
+	rows = append(rows,
+		row{order: 600, name: "Verify the chain", unit: "records/s", goal: 25_000, atLeast: true, measure: measureVerify},
+		row{order: 610, name: "Start and append 100, at a million records", unit: "ms", baseline: "a new chain", goal: 1.2, measure: measureAppend},
+	)
+}
+
+// homeWithChain makes a home whose chain already holds so many records.
+func (b *bench) homeWithChain(records int) (*home, error) {
+	h, err := b.newHome("")
+	if err == nil {
+		_, err = chain.Write(paths.Under(h.state), records, chain.PerFile, chain.Workday)
+	}
+	return h, err
+}
+
+func measureVerify(b *bench) (figures, error) {
+	h, err := b.homeWithChain(verifiedRecords)
+	if err != nil {
+		return figures{}, err
+	}
+	ms, err := b.medians(wallTime(func() *exec.Cmd { return h.command("agentctl", "audit", "verify") }))
+	if err != nil {
+		return figures{}, err
+	}
+	return figures{Value: verifiedRecords * 1000 / ms[0]}, nil
+}
+
+func measureAppend(b *bench) (figures, error) {
+	long, longErr := b.homeWithChain(longChain)
+	fresh, freshErr := b.homeWithChain(0)
+	if err := cmp.Or(longErr, freshErr); err != nil {
+		return figures{}, err
+	}
+	return b.compare(long.startAndAppend, fresh.startAndAppend)
+}
+
+// startAndAppend times a broker from its start until it has recorded some calls.
+func (h *home) startAndAppend() (float64, error) {
+	ctx, start := h.bench.ctx, time.Now()
+	broker := h.command("agent-broker")
+	if err := broker.Start(); err != nil {
+		return 0, err
+	}
+	defer broker.Wait()                          //nolint:errcheck // the sample is taken by then
+	defer broker.Process.Signal(syscall.SIGTERM) //nolint:errcheck // it may have ended already
+	socket := paths.Under(h.state).AgentSocket()
+	conn, err := client.Dial(ctx, socket, "")
+	for ; errors.Is(err, client.ErrStopped) && time.Since(start) < 20*time.Second; time.Sleep(time.Millisecond) {
+		conn, err = client.Dial(ctx, socket, "")
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	run, err := api.CreateRun.Call(ctx, conn, api.RunSpec{Command: []string{"bench"}, Workspace: h.work, Home: h.dir})
+	for i := 0; err == nil && i < callsPerStart; i++ {
+		_, err = api.DecideCall.Call(ctx, conn, api.Call{Run: run.ID, Tool: "Bash", Input: fmt.Appendf(nil, `{"command": "echo %d"}`, i)})
+	}
+	return milliseconds(time.Since(start)), err
+}
