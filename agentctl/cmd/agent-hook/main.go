@@ -80,13 +80,17 @@ func judge(harness string, stdin io.Reader) string {
 	if !inRun {
 		bypass.Bypasses = append(bypass.Bypasses, level.UnmanagedLaunch)
 	}
-	var decision api.CallDecision
-	switch {
-	case !inRun || err == nil && in.event == "SessionStart":
+	if !inRun || err == nil && in.event == "SessionStart" {
 		report(bypass)
 		return ""
-	case err == nil:
-		decision, err = ask(in.call, bypass)
+	}
+	var conn *rpc.Conn
+	if err == nil {
+		conn, err = client.Agent(context.Background(), client.IfRunning)
+	}
+	var decision api.CallDecision
+	if err == nil {
+		decision, err = ask(conn, in.call, bypass)
 	}
 	switch {
 	case err != nil:
@@ -151,14 +155,10 @@ func parse(data []byte) (in input, err error) {
 	return in, nil
 }
 
-// ask sends the greeting and the question together, and waits for one answer.
-func ask(call api.Call, bypass api.BypassReport) (api.CallDecision, error) {
+// ask sends the question straight after the greeting, and waits for one answer.
+func ask(conn *rpc.Conn, call api.Call, bypass api.BypassReport) (api.CallDecision, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	conn, err := client.Agent(ctx, client.IfRunning)
-	if err != nil {
-		return api.CallDecision{}, err
-	}
 	defer time.AfterFunc(patience, func() {
 		cancel(watch(ctx, conn))
 		conn.Close() // ends a write that the broker is not reading
