@@ -6,10 +6,9 @@ import (
 	"sync"
 )
 
-const (
-	copySize  = 32 << 10
-	aheadSize = 64 << 10
-)
+const copySize = 64 << 10
+
+var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 
 // An aheadReader reads its source in the background, and hands over all that
 // has arrived in one Read. Events that come faster than they can be written
@@ -19,14 +18,14 @@ type aheadReader struct {
 
 	mu         sync.Mutex
 	changed    sync.Cond
-	buf        []byte
+	buf        *[copySize]byte
 	start, end int // buf[start:end] is unread
 	err        error
 	closed     bool
 }
 
 func readAhead(source io.ReadCloser) *aheadReader {
-	a := &aheadReader{source: source, buf: getBuffer(aheadSize)[:aheadSize]}
+	a := &aheadReader{source: source, buf: copyBuffers.Get().(*[copySize]byte)}
 	a.changed.L = &a.mu
 	go a.pump()
 	return a
@@ -50,7 +49,7 @@ func (a *aheadReader) pump() {
 		a.end, a.err = a.end+n, err
 		a.changed.Broadcast()
 	}
-	putBuffer(a.buf)
+	copyBuffers.Put(a.buf)
 }
 
 func (a *aheadReader) Read(p []byte) (int, error) {

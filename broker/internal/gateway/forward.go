@@ -103,9 +103,9 @@ func (x *exchange) copyReply(out *replyWriter, resp *http.Response) error {
 		_, _ = out.Write(nil) // a stream's headers do not wait for its first byte
 	}
 	x.learnIssuedBody(resp)
-	buf := getBuffer(copySize)
-	defer putBuffer(buf)
-	_, err := io.CopyBuffer(out, struct{ io.Reader }{resp.Body}, buf[:copySize])
+	buf := copyBuffers.Get().(*[copySize]byte)
+	defer copyBuffers.Put(buf)
+	_, err := io.CopyBuffer(out, struct{ io.Reader }{resp.Body}, buf[:])
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"agentctl/broker/action"
@@ -56,6 +57,8 @@ type runState struct {
 	first    sync.Once
 	keys     keyring
 	services services
+	// redacts says that a request has held a secret, and so that its history will again.
+	redacts atomic.Bool
 }
 
 type connKey struct{}

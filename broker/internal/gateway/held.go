@@ -21,6 +21,7 @@ type heldBody struct {
 
 // attach makes the body req's, in a form that the transport can send again.
 func (b *heldBody) attach(req *http.Request) {
+	b.claim.keepOnly(b.data)
 	req.ContentLength, req.TransferEncoding = int64(len(b.data)), nil
 	if len(req.Trailer) > 0 {
 		req.ContentLength = -1
@@ -35,7 +36,7 @@ func (b *heldBody) open() io.ReadCloser {
 	switch {
 	case len(b.data) == 0:
 		return http.NoBody
-	case len(b.claim.buffers) == 0:
+	case len(b.claim.buffers) == 0 && len(b.data) <= smallBody:
 		// The transport knows this type, and sends it in one write with the headers.
 		return io.NopCloser(bytes.NewReader(b.data))
 	}

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
-	"sync"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -30,10 +29,11 @@ var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxB
 // whole body is set aside, and whoever holds that never waits again.
 type budget struct {
 	shared, reserve *semaphore.Weighted
+	pages
 }
 
 func newBudget() *budget {
-	return &budget{semaphore.NewWeighted(maxHeld - maxBody), semaphore.NewWeighted(1)}
+	return &budget{shared: semaphore.NewWeighted(maxHeld - maxBody), reserve: semaphore.NewWeighted(1)}
 }
 
 // A claim is one request's share of the budget, and the buffers that it bought.
@@ -64,9 +64,7 @@ func (c *claim) grow(ctx context.Context, n int) error {
 
 // release ends the claim. Nothing that read returned may be used afterwards.
 func (c *claim) release() {
-	for _, b := range c.buffers {
-		putBuffer(b)
-	}
+	c.keepOnly(nil)
 	if c.size > 0 {
 		c.budget.shared.Release(c.size)
 	}
@@ -74,6 +72,17 @@ func (c *claim) release() {
 		c.budget.reserve.Release(1)
 	}
 	*c = claim{budget: c.budget}
+}
+
+// keepOnly gives back every buffer but the one that data is in.
+func (c *claim) keepOnly(data []byte) {
+	c.buffers = slices.DeleteFunc(c.buffers, func(b []byte) bool {
+		unused := len(data) == 0 || &b[:1][0] != &data[0]
+		if unused {
+			c.budget.put(b)
+		}
+		return unused
+	})
 }
 
 // buffer returns an empty buffer with room for n bytes, which the claim keeps.
@@ -84,9 +93,16 @@ func (c *claim) buffer(ctx context.Context, n int) ([]byte, error) {
 	if err := c.grow(ctx, n); err != nil {
 		return nil, err
 	}
-	b := getBuffer(n)
-	c.buffers = append(c.buffers, b)
-	return b, nil
+	return c.spare(n)
+}
+
+// spare is buffer for a copy of what has been counted already.
+func (c *claim) spare(n int) ([]byte, error) {
+	b, err := c.budget.get(n)
+	if err == nil {
+		c.buffers = append(c.buffers, b)
+	}
+	return b, err
 }
 
 // read returns all of r, whose size is negative if it is not known.
@@ -127,15 +143,18 @@ func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
 	if len(pieces) == 1 {
 		return pieces[0], nil
 	}
-	whole := getBuffer(total)
+	whole, err := c.spare(total)
+	if err != nil {
+		return nil, err
+	}
 	for _, piece := range pieces {
 		whole = append(whole, piece...)
 	}
-	for _, b := range c.buffers[kept:] {
-		putBuffer(b)
+	last := len(c.buffers) - 1
+	for _, b := range c.buffers[kept:last] {
+		c.budget.put(b)
 	}
-	clear(c.buffers[kept:])
-	c.buffers = append(c.buffers[:kept], whole)
+	c.buffers = slices.Delete(c.buffers, kept, last)
 	return whole, nil
 }
 
@@ -151,28 +170,4 @@ func fill(b []byte, r io.Reader) (_ []byte, end bool, err error) {
 		return b, true, nil
 	}
 	return b, false, err
-}
-
-// pools holds spare buffers in eight sizes for each power of two.
-var pools [8 * 32]sync.Pool
-
-// sizeClass returns the pool for buffers of at least n bytes, and their size.
-func sizeClass(n int) (class, size int) {
-	last := max(n, smallBody) - 1
-	shift := bits.Len(uint(last)) - 4
-	eighths := last >> shift // from 8 to 15
-	return 8*shift + eighths - 8, (eighths + 1) << shift
-}
-
-func getBuffer(n int) []byte {
-	class, size := sizeClass(n)
-	if b, ok := pools[class].Get().(*[]byte); ok {
-		return (*b)[:0]
-	}
-	return make([]byte, 0, size)
-}
-
-func putBuffer(b []byte) {
-	class, _ := sizeClass(cap(b))
-	pools[class].Put(&b)
 }

@@ -10,10 +10,15 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentctl/broker/action"
+	"agentctl/broker/internal/provider"
 	"agentctl/broker/rawjson"
 )
+
+// worthSharing is the size from which a body's two readings run side by side.
+const worthSharing = 128 << 10
 
 // redact replaces the secrets in every part of a model request, except in the
 // credential that it is made under. Under Observe it only counts them.
@@ -22,12 +27,12 @@ func (x *exchange) redact() error {
 	x.redactHeader(x.req.Header)
 	x.redactHeader(x.req.Trailer)
 	acceptReadable(x.req.Header)
-	if len(x.plain) == 0 && x.body == nil || x.unmeasured {
+	if x.body == nil || x.unmeasured {
 		return nil
 	}
 	mediaType, params, _ := mime.ParseMediaType(x.req.Header.Get("Content-Type"))
 	mustBeJSON := x.endpoint.Generates() || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
-	out, err := x.redactBody(&x.judgement, x.plain, mustBeJSON)
+	out, err := x.redactBody(&x.judgement, &x.body.claim, x.plain, mustBeJSON)
 	if charset := strings.ToLower(params["charset"]); strings.HasPrefix(charset, "utf-") && charset != "utf-8" {
 		err = fmt.Errorf("its text is in %.20s, not UTF-8", charset)
 	}
@@ -51,8 +56,12 @@ func (x *exchange) redact() error {
 // redactBody returns a model request's body, or one WebSocket message, without
 // its secrets. It also notes what the body asks of the provider, and the
 // results that it brings back.
-func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byte, error) {
+func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON bool) ([]byte, error) {
 	secrets := x.run.Secrets
+	var buf []byte
+	if len(body) > smallBody && x.state.redacts.Load() {
+		buf, _ = held.spare(len(body) + smallBody) // without it, the copy is made on the heap
+	}
 	root, err := rawjson.Parse(body)
 	switch {
 	case err == nil:
@@ -61,15 +70,24 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 	case bytes.HasPrefix(body, []byte("\xff\xfe")), bytes.HasPrefix(body, []byte("\xfe\xff")):
 		return nil, errors.New("its text is in UTF-16, not UTF-8")
 	default:
-		out, findings := secrets.RedactText(nil, body)
+		out, findings := secrets.RedactText(buf, body)
 		j.found(findings)
 		j.leaks(secrets.Leaks(x.target.Host, out)) // one that an encoding kept from being replaced
 		return out, nil
 	}
 
-	out, findings := secrets.RedactJSON(nil, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
-	j.found(findings)
-	request, err := x.endpoint.Inspect(root)
+	var request *provider.Request
+	var inspecting sync.WaitGroup
+	if inspect := func() { request, err = x.endpoint.Inspect(root) }; len(body) > worthSharing {
+		inspecting.Go(inspect)
+	} else {
+		inspect()
+	}
+	out, findings := secrets.RedactJSON(buf, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
+	inspecting.Wait()
+	if j.found(findings); len(findings) > 0 {
+		x.state.redacts.Store(true)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -123,9 +123,9 @@ func (s *socket) pump(from, to *websocket.Conn, handle messageHandler) {
 const maxCloseReason = 123
 
 func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message io.Reader) error {
-	buf := getBuffer(copySize)
-	defer putBuffer(buf)
-	first, end, err := fill(buf, message)
+	buf := copyBuffers.Get().(*[copySize]byte)
+	defer copyBuffers.Put(buf)
+	first, end, err := fill(buf[:0], message)
 	switch {
 	case err != nil:
 		return err
@@ -143,7 +143,7 @@ func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message 
 }
 
 // whole reads a message into memory for as long as use takes.
-func (s *socket) whole(message io.Reader, use func([]byte) error) error {
+func (s *socket) whole(message io.Reader, use func(*claim, []byte) error) error {
 	held := claim{budget: s.x.gateway.memory}
 	defer held.release()
 	data, err := held.read(s.ctx, message, -1)
@@ -153,7 +153,7 @@ func (s *socket) whole(message io.Reader, use func([]byte) error) error {
 	case err != nil:
 		return err
 	}
-	return use(data)
+	return use(&held, data)
 }
 
 func (s *socket) guardedUp() messageHandler {
@@ -167,16 +167,16 @@ func (s *socket) plainDown(kind websocket.MessageType, message io.Reader) error 
 	if !s.x.scrubs() {
 		return s.stream(s.client, kind, message)
 	}
-	return s.whole(message, func(data []byte) error { return s.client.Write(s.ctx, kind, s.x.scrubMessage(data)) })
+	return s.whole(message, func(_ *claim, data []byte) error { return s.client.Write(s.ctx, kind, s.x.scrubMessage(data)) })
 }
 
 // redactedUp treats each message to a model as a request of its own. A refused
 // one is answered, and the socket stays open.
 func (s *socket) redactedUp(kind websocket.MessageType, message io.Reader) error {
 	x := s.x
-	return s.whole(message, func(data []byte) error {
+	return s.whole(message, func(held *claim, data []byte) error {
 		j := x.next()
-		out, err := x.redactBody(j, data, x.endpoint.Generates())
+		out, err := x.redactBody(j, held, data, x.endpoint.Generates())
 		switch {
 		case x.observing():
 			out, err, j.unmeasured = data, nil, err != nil
@@ -200,7 +200,7 @@ func (s *socket) gatedDown() messageHandler {
 	s.request.Store(x.outcome.Seq)
 	gate := x.newGate(s.request.Load)
 	return func(kind websocket.MessageType, message io.Reader) error {
-		return s.whole(message, func(data []byte) error { return s.gate(gate, kind, x.scrubMessage(data)) })
+		return s.whole(message, func(_ *claim, data []byte) error { return s.gate(gate, kind, x.scrubMessage(data)) })
 	}
 }
 
