@@ -185,12 +185,12 @@ func shebang(head string) (words []string, isScript bool) {
 func (p *pinner) loaded(command []string) error {
 	var paths []string
 	words := strings.FieldsFunc(strings.Join(command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<`'\"=", r) })
-	for i, word := range words {
-		for _, row := range loads {
-			if listed(row.names, filepath.Base(word)) {
-				paths = append(paths, p.nearest(strings.Fields(row.files))...)
-			}
+	for _, row := range loads {
+		if slices.ContainsFunc(words, func(word string) bool { return listed(row.names, filepath.Base(word)) }) {
+			paths = append(paths, p.nearest(strings.Fields(row.files))...)
 		}
+	}
+	for i, word := range words {
 		info, err := os.Stat(p.abs(word))
 		if err != nil || !info.Mode().IsRegular() {
 			continue
@@ -198,6 +198,10 @@ func (p *pinner) loaded(command []string) error {
 		if info.Mode()&0o111 != 0 || listed(scriptExtensions, filepath.Ext(word)) || i > 0 && slices.Contains(configOptions, words[i-1]) {
 			paths = append(paths, p.abs(word))
 		}
+	}
+	slices.Sort(paths)
+	if paths = slices.Compact(paths); len(paths) > MaxPinnedFiles {
+		return fmt.Errorf("the command names more than the limit of %d files to pin", MaxPinnedFiles)
 	}
 	for _, path := range paths {
 		file, _, err := p.hash(path)
@@ -212,9 +216,6 @@ func (p *pinner) loaded(command []string) error {
 		}
 		if !slices.ContainsFunc(files(&p.pin), func(f api.PinnedFile) bool { return f.Path == file.Path }) {
 			p.pin.Loads = append(p.pin.Loads, file)
-		}
-		if len(p.pin.Loads) > MaxPinnedFiles {
-			return fmt.Errorf("the command names more than the limit of %d files to pin", MaxPinnedFiles)
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ const noLogin = `!f() { test "$1" != get || echo "agentctl: your git logins are 
 var taskGit = [][2]string{
 	{"core.hooksPath", "/dev/null"},
 	{"core.fsmonitor", "false"},
+	{"core.askPass", ""},
 	{"protocol.ext.allow", "never"},
 	{"credential.helper", ""},
 }
