@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,11 +24,12 @@ func Text(data []byte) []byte {
 }
 
 // Decode reads JSON as people write it: with comments, trailing commas, CRLF or
-// a byte-order mark. A blank file leaves v as it is. An unknown or repeated key
+// a byte-order mark. A file without a value leaves v as it is. An unknown or repeated key
 // is an error. Errors have the code api.Usage, and name the file, line and key.
 func Decode[T any](name string, data []byte, v *T) error {
 	text := Text(data)
-	if len(bytes.TrimSpace(text)) == 0 {
+	// A value can follow only what is blank or comments.
+	if _, err := hujson.Parse(slices.Concat(text, []byte("\n{}"))); err == nil {
 		return nil
 	}
 	// The newline ends a comment on the last line. Standardize keeps every offset.
