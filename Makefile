@@ -31,6 +31,7 @@ bench: build
 
 test-clients:
 	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
+	go test -tags clients -count=1 -run FalseAlarms ./broker/scan
 
 clean:
 	rm -rf bin dist

@@ -15,7 +15,6 @@ import (
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/journal"
 	"agentctl/broker/scan"
-	"agentctl/platform/durable"
 	"agentctl/platform/paths"
 )
 
@@ -87,7 +86,7 @@ func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, er
 		}
 		b.Own = append(b.Own, dir)
 	}
-	if b.scanners.key, err = durable.Secret(filepath.Join(dirs.State, "placeholder.key"), 32); err != nil {
+	if b.scanners.key, err = scan.LoadKey(dirs.State); err != nil {
 		return nil, err
 	}
 	if b.Approvals, err = authority.OpenApprovals(filepath.Join(dirs.State, "approvals.json")); err != nil {
