@@ -62,7 +62,7 @@ func (n *Need) what() string {
 		p := &n.Shown.Parts[i]
 		switch {
 		case n.Shown.Kind == action.Task:
-			parts = append(parts, n.Shown.Text)
+			parts = append(parts, p.Command+" ("+p.Evidence+")")
 		case p.Command != "":
 			parts = append(parts, p.Command)
 		case p.Host != "":
