@@ -63,3 +63,6 @@ type Credentials struct {
 // ErrPassphrase refuses an operator connection that has not called Auth, or
 // whose rights have expired.
 var ErrPassphrase = &Error{Code: Denied, Message: "this needs the operator's passphrase"}
+
+// NeedsPassphrase reports whether a call failed with ErrPassphrase.
+func NeedsPassphrase(err error) bool { return Is(err, Denied) && err.Error() == ErrPassphrase.Message }
