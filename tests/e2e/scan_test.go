@@ -25,7 +25,7 @@ func TestScanCopiesItsInputWithStablePlaceholders(t *testing.T) {
 		t.Errorf("from standard input: %+v", again)
 	}
 	for _, short := range []string{"", "a"} {
-		if got := h.Feed(short, "scan"); got.Stdout != short || got.Code != 0 {
+		if got := h.Feed(short, "scan"); got.Stdout != short || got.Exit != 0 {
 			t.Errorf("%q gives %+v", short, got)
 		}
 	}
@@ -51,12 +51,12 @@ func TestScanCountsTheKindsThatAreConfigured(t *testing.T) {
 func TestScanNamesABadInput(t *testing.T) {
 	h := rig.New(t)
 	for _, path := range []string{"missing.txt", t.TempDir()} {
-		if got := h.Run("scan", path); got.Code != 2 || !strings.Contains(got.Stderr, path) {
+		if got := h.Run("scan", path); got.Exit != 2 || !strings.Contains(got.Stderr, path) {
 			t.Errorf("%s gives %+v", path, got)
 		}
 	}
 	h.Config("{\"redaction\": {\"kinds\": [\n{\"name\": \"Acme\", \"pattern\": \"[0-9]{6}\"}]}}")
-	if got := h.Feed("text", "scan"); got.Code != 2 || got.Stdout != "" || !strings.Contains(got.Stderr, "config.json: line 2") {
+	if got := h.Feed("text", "scan"); got.Exit != 2 || got.Stdout != "" || !strings.Contains(got.Stderr, "config.json: line 2") {
 		t.Errorf("a pattern with no prefix gives %+v", got)
 	}
 }

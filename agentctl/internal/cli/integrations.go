@@ -101,6 +101,4 @@ func openTools(names []string) (tools []*integrate.Integration, err error) {
 	return tools, nil
 }
 
-func currentWorkspace() (string, error) { return os.Getwd() }
-
 func policyServers(context.Context) (integrate.Servers, error) { return integrate.Servers{}, nil }
