@@ -42,7 +42,7 @@ func TestASubscriptionIsRenewedInMidRunButNobodyElsesIs(t *testing.T) {
 	for range 3 {
 		l.passed(l.post(messagesURL, conversation("hi"), "Authorization", "Bearer "+access))
 		store(other)
-		l.stopped(l.post(renewalURL, renewal(other)), "agentctl approve")
+		l.stopped(l.post(renewalURL, renewal(other)), "rule foreign-key")
 		access, refresh = l.renew(refresh)
 	}
 	l.stopped(l.post(renewalURL, `{"grant_type":"authorization_code","code":"c"}`), "allow-host")

@@ -142,10 +142,10 @@ func TestUploadsAndOtherPeoplesKeysNeedARule(t *testing.T) {
 	l.passed(l.post(messagesURL, conversation("hi"), "X-Api-Key", "first"))
 	l.passed(l.post(messagesURL, conversation("hi"), "Authorization", "Bearer first"))
 	l.passed(l.post("https://api.openai.com/v1/embeddings", "{}", "Authorization", "Bearer second"))
-	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "second"), "agentctl approve")
-	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "first", "Authorization", "Bearer second"), "agentctl approve")
-	l.stopped(l.post(messagesURL+"?key=second", conversation("hi"), "X-Api-Key", "first"), "agentctl approve")
-	l.stopped(l.post("https://api.anthropic.com/v1/files", "data", "X-Api-Key", "first"), "agentctl approve")
+	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "second"), "rule foreign-key")
+	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "first", "Authorization", "Bearer second"), "rule foreign-key")
+	l.stopped(l.post(messagesURL+"?key=second", conversation("hi"), "X-Api-Key", "first"), "rule foreign-key")
+	l.stopped(l.post("https://api.anthropic.com/v1/files", "data", "X-Api-Key", "first"), "rule model-upload")
 }
 
 func toolReply(command string) string {
