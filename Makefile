@@ -6,7 +6,7 @@ TAGS    := clients,stress
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: build install test lint bench test-clients clean
+.PHONY: build install test lint bench test-clients test-guest clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -32,6 +32,9 @@ bench: build
 test-clients:
 	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
 	go test -tags clients -count=1 -run FalseAlarms ./broker/scan
+
+test-guest: build
+	tests/guest/suite.sh $(AREAS)
 
 clean:
 	rm -rf bin dist
