@@ -136,7 +136,7 @@ func TestTasksThroughTheCommand(t *testing.T) {
 		for _, flags := range [][]string{nil, {"--no-sandbox"}} {
 			for script, status := range map[string]string{
 				`HTTPS_PROXY=` + capability + `@${HTTPS_PROXY##*@} `: "Proxy Authentication Required",
-				``: "200 OK", // with the stand-in alone, under the thief's own capability
+				``: "403 Forbidden", // with the stand-in alone, under the thief's own capability
 			} {
 				want(t, start(slices.Concat(flags, []string{"--", "sh", "-c", script + taskProbeVariable + "=" + standIn + " ./probe"})...)(), 0, status)
 			}

@@ -62,6 +62,18 @@ func readPassphrase(cmd *cobra.Command, prompt string) (string, error) {
 
 // askHidden reads a line from the controlling terminal without echo.
 func askHidden(prompt string) (string, error) {
+	return ask(func(t *term.Terminal) (string, error) { return t.ReadPassword(prompt) })
+}
+
+// askVisible reads a line from the controlling terminal.
+func askVisible(prompt string) (string, error) {
+	return ask(func(t *term.Terminal) (string, error) {
+		t.SetPrompt(prompt)
+		return t.ReadLine()
+	})
+}
+
+func ask(read func(*term.Terminal) (string, error)) (string, error) {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
 		return "", err
@@ -72,7 +84,7 @@ func askHidden(prompt string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	line, err := term.NewTerminal(tty, "").ReadPassword(prompt)
+	line, err := read(term.NewTerminal(tty, ""))
 	_ = term.Restore(int(tty.Fd()), state)
 	if err != nil {
 		fmt.Fprintln(tty)
