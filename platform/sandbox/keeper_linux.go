@@ -24,7 +24,10 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr) (*os.Process, er
 	if err := newUserNamespace(attr.Sys); err != nil {
 		return nil, err
 	}
-	attr.Sys.Cloneflags |= unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
+	attr.Sys.Cloneflags |= unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
+	if ownProcesses(p.options.Nested) {
+		attr.Sys.Cloneflags |= unix.CLONE_NEWPID
+	}
 	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE}
 	keeper, err := os.StartProcess(program, args, attr)
 	if err != nil {
@@ -37,6 +40,10 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr) (*os.Process, er
 	}
 	return keeper, err
 }
+
+// ownProcesses reports whether a sandbox gets a PID namespace. Root's nested one
+// stays in its parent's, where no new /proc can be mounted: see mountProc.
+func ownProcesses(nested bool) bool { return !nested || os.Geteuid() != 0 }
 
 func (p *Process) takeListeners() (err error) {
 	if p.Gateway, err = receiveSocket(p.sockets); err == nil {
@@ -88,10 +95,10 @@ func (k *keeper) childAttributes() (*syscall.SysProcAttr, error) {
 }
 
 func (k *keeper) prepare() error {
-	if k.Policy == nil {
-		return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil || k.Policy == nil {
+		return err
 	}
-	if os.Getpid() != 1 {
+	if ownProcesses(k.Nested) && os.Getpid() != 1 {
 		return errors.New("the keeper is not in namespaces of its own")
 	}
 	// A stray descriptor could be a directory outside, or a connection to anywhere.
@@ -155,7 +162,7 @@ func raiseLoopback() error {
 }
 
 func (k *keeper) signalAll(s syscall.Signal) {
-	if k.Policy != nil { // prepare has made sure that this is a PID namespace's first process
+	if os.Getpid() == 1 { // which a launcher's child can be only in a namespace of its own
 		_ = unix.Kill(-1, s)
 		return
 	}

@@ -204,6 +204,11 @@ func (p *Process) Close() {
 	if p.keeper != nil {
 		_, _ = p.keeper.Wait()
 	}
+	if policy := p.options.Policy; policy != nil {
+		for _, layer := range policy.Layers {
+			_ = os.Chmod(layer.Store+"/work/work", 0o700) // an overlay leaves it so that its owner cannot delete it
+		}
+	}
 	for _, f := range []*os.File{p.sockets, p.Gateway, p.Agent, p.Handle} {
 		f.Close()
 	}

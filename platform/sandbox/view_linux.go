@@ -74,12 +74,17 @@ func buildView(p *Policy, socket string) (*view, error) {
 // Of two steps at one path, the later ends up on top.
 func (v *view) plan() ([]step, error) {
 	p := v.policy
-	steps := []step{{"/proc", v.mountProc}, {v.own, func() error { return v.mountEmpty(v.own) }}}
+	steps := []step{{v.own, func() error { return v.mountEmpty(v.own) }}}
 	var failures []error
 	show := func(source, path string, attributes uint64) {
 		tree, err := cloneTree(source, unix.AT_RECURSIVE, attributes)
 		failures = append(failures, err)
 		steps = append(steps, step{path, func() error { return attach(tree, path) }})
+	}
+	if os.Getpid() == 1 {
+		steps = append(steps, step{"/proc", v.mountProc})
+	} else {
+		show("/proc", "/proc", 0)
 	}
 	steps = append(steps, v.planDevices(show)...)
 	for _, path := range p.Private {
@@ -162,12 +167,8 @@ func (v *view) mountProc() error {
 	if err := unix.Mount("proc", "/proc", "proc", flags, ""); err != nil || os.Geteuid() != 0 {
 		return err
 	}
-	// The kernel's settings obey uid 0 in any namespace, so they are covered. A
-	// nested sandbox may mount a /proc only if an uncovered one exists somewhere:
-	// the one that is mounted above stays, out of reach, below this one.
-	if err := unix.Mount("proc", "/proc", "proc", flags, ""); err != nil {
-		return err
-	}
+	// The kernel's settings obey uid 0 in any namespace, so they are covered. The
+	// kernel then lets nothing inside mount a new /proc, which would show them again.
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs"} {
 		if _, ok := look("/proc/" + name); ok {
 			if err := cover("/proc/"+name, "/proc/"+name, unix.MOUNT_ATTR_RDONLY); err != nil {

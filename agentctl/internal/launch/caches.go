@@ -11,11 +11,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"agentctl/platform/sandbox"
 )
+
+// storeLife is how long a workspace's caches are kept after its last run.
+const storeLife = 30 * 24 * time.Hour
 
 // caches are where build tools keep what they fetch and compile: the variable
 // that moves each, and its usual place in the home.
@@ -44,6 +48,13 @@ func (l *launch) addCaches() error {
 		return fmt.Errorf("cannot make the run's caches: %w", err)
 	}
 	own := l.ownCaches(store)
+	if layered && exists(l.home) { // many tools use it whatever XDG_CACHE_HOME says
+		_ = os.Mkdir(filepath.Join(l.home, usualCaches), 0o700)
+	}
+	// Husky writes this again at every install, and fails the install if it cannot.
+	if generated := l.Workspace + "/.husky/_"; layered && exists(generated) && resolve(generated) == generated {
+		l.policy.Layers = append(l.policy.Layers, sandbox.Layer{Path: generated, Store: filepath.Join(store, "husky")})
+	}
 	for _, c := range caches {
 		path := l.cachePath(c.variable, c.usual)
 		switch {
@@ -72,8 +83,12 @@ func (l *launch) cachePath(variable, usual string) string {
 // claimStore takes the first of the workspace's stores that no run is using: an
 // overlay's upper layer cannot be shared.
 func (l *launch) claimStore() (string, error) {
+	stores := filepath.Join(resolve(l.dirs.Cache), "builds")
 	for n := 0; ; n++ {
-		store := filepath.Join(resolve(l.dirs.Cache), "builds", digest(l.Workspace), strconv.Itoa(n))
+		store := filepath.Join(stores, digest(l.Workspace)+"-"+strconv.Itoa(n))
+		if os.Chtimes(store, time.Time{}, time.Now()) != nil { // only a new store pays for the search
+			l.afterwards(func() { pruneStores(stores) })
+		}
 		if err := os.MkdirAll(store, 0o700); err != nil {
 			return "", err
 		}
@@ -83,6 +98,21 @@ func (l *launch) claimStore() (string, error) {
 		}
 		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return store, err
+		}
+	}
+}
+
+// pruneStores deletes the stores that no run has claimed for storeLife.
+func pruneStores(stores string) {
+	entries, _ := os.ReadDir(stores)
+	for _, entry := range entries {
+		store := filepath.Join(stores, entry.Name())
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < storeLife {
+			continue
+		}
+		if held, err := lock(store); err == nil {
+			removeTree(store)
+			held.Close()
 		}
 	}
 }

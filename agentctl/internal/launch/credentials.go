@@ -94,7 +94,9 @@ func (l *launch) sortCredentials() (given []string, err error) {
 		}
 		if _, found := scanner.Redact(value); len(found) > 0 || namedAsSecret(name, value) {
 			l.withheld = append(l.withheld, name)
-			delete(l.env, name)
+			if l.env[name] = ""; !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") { // git stops if one of those is missing
+				delete(l.env, name)
+			}
 		}
 	}
 	return given, nil

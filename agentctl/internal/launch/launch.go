@@ -10,13 +10,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"agentctl/agentctl/internal/harness"
+	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
+	"agentctl/platform/desktop"
 	"agentctl/platform/paths"
 	"agentctl/platform/sandbox"
 )
@@ -65,8 +68,8 @@ type Options struct {
 type Result struct {
 	// Exit is the command's status, or with an error one of the Exit constants.
 	Exit int
-	// ID and Summary are empty if the run never began, and Summary also if it was
-	// ended from outside.
+	// ID and Summary are empty if the run never began, and Summary also if its
+	// command never did, or it was ended from outside.
 	ID      string
 	Summary api.Summary
 }
@@ -96,6 +99,9 @@ type launch struct {
 	toolPath []string
 	policy   *sandbox.Policy // nil without a sandbox
 	cleanups []func()
+	// notifying is read-locked while a notification is on its way, which a short
+	// command would otherwise cut off.
+	notifying sync.RWMutex
 }
 
 // Run runs a command until it ends, the broker ends its run, or ctx is done. It
@@ -162,7 +168,7 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 		l.notes.say("the run was ended: " + context.Cause(ended).Error())
 		return result, err
 	}
-	if summary, err := api.FinishRun.Call(ctx, conn, api.Finish{ID: info.ID, Exit: result.Exit}); err == nil {
+	if summary, unfinished := api.FinishRun.Call(ctx, conn, api.Finish{ID: info.ID, Exit: result.Exit}); unfinished == nil && err == nil {
 		result.Summary = summary
 		l.notes.summarise(info.Profile, summary)
 	}
@@ -231,7 +237,7 @@ func (l *launch) prepare() (err error) {
 func (l *launch) register(ctx context.Context, conn *rpc.Conn, process *sandbox.Process) (api.RunInfo, context.Context, error) {
 	ended, end := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(conn.Context(), func() { end(errors.New("the broker has gone")) })
-	l.afterwards(func() { stop(); end(nil) })
+	l.afterwards(func() { stop(); end(nil); l.notifying.Lock() })
 	client.ServeFiles(conn)
 	api.Ended.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		end(errors.New(n.Text))
@@ -239,6 +245,11 @@ func (l *launch) register(ctx context.Context, conn *rpc.Conn, process *sandbox.
 	})
 	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		l.notes.notice(n)
+		if n.Approval != "" {
+			l.notifying.RLock()
+			defer l.notifying.RUnlock()
+			_ = desktop.Notify("An agent needs your approval", view.Text(n.Text)) // there may be no desktop
+		}
 		return api.None{}, nil
 	})
 	if l.Serve != nil {
@@ -259,6 +270,7 @@ func (l *launch) register(ctx context.Context, conn *rpc.Conn, process *sandbox.
 	process.Agent.Close()
 	if err == nil {
 		l.notes.begin(&info)
+		l.reportUnrouted(info.Routes)
 	}
 	return info, ended, err
 }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"agentctl/broker/api"
+	"agentctl/broker/netaddr"
 	"agentctl/platform/durable"
 )
 
@@ -136,6 +138,26 @@ func (l *launch) learn() (all learned) {
 		_ = durable.WriteFile(file, data, 0o600) // or else the next launch asks again
 	}
 	return all
+}
+
+// reportUnrouted gives the route that each registry at a private address lacks.
+// A client does not ask the gateway for localhost, so no refusal would name it.
+func (l *launch) reportUnrouted(routes []api.Route) {
+	if l.policy == nil || l.notes.quiet {
+		return
+	}
+	for _, registry := range l.learned.Registries {
+		u, err := url.Parse(registry)
+		if err != nil {
+			continue
+		}
+		at, err := netaddr.ParseTarget(u.Host, map[string]uint16{"http": 80, "https": 443}[u.Scheme])
+		routed := func(r api.Route) bool { return r.Host == at.Host && (r.Port == 0 || r.Port == at.Port) }
+		if err == nil && netaddr.SpaceOfHost(at.Host) == netaddr.Private && !slices.ContainsFunc(routes, routed) {
+			l.notes.say(fmt.Sprintf(`the registry %s is at a private address; to reach it, add {"host": %q, "address": %q} to "routes" in %s`,
+				registry, at, u.Scheme+"://"+at.String(), l.dirs.ConfigFile()))
+		}
+	}
 }
 
 // sources digests whatever could change the tools' answers.

@@ -95,12 +95,27 @@ func sweep(parent string) {
 	}
 }
 
+// removeTree also removes read-only directories, such as Go's modules. What it
+// cannot remove waits for the next attempt.
+func removeTree(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}
+
 // remove first saves what the harness left in its copy of a shared file.
 func (s *scratch) remove() {
 	defer s.lock.Close()
 	if err := s.saveCopy(); err != nil {
 		fmt.Fprintln(os.Stderr, "agentctl:", view.Text(err.Error()))
 	}
-	_ = os.RemoveAll(s.dir)
+	removeTree(s.dir)
 	_ = os.Remove(filepath.Dir(s.dir)) // which fails while another run has its own there
 }
