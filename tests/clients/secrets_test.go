@@ -119,19 +119,19 @@ func TestAdoptedLoginsReadAndAskToWrite(t *testing.T) {
 				})
 			}
 			s.Write(filepath.Join(s.User, c.file), fmt.Sprintf(c.content, server.Value))
-			run := func(line string) rig.Result { return s.Run("run", "--", "sh", "-c", "env; "+line) }
+			run := func(line string) rig.Result { return s.Run("run", "--", "sh", "-c", "env > env.txt; "+line) }
 
 			if result := run(c.read); result.Exit == 0 || !strings.Contains(result.Stderr, "agentctl secret import "+c.tool) {
 				t.Errorf("before the import: %+v", result)
 			}
 			tokenhost.Operate(s.Home, "", "secret", "import", c.tool)
-			if result := run(c.read); result.Exit != 0 || len(server.Got()) == 0 || strings.Contains(result.Stdout+result.Stderr, server.Value) {
+			if result := run(c.read); result.Exit != 0 || len(server.Got()) == 0 || strings.Contains(result.Stdout+result.Stderr+s.read("env.txt"), server.Value) {
 				t.Errorf("reading: %+v", result)
 			}
 			result := run(c.write)
 			wrote := slices.ContainsFunc(server.Got(), func(got string) bool { return !strings.HasPrefix(got, "GET ") })
 			if result.Exit == 0 || wrote || !strings.Contains(result.Stderr, "agentctl approve") {
-				t.Errorf("writing: %+v", result)
+				t.Errorf("writing: %+v\n%s", result, s.OK("audit", "log"))
 			}
 		})
 	}
