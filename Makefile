@@ -6,7 +6,7 @@ TAGS    := clients,stress
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: build install test lint bench test-clients test-guest clean
+.PHONY: demo build install test lint bench test-clients test-guest clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -14,6 +14,9 @@ build:
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 0755 bin/agent* '$(DESTDIR)$(PREFIX)/bin/'
+
+demo: build
+	@go run ./tests/demo
 
 test:
 	go test -count=1 ./...
@@ -30,6 +33,7 @@ bench: build
 	go run ./tests/bench $(BENCH)
 
 test-clients:
+	go -C tests/collector mod download
 	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
 	go test -tags clients -count=1 -run FalseAlarms ./broker/scan
 
