@@ -2,13 +2,18 @@
 package paths
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
 
 // AdminPolicy is the administrator's policy, which no user's can loosen.
 const AdminPolicy = "/etc/agentctl/policy.json"
+
+// HomeVariable names one directory for all the files of a per-user broker.
+const HomeVariable = "AGENTCTL_HOME"
 
 // Dirs are the directories of one user's broker.
 type Dirs struct {
@@ -18,27 +23,49 @@ type Dirs struct {
 	Cache  string // what can be made again
 	// UserState is what agentctl keeps as the user in either mode, such as receipts.
 	UserState string
+	// Public is what the broker writes and the user can read in either mode.
+	Public string
 	// System is set when the broker runs under a service account. The user can
 	// then read neither Config nor State.
 	System bool
 }
 
-// Find returns the current user's directories. It creates none of them.
+// Find returns the current user's directories: those under $AGENTCTL_HOME, else
+// the system broker's if the user is enrolled, else their own. It creates none.
 func Find() (Dirs, error) {
-	if dir := os.Getenv("AGENTCTL_HOME"); dir != "" {
+	own, err := PerUser()
+	if err != nil || os.Getenv(HomeVariable) != "" {
+		return own, err
+	}
+	// Not being able to tell must not pass for not being enrolled.
+	switch _, err := Enrolled(os.Geteuid()); {
+	case errors.Is(err, fs.ErrNotExist):
+		return own, nil
+	case err != nil:
+		return Dirs{}, fmt.Errorf("cannot tell whether this user is enrolled: %w", err)
+	}
+	dirs := OfSystem(os.Geteuid())
+	dirs.UserState, dirs.Cache = own.UserState, own.Cache
+	return dirs, nil
+}
+
+// PerUser returns the directories of the current user's own broker, even if
+// the user is enrolled.
+func PerUser() (Dirs, error) {
+	if dir := os.Getenv(HomeVariable); dir != "" {
 		dir, err := filepath.Abs(dir)
 		return Under(dir), err
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return Dirs{}, fmt.Errorf("no directory for agentctl's files: %w, and neither is $AGENTCTL_HOME", err)
+		return Dirs{}, fmt.Errorf("no directory for agentctl's files: %w, and neither is $%s", err, HomeVariable)
 	}
 	return perUser(home), nil
 }
 
 // Under returns the layout that keeps everything in one directory.
 func Under(dir string) Dirs {
-	return Dirs{Config: dir, State: dir, UserState: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
+	return Dirs{Config: dir, State: dir, UserState: dir, Public: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
 }
 
 // ConfigFile is config.json.

@@ -5,6 +5,11 @@ import (
 	"path/filepath"
 )
 
+const (
+	systemState = "/var/lib/agentctl"
+	systemRun   = "/run/agentctl"
+)
+
 // perUser follows the XDG conventions. The sockets stay beside the state, not
 // in XDG_RUNTIME_DIR, so that cron, ssh and the desktop find the same broker.
 func perUser(home string) Dirs {
