@@ -36,6 +36,8 @@ type RunSpec struct {
 	Dir       string         `json:"dir,omitzero"` // default Workspace
 	Home      string         `json:"home,omitzero"`
 	Temp      []string       `json:"temp,omitzero"` // the temporary directories, as the run sees them
+	// Writable is what else the user lets the run write, with links resolved.
+	Writable []string `json:"writable,omitzero"`
 	// PID is the sandbox's first process, which the broker inspects.
 	PID int `json:"pid,omitzero"`
 

@@ -65,7 +65,11 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 func (e *Engine) classify(run *authority.Run, call Call, input []byte) action.Action {
 	env := classify.Env{
 		Workspace: run.Spec.Workspace, Dir: cmp.Or(call.Dir, run.Spec.Dir), Home: run.Spec.Home, Temp: run.Spec.Temp,
-		Files: run.Files,
+		Writable: run.Root().Spec.Writable, // a nested run's is the agent's own claim
+		Own:      e.Own, Files: run.Files,
+	}
+	if e.Describe != nil {
+		env.Describe = func(p *action.Part) { e.Describe(run, p) }
 	}
 	if call.MCP == nil {
 		return classify.Call(env, call.Tool, input)
