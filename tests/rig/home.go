@@ -60,6 +60,7 @@ func newHome(t testing.TB, credential *syscall.Credential) *Home {
 	h := &Home{T: t, Base: base, User: filepath.Join(base, "home"), credential: credential}
 	h.Workspace, h.Dirs = filepath.Join(h.User, "project"), paths.Under(filepath.Join(base, "agentctl"))
 	h.Env = []string{"HOME=" + h.User, "AGENTCTL_HOME=" + h.Dirs.State, "PATH=" + Program("") + ":" + os.Getenv("PATH"), "LANG=C.UTF-8"}
+	h.Env = append(h.Env, "DBUS_SESSION_BUS_ADDRESS=unix:path="+base+"/no-bus") // no notification reaches a real desktop
 	Must(t, errors.Join(os.Chmod(base, 0o755), os.MkdirAll(h.Workspace, 0o755), os.Mkdir(h.Dirs.State, 0o700)))
 	h.Own(base)
 	t.Cleanup(h.remove)
