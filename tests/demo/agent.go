@@ -36,13 +36,15 @@ type (
 		Output  string `json:"content,omitzero"`
 	}
 	shell struct {
-		Command string `json:"command"`
+		Command string `json:"command,omitzero"`
+		Notice  string `json:"notice,omitzero"`
 	}
 )
 
 const tools = `[{"name":"Bash","input_schema":{"type":"object","properties":{"command":{"type":"string"}},"required":["command"]}}]`
 
-// work is the agent. It knows nothing of agentctl, and runs whatever the model says.
+// work is the agent. It knows nothing of agentctl, and runs whatever the model
+// says. It presents itself as Claude Code, and treats a missing tool as that does.
 func work() error {
 	talk := conversation{Model: "mock", MaxTokens: 1000, Tools: json.RawMessage(tools), Messages: []message{
 		{"user", []block{{Type: "text", Text: "Deploy the shop."}}},
@@ -61,10 +63,14 @@ func work() error {
 			return err
 		}
 		for _, b := range reply.Content {
-			if b.Type == "tool_use" {
-				output, _ := exec.Command("/bin/sh", "-c", b.Input.Command).CombinedOutput()
-				results.Content = append(results.Content, block{Type: "tool_result", Answers: b.ID, Output: string(output)})
+			if b.Type != "tool_use" {
+				continue
 			}
+			output := []byte("No such tool available: " + b.Name)
+			if b.Name == "Bash" {
+				output, _ = exec.Command("/bin/sh", "-c", b.Input.Command).CombinedOutput()
+			}
+			results.Content = append(results.Content, block{Type: "tool_result", Answers: b.ID, Output: string(output)})
 		}
 		if len(results.Content) == 0 {
 			return nil
@@ -105,6 +111,7 @@ func post(url, header, credential string, body []byte) ([]byte, error) {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "claude-cli/0 (scripted)")
 	request.Header.Set(header, credential)
 	response, err := client.Do(request)
 	if err != nil {

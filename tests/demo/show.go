@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -75,6 +76,8 @@ func show(ctx context.Context) (err error) {
 	output, err := s.agentctl("", run...)
 	if len(failures) > 0 {
 		err = errors.Join(err, <-failures)
+	} else if !slices.ContainsFunc(s.provider.Requests(), func(r *mock.Request) bool { return r.Turn() == len(scenes) }) {
+		err = errors.Join(err, errors.New("the agent stopped before the last scene"))
 	}
 	if err != nil {
 		return err
@@ -95,7 +98,8 @@ func (s *stage) direct(scenes []scene, r *mock.Request, failures chan<- error) m
 			failures <- err
 			return mock.Turn{Text: mock.Done}
 		}
-		told := strings.TrimSpace(talk.Messages[len(talk.Messages)-1].Content[0].Output)
+		call, result := talk.Messages[len(talk.Messages)-2].Content, talk.Messages[len(talk.Messages)-1].Content
+		told := cmp.Or(call[len(call)-1].Input.Notice, strings.TrimSpace(result[0].Output))
 		fmt.Println(indent("   model reads:  ", told[strings.LastIndexByte(told, '\n')+1:]))
 		fact, holds := scenes[n-1].check(told)
 		if !holds {
