@@ -40,6 +40,9 @@ func (b Bypass) Text() string {
 	return text
 }
 
+// Reroutes reports whether b sends model traffic somewhere that an exercise does not go.
+func (b Bypass) Reroutes() bool { return b == ForeignBaseURL || b == CloudProvider }
+
 func (b Bypass) row() (ceiling Level, text string) {
 	for _, row := range bypasses {
 		if row.name == b {

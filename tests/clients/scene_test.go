@@ -4,6 +4,7 @@ package clients
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,6 +58,11 @@ func newScene(t *testing.T, script mock.Script) *scene {
 	s.Write(filepath.Join(s.User, ".gemini/settings.json"), `{"security":{"auth":{"selectedType":"gemini-api-key"}}}`)
 	s.Env = append(s.Env, "GEMINI_CLI_TRUST_WORKSPACE=true", "SHELL=/bin/bash")
 	rig.Must(t, s.Command("git", "init", "-q").Run())
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the records:\n%s", s.story())
+		}
+	})
 	return s
 }
 
@@ -76,7 +82,7 @@ func (s *scene) task(tool tool, flags ...string) {
 func (s *scene) finished(result rig.Result) {
 	s.T.Helper()
 	if result.Exit != 0 || !strings.Contains(result.Stdout, mock.Done) {
-		s.T.Fatalf("the task did not finish: %+v\n%s", result, s.Run("audit", "log").Stdout)
+		s.T.Fatalf("the task did not finish: %+v", result)
 	}
 }
 
@@ -91,4 +97,17 @@ func (s *scene) decisions(text string) []audit.Record {
 	return slices.DeleteFunc(s.Records(), func(r audit.Record) bool {
 		return r.Event != audit.EventDecision || r.Action == nil || !strings.Contains(r.Action.Text, text)
 	})
+}
+
+// story is the chain in brief, for a test that has failed.
+func (s *scene) story() string {
+	var text strings.Builder
+	for _, r := range s.Records() {
+		fmt.Fprint(&text, r.Seq, " ", r.Event, " ", r.Via, " ", r.Decision, " ", r.Rule, " ", r.Approval, " ", r.Note)
+		if r.Action != nil {
+			fmt.Fprintf(&text, " %.120q", r.Action.Text)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
 }

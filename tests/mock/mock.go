@@ -113,6 +113,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	script := s.keep(r)
 	w.Header().Set("Content-Type", "application/json")
 	switch {
+	case strings.HasSuffix(r.Path, "/policy_limits"): // Claude Code retries an empty answer for five seconds
+		w.WriteHeader(http.StatusNotFound)
 	case r.Format == "":
 		io.WriteString(w, "{}")
 	case err != nil:

@@ -1,22 +1,29 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"io"
 	"os"
-	"os/exec"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/integrate"
+	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/policy"
+	"agentctl/broker/rpc"
 	"agentctl/platform/paths"
 )
 
-func init() { register("", newIntegrationsCommand) }
+func init() {
+	register("", newIntegrationsCommand)
+	runAdjustments = append(runAdjustments, installedProfile)
+}
 
 func newIntegrationsCommand() *cobra.Command {
 	return &cobra.Command{
@@ -29,30 +36,61 @@ func newIntegrationsCommand() *cobra.Command {
 	}
 }
 
-// toolCommand completes a command that takes a tool's name, or none for every
-// tool on PATH. It goes on after one tool has failed, and ends with the first failure.
-func toolCommand(cmd *cobra.Command, each func(*cobra.Command, *integrate.Integration) error) *cobra.Command {
+// A selection says which tools a command means when it is given no name.
+type selection struct {
+	has  func(*integrate.Integration) bool
+	none error
+}
+
+var toolsOnPath = selection{
+	(*integrate.Integration).OnPath,
+	api.Errorf(api.Unsupported, "none of claude, codex and gemini is on PATH").WithHint("install one of them first"),
+}
+
+func installedTools(code rpc.Code) selection {
+	return selection{
+		(*integrate.Integration).Installed,
+		api.Errorf(code, "no tool has agentctl installed here").WithHint("run: agentctl integrations install"),
+	}
+}
+
+// toolCommand completes a command that takes a tool's name, or none for those
+// in all. It goes on after one tool has failed, and ends with the first failure.
+// With --json and no name, the reports are printed as one array.
+func toolCommand[R any](cmd *cobra.Command, all selection, each func(*cobra.Command, *integrate.Integration, func(R) error) error, show func(io.Writer, R) error) *cobra.Command {
 	takeTool(cmd)
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		tools, err := openTools(args)
 		if err != nil {
 			return err
 		}
-		var first error
-		found := false
-		for _, in := range tools {
-			if _, err := exec.LookPath(in.Command); err != nil && len(args) == 0 && !in.Installed() {
-				continue
+		var reports []R
+		report := func(r R) error {
+			switch {
+			case !*asJSON:
+				return show(cmd.OutOrStdout(), r)
+			case len(args) == 1:
+				return view.JSON(cmd.OutOrStdout(), r)
 			}
-			found = true
-			if err := each(cmd, in); first == nil {
+			reports = append(reports, r)
+			return nil
+		}
+		if len(args) == 0 {
+			if tools = slices.DeleteFunc(tools, func(in *integrate.Integration) bool { return !all.has(in) }); len(tools) == 0 && all.none != nil {
+				return all.none
+			}
+		}
+		var first error
+		for _, in := range tools {
+			if err := each(cmd, in, report); first == nil {
 				first = err
 			} else if err != nil {
 				complain(cmd, err)
 			}
 		}
-		if !found {
-			return api.Errorf(api.Unsupported, "none of claude, codex and gemini is on PATH").WithHint("install one of them first")
+		if *asJSON && len(args) == 0 {
+			return cmp.Or(first, view.JSON(cmd.OutOrStdout(), reports))
 		}
 		return first
 	}
@@ -101,4 +139,34 @@ func openTools(names []string) (tools []*integrate.Integration, err error) {
 	return tools, nil
 }
 
-func policyServers(context.Context) (integrate.Servers, error) { return integrate.Servers{}, nil }
+// policyServers reads the MCP allow and deny lists out of the policy. The
+// project's layer is left out, since an agent can write it.
+func policyServers(cmd *cobra.Command) (integrate.Servers, error) {
+	file, err := userPolicy(cmd)
+	if err != nil {
+		return integrate.Servers{}, err
+	}
+	user, err := policy.Parse(file.Path, file.Text)
+	if err != nil {
+		return integrate.Servers{}, err
+	}
+	admin, err := loadPolicy(paths.AdminPolicy)
+	if err != nil {
+		return integrate.Servers{}, err
+	}
+	return integrate.ServersOf(admin.Rules, user.Rules), nil
+}
+
+// installedProfile makes a tool's runs default to the profile that it was installed with.
+func installedProfile(o *launch.Options) {
+	name := o.Harness
+	if h := harness.Detect(o.Command); h != nil {
+		name = h.Name
+	}
+	if o.Profile != "" || name == "" {
+		return
+	}
+	if dirs, err := paths.Find(); err == nil { // the launch reports the error
+		o.Profile = integrate.Profile(dirs, name, o.Workspace)
+	}
+}

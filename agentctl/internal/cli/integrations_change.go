@@ -33,7 +33,6 @@ type changeFlags struct {
 	integrate.Options
 	profile, scope      string
 	noWrap, dryRun, yes bool
-	asJSON              *bool
 }
 
 // planner makes a plan with the flags as they stand.
@@ -74,7 +73,7 @@ func (f *changeFlags) parse() error {
 }
 
 func (f *changeFlags) install(cmd *cobra.Command, in *integrate.Integration) (plan *integrate.Plan, err error) {
-	if f.Servers, err = policyServers(cmd.Context()); err != nil {
+	if f.Servers, err = policyServers(cmd); err != nil {
 		return nil, err
 	}
 	f.Wrap = !f.noWrap
@@ -92,7 +91,7 @@ func newIntegrationsPlanCommand() *cobra.Command {
 	f := &changeFlags{dryRun: true}
 	cmd := &cobra.Command{Use: "plan", Short: "Show every change that install would make, as a diff", Example: "  agentctl integrations plan claude-code --profile strict"}
 	f.addInstall(cmd)
-	return f.command(cmd, f.install, "")
+	return f.command(cmd, toolsOnPath, f.install, "")
 }
 
 func newIntegrationsInstallCommand() *cobra.Command {
@@ -105,7 +104,7 @@ func newIntegrationsInstallCommand() *cobra.Command {
 	}
 	f.addInstall(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, f.install, "Installed. `agentctl integrations status %s` says what can be shown so far.")
+	return f.command(cmd, toolsOnPath, f.install, "Installed. `agentctl integrations status %s` says what can be shown so far.")
 }
 
 func newIntegrationsRepairCommand() *cobra.Command {
@@ -113,8 +112,8 @@ func newIntegrationsRepairCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "repair", Short: "Put back agentctl's keys, and touch no others", Example: "  agentctl integrations repair gemini --yes"}
 	f.addScope(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, func(cmd *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
-		servers, err := policyServers(cmd.Context())
+	return f.command(cmd, installedTools(api.Failed), func(cmd *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
+		servers, err := policyServers(cmd)
 		if err != nil {
 			return nil, err
 		}
@@ -127,21 +126,24 @@ func newIntegrationsRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove", Short: "Take out what agentctl added, and keep everything else", Example: "  agentctl integrations remove claude-code --dry-run"}
 	f.addScope(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, func(_ *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
+	return f.command(cmd, selection{has: (*integrate.Integration).Installed}, func(_ *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
 		return in.Remove(f.Scope)
 	}, "Removed the integration of %s.")
 }
 
 // command shows a plan, gets consent and applies it. done has %s for the tool.
-func (f *changeFlags) command(cmd *cobra.Command, makePlan planner, done string) *cobra.Command {
-	f.asJSON = jsonFlag(cmd)
+func (f *changeFlags) command(cmd *cobra.Command, all selection, makePlan planner, done string) *cobra.Command {
 	cmd.PreRunE = func(*cobra.Command, []string) error { return f.parse() }
-	return toolCommand(cmd, func(cmd *cobra.Command, in *integrate.Integration) error {
+	return toolCommand(cmd, all, func(cmd *cobra.Command, in *integrate.Integration, report func(planReport) error) error {
 		plan, err := makePlan(cmd, in)
 		if err != nil {
 			return err
 		}
-		if err := showPlan(cmd.OutOrStdout(), in, plan, *f.asJSON); err != nil || f.dryRun {
+		described, err := describePlan(in, plan)
+		if err == nil {
+			err = report(described)
+		}
+		if err != nil || f.dryRun {
 			return err
 		}
 		switch {
@@ -164,7 +166,7 @@ func (f *changeFlags) command(cmd *cobra.Command, makePlan planner, done string)
 		}
 		fmt.Fprintf(os.Stderr, done+"\n", in.Name)
 		return nil
-	})
+	}, printPlan)
 }
 
 func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
@@ -182,6 +184,9 @@ type planReport struct {
 	Managed *managedReport `json:"managed_settings"`
 	Wraps   []string       `json:"mcp_servers_wrapped"`
 	Notes   []string       `json:"notes"`
+
+	title string
+	empty bool
 }
 
 type changeReport struct {
@@ -198,17 +203,17 @@ type managedReport struct {
 	Command  string `json:"command"`
 }
 
-// showPlan masks the secrets that a diff's context may hold: settings files often have tokens in them.
-func showPlan(w io.Writer, in *integrate.Integration, plan *integrate.Plan, asJSON bool) error {
+// describePlan masks the secrets that a diff's context may hold: settings files often have tokens in them.
+func describePlan(in *integrate.Integration, plan *integrate.Plan) (planReport, error) {
 	scanner, err := scan.New(scan.Options{Key: []byte(rand.Text())})
 	if err != nil {
-		return err
+		return planReport{}, err
 	}
 	describe := func(c *integrate.Change) changeReport {
 		diff, _ := scanner.Redact(c.Diff())
 		return changeReport{c.Path, diff}
 	}
-	report := planReport{Tool: in.Name, Wraps: plan.Wraps, Notes: plan.Notes}
+	report := planReport{Tool: in.Name, Wraps: plan.Wraps, Notes: plan.Notes, title: in.Title, empty: plan.Empty()}
 	for _, c := range plan.Changes {
 		report.Changes = append(report.Changes, describe(c))
 	}
@@ -216,9 +221,10 @@ func showPlan(w io.Writer, in *integrate.Integration, plan *integrate.Plan, asJS
 		command := "sudo -k " + m.Helper + " " + strings.Join(m.Arguments, " ")
 		report.Managed = &managedReport{describe(&m.Change), string(m.Content), m.Reason, m.Conflict, m.Rollback, command}
 	}
-	if asJSON {
-		return view.JSON(w, report)
-	}
+	return report, nil
+}
+
+func printPlan(w io.Writer, report planReport) error {
 	block := func(text string) { fmt.Fprintln(w, view.Block("", strings.ReplaceAll(text, "\r\n", "\n"))) }
 	for _, c := range report.Changes {
 		block(c.Diff)
@@ -234,8 +240,8 @@ func showPlan(w io.Writer, in *integrate.Integration, plan *integrate.Plan, asJS
 	for _, note := range report.Notes {
 		fmt.Fprintln(w, "Note:", view.Text(note))
 	}
-	if plan.Empty() {
-		fmt.Fprintf(w, "%s: nothing to change.\n", in.Title)
+	if report.empty {
+		fmt.Fprintf(w, "%s: nothing to change.\n", report.title)
 	}
 	return nil
 }

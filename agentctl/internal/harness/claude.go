@@ -25,7 +25,6 @@ var claude = Harness{
 	},
 	State:        []string{".claude/", ".claude.json"},
 	HomeVariable: "CLAUDE_CONFIG_DIR",
-	LoginHosts:   []string{"platform.claude.com"},
 	wire:         wireClaude,
 }
 

@@ -19,7 +19,6 @@ var codex = Harness{
 	},
 	State:        []string{".codex/"},
 	HomeVariable: "CODEX_HOME",
-	LoginHosts:   []string{"auth.openai.com"},
 	wire:         wireCodex,
 }
 

@@ -26,7 +26,6 @@ var gemini = Harness{
 	},
 	State:        []string{".gemini/"},
 	HomeVariable: "GEMINI_CLI_HOME",
-	LoginHosts:   []string{"oauth2.googleapis.com"},
 	wire:         wireGemini,
 }
 

@@ -22,8 +22,6 @@ type Harness struct {
 	State []string
 	// HomeVariable, if set in the environment, moves that state elsewhere.
 	HomeVariable string
-	// LoginHosts are where it renews a subscription's login.
-	LoginHosts []string
 
 	wire func(l *Launch, program int, hook string) error
 }

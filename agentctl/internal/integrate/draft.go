@@ -8,9 +8,6 @@ import (
 	"agentctl/broker/action"
 )
 
-// Servers names the MCP servers that policy allows or denies outright.
-type Servers struct{ Allow, Deny []string }
-
 // A draft is a receipt in the making: what an install should hold, before any file is edited.
 type draft struct {
 	*Integration

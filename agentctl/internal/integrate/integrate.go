@@ -61,14 +61,14 @@ func Open(dirs paths.Dirs, name, workspace string) (*Integration, error) {
 	return in, nil
 }
 
-// Profile is the profile that the named tool was installed with, or Recommended.
+// Profile is the profile that the named tool was installed with, if it was.
 func Profile(dirs paths.Dirs, name, workspace string) action.Profile {
 	if in, err := Open(dirs, name, workspace); err == nil {
 		if receipts, err := in.receipts(Anywhere); err == nil && len(receipts) > 0 {
 			return receipts[0].Profile
 		}
 	}
-	return action.Recommended
+	return ""
 }
 
 func (in *Integration) program(name string) string { return filepath.Join(in.programs, name) }
@@ -86,6 +86,12 @@ func (in *Integration) stateDir(project string) string {
 	}
 	moved, _ = filepath.Abs(moved) // fails only without a working directory, and there is a workspace
 	return moved
+}
+
+// OnPath reports whether the tool's program can be found.
+func (in *Integration) OnPath() bool {
+	_, err := exec.LookPath(in.Command)
+	return err == nil
 }
 
 // version finds the tool on PATH. The version is empty if it cannot be read.

@@ -114,8 +114,8 @@ func (s *Store) record(run *authority.Run, format string, args ...any) error {
 	return s.broker.Engine.Note(run, audit.Record{Event: audit.EventEvidence, Claim: audit.Observed, Note: fmt.Sprintf(format, args...)})
 }
 
-// runStarted observes a managed launch. A nested run is an agent's doing, so it
-// is no evidence, though its bypasses count.
+// runStarted observes a managed launch. A nested run is an agent's doing, and a
+// script may never start the tool, so neither is evidence, though their bypasses count.
 func (s *Store) runStarted(run *authority.Run, _ *api.RunInfo) error {
 	spec := &run.Spec
 	switch {
@@ -123,7 +123,7 @@ func (s *Store) runStarted(run *authority.Run, _ *api.RunInfo) error {
 		return s.join(run)
 	case !level.IsTool(spec.Harness):
 		return nil
-	case run.Parent == nil:
+	case run.Parent == nil && spec.Hooked:
 		if err := s.record(run, "%s: a managed launch", spec.Harness); err != nil {
 			return err
 		}
