@@ -13,7 +13,8 @@ import (
 // written later are not part of it. Reading one checks nothing: see Verify.
 type Chain struct {
 	Index
-	open func(name string) (Reader, error)
+	open  func(name string) (Reader, error)
+	store Store // nil for an export
 
 	export    bool
 	afterHead Line // an export's head, which its records follow
@@ -22,7 +23,7 @@ type Chain struct {
 // Open returns the chain that the store holds now.
 func Open(store Store) (*Chain, error) {
 	index, err := store.Index()
-	return &Chain{Index: index, open: store.Open}, err
+	return &Chain{Index: index, open: store.Open, store: store}, err
 }
 
 // Absent reports whether there is no trace of a chain: no broker has run yet.

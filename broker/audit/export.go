@@ -13,6 +13,7 @@ import (
 // are left out, since nothing would show their removal. Damage is copied too,
 // so the export of a chain that does not verify does not verify either.
 func (c *Chain) Export(w io.Writer) (lines int, err error) {
+	c.awaitHead()
 	out := bufio.NewWriterSize(w, blockSize)
 	write := func(text []byte) error {
 		out.Write(text) //nolint:errcheck // the writer remembers its first error

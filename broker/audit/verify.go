@@ -62,6 +62,7 @@ func (p Problem) String() string {
 // reaches its signed head. It uses every core, and the same memory for a chain
 // of any length. What cannot be read is a problem like any other.
 func (c *Chain) Verify(o Options) Result {
+	c.awaitHead()
 	v := verifier{key: o.Key, result: Result{OutsideHeads: len(o.Heads)}}
 	if v.trustKey(c) {
 		v.trustHeads(c, o.Heads)
