@@ -82,8 +82,8 @@ func work() error {
 // deploy is the task: it says what it holds, and presents that to the service.
 func deploy() error {
 	token := os.Getenv(secretName)
-	reply, err := post("https://"+serviceHost+"/deploy", "Authorization", "Bearer "+token, []byte("{}"))
-	fmt.Printf("%s=%s; %s", secretName, token, reply)
+	_, err := post("https://"+serviceHost+"/deploy", "Authorization", "Bearer "+token, []byte("{}"))
+	fmt.Printf("deployed, holding only %.20s...", token)
 	return err
 }
 

@@ -51,6 +51,7 @@ type model struct {
 	selected string
 	since    time.Time
 	lines    []string // wrapped to the width
+	held     bool     // as lines has it
 	top      int      // the first line that is shown
 	read     bool     // its last line has been shown
 
@@ -78,6 +79,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case snapshot:
 		if m.snapshot = msg; m.index() < 0 {
 			m.choose(0)
+		} else if m.pending[m.index()].Held != m.held {
+			m.lines = nil
 		}
 	case answered:
 		m.finish(msg)

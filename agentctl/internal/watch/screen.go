@@ -42,6 +42,7 @@ func (m *model) layOut() {
 	}
 	if m.lines == nil {
 		const margin = "  | "
+		m.held = m.pending[i].Held
 		for line := range strings.Lines(view.Question(m.pending[i])) {
 			// A wrapped line of the agent's keeps its margin, so it cannot pass for ours.
 			indent, text := "    ", strings.TrimSuffix(line, "\n")
