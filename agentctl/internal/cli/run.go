@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/launch"
+	"agentctl/agentctl/internal/task"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
@@ -55,20 +56,12 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 			return exitStatus{launch.ExitSetup, fmt.Errorf("the working directory: %w", err)}
 		}
 		o.Dir, o.Workspace = dir, launch.Workspace(dir)
-		for _, adjust := range runAdjustments {
-			adjust(&o)
-		}
+		task.Host(&o)
 		if len(*secrets) > 0 || *direct {
-			return runWithSecrets(cmd, o, *secrets, *direct)
+			return runTask(cmd, o, *secrets, *direct)
 		}
 		result, err := launch.Run(cmd.Context(), o)
 		return exitStatus{result.Exit, err}
 	}
 	return cmd
 }
-
-// runAdjustments complete a run's options, once the flags and the workspace are known.
-var runAdjustments []func(*launch.Options)
-
-// runWithSecrets runs the command as a task.
-var runWithSecrets func(cmd *cobra.Command, o launch.Options, secrets []string, direct bool) error

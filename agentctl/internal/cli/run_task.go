@@ -19,11 +19,7 @@ import (
 	"agentctl/platform/paths"
 )
 
-func init() {
-	register("", newTaskExecCommand)
-	runAdjustments = append(runAdjustments, task.Host)
-	runWithSecrets = runTask
-}
+func init() { register("", newTaskExecCommand) }
 
 func newTaskExecCommand() *cobra.Command {
 	return &cobra.Command{
