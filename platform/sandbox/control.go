@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A launcher and its keeper share two stream sockets. One carries JSON: a setup
-// and then requests one way, events the other. The second carries descriptors.
+// A launcher and its keeper share two stream sockets. One carries a setup and
+// then requests one way, and events the other, as gob: arguments and paths need not
+// be UTF-8. The second carries descriptors.
 
 type setup struct {
 	Policy *Policy // nil for an unconfined command
@@ -20,30 +21,31 @@ type setup struct {
 }
 
 type request struct {
-	Run    *Command       `json:",omitzero"`
-	Signal syscall.Signal `json:",omitzero"`
+	Run    *Command
+	Signal syscall.Signal
 	// Confirm asks whether the command is still stopped.
-	Confirm bool `json:",omitzero"`
-	End     bool `json:",omitzero"`
+	Confirm bool
+	End     bool
 	// Listen and Dial are TCP addresses. The answer is a descriptor.
-	Listen string `json:",omitzero"`
-	Dial   string `json:",omitzero"`
-	// Replaced answers an event's Replace.
-	Replaced *bool `json:",omitzero"`
+	Listen string
+	Dial   string
+	// Answer is to an event's Replace.
+	Answer, Replaced bool
 }
 
 type event struct {
-	Ready bool `json:",omitzero"`
+	Ready bool
 	// Error and Errno say why the sandbox, or the command, could not start.
-	Error string        `json:",omitzero"`
-	Errno syscall.Errno `json:",omitzero"`
+	Error string
+	Errno syscall.Errno
 	// Stopped is the signal that stopped the command.
-	Stopped   syscall.Signal `json:",omitzero"`
-	Confirmed bool           `json:",omitzero"`
-	Exit      *int           `json:",omitzero"`
+	Stopped   syscall.Signal
+	Confirmed bool
+	Exited    bool
+	Status    int
 	// Replace is a filtered file onto which the command has renamed Content.
-	Replace string `json:",omitzero"`
-	Content []byte `json:",omitzero"`
+	Replace string
+	Content []byte
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

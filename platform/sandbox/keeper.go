@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -36,8 +35,7 @@ type keeper struct {
 	setup
 	files    int // the descriptors below this one are the command's
 	sockets  *os.File
-	events   *json.Encoder
-	sending  sync.Mutex
+	events   *gob.Encoder
 	replaced chan bool
 
 	child   int
@@ -61,9 +59,9 @@ func init() {
 	control := os.NewFile(uintptr(files), "control")
 	k := &keeper{
 		files: files, sockets: os.NewFile(uintptr(files+1), "sockets"),
-		events: json.NewEncoder(control), replaced: make(chan bool, 1),
+		events: gob.NewEncoder(control), replaced: make(chan bool, 1),
 	}
-	if err := k.keep(json.NewDecoder(control)); err != nil {
+	if err := k.keep(gob.NewDecoder(control)); err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		k.send(event{Error: err.Error(), Errno: errno})
 	}
@@ -71,12 +69,10 @@ func init() {
 }
 
 func (k *keeper) send(e event) {
-	k.sending.Lock()
-	defer k.sending.Unlock()
 	_ = k.events.Encode(e) // the reader notices a launcher that has gone
 }
 
-func (k *keeper) keep(launcher *json.Decoder) error {
+func (k *keeper) keep(launcher *gob.Decoder) error {
 	signals := CatchSignals()
 	signal.Notify(signals, unix.SIGCHLD)
 	if err := launcher.Decode(&k.setup); err != nil {
@@ -132,7 +128,7 @@ func (k *keeper) keep(launcher *json.Decoder) error {
 	if k.Policy != nil || deadline != nil {
 		k.killAll()
 	}
-	k.send(event{Exit: k.status})
+	k.send(event{Exited: true, Status: *k.status})
 	return nil
 }
 
@@ -147,7 +143,7 @@ func (k *keeper) sharesGroup() bool {
 }
 
 // read serves what needs no order, and closes requests when the launcher goes.
-func (k *keeper) read(launcher *json.Decoder, requests chan<- request) {
+func (k *keeper) read(launcher *gob.Decoder, requests chan<- request) {
 	defer close(requests)
 	for {
 		var r request
@@ -155,8 +151,8 @@ func (k *keeper) read(launcher *json.Decoder, requests chan<- request) {
 			return
 		}
 		switch {
-		case r.Replaced != nil:
-			k.replaced <- *r.Replaced
+		case r.Answer:
+			k.replaced <- r.Replaced
 		case r.Listen != "":
 			go func() { _ = k.sendListener(r.Listen) }()
 		case r.Dial != "":

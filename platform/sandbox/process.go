@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"net"
@@ -71,11 +71,11 @@ type Process struct {
 	// Handle names the keeper in any PID namespace. It is nil where there are none.
 	Handle *os.File
 
-	options Options
-	keeper  *os.Process
-	control *os.File
-	events  *json.Decoder
-	sending sync.Mutex
+	options  Options
+	keeper   *os.Process
+	control  *os.File
+	events   *gob.Decoder
+	requests *gob.Encoder
 
 	sockets   *os.File
 	receiving sync.Mutex
@@ -96,14 +96,14 @@ func Start(o Options) (*Process, error) {
 	}
 	defer theirSockets.Close()
 
-	p := &Process{options: o, control: control, sockets: sockets, events: json.NewDecoder(control)}
+	p := &Process{options: o, control: control, sockets: sockets, events: gob.NewDecoder(control), requests: gob.NewEncoder(control)}
 	p.keeper, err = p.startKeeper([]string{keeperName, strconv.Itoa(len(o.Files))}, &os.ProcAttr{
 		Dir: "/", Env: []string{},
 		Files: append(o.Files[:len(o.Files):len(o.Files)], theirControl, theirSockets),
 		Sys:   &syscall.SysProcAttr{Setsid: o.Session},
 	})
 	if err == nil {
-		err = json.NewEncoder(control).Encode(setup{Policy: o.Policy, Socket: o.Socket, Nested: o.Nested})
+		err = p.requests.Encode(setup{Policy: o.Policy, Socket: o.Socket, Nested: o.Nested})
 	}
 	if err != nil {
 		p.Close()
@@ -140,14 +140,14 @@ func (p *Process) Run(c Command) (int, error) {
 			return 0, errKeeperGone
 		}
 		switch {
-		case e.Exit != nil:
-			return *e.Exit, nil
+		case e.Exited:
+			return e.Status, nil
 		case e.Errno != 0:
 			return 0, &StartError{Name: c.Args[0], Errno: e.Errno}
 		case e.Error != "":
 			return 0, errors.New(e.Error)
 		case e.Replace != "":
-			p.send(request{Replaced: new(p.options.Replace(e.Replace, e.Content))})
+			p.send(request{Answer: true, Replaced: p.options.Replace(e.Replace, e.Content)})
 		case !e.Confirmed:
 			// This process may have been stopped as well, and the news be stale.
 			p.send(request{Confirm: true})
@@ -193,9 +193,7 @@ func (p *Process) socket(r request) (*os.File, error) {
 
 // send ignores errors: whoever waits for an answer finds the keeper gone.
 func (p *Process) send(r request) {
-	p.sending.Lock()
-	defer p.sending.Unlock()
-	_ = json.NewEncoder(p.control).Encode(r)
+	_ = p.requests.Encode(r)
 }
 
 // Close kills whatever still runs, and waits for the keeper.
@@ -206,7 +204,10 @@ func (p *Process) Close() {
 	}
 	if policy := p.options.Policy; policy != nil {
 		for _, layer := range policy.Layers {
-			_ = os.Chmod(layer.Store+"/work/work", 0o700) // an overlay leaves it so that its owner cannot delete it
+			// An overlay leaves these so that their owner cannot delete them.
+			for _, dir := range []string{"/work/work", "/work/work/incompat", "/work/work/incompat/volatile"} {
+				_ = os.Chmod(layer.Store+dir, 0o700)
+			}
 		}
 	}
 	for _, f := range []*os.File{p.sockets, p.Gateway, p.Agent, p.Handle} {

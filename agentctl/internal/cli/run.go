@@ -56,6 +56,9 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 			return exitStatus{launch.ExitSetup, fmt.Errorf("the working directory: %w", err)}
 		}
 		o.Dir, o.Workspace = dir, launch.Workspace(dir)
+		for _, adjust := range runAdjustments {
+			adjust(&o)
+		}
 		task.Host(&o)
 		if len(*secrets) > 0 || *direct {
 			return runTask(cmd, o, *secrets, *direct)
@@ -65,3 +68,6 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	}
 	return cmd
 }
+
+// runAdjustments complete a run's options, once the flags and the workspace are known.
+var runAdjustments []func(*launch.Options)

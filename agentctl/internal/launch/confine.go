@@ -136,14 +136,14 @@ func (l *launch) protectPlaces(r *resolver) {
 	for _, variable := range credentialFiles {
 		for _, path := range filepath.SplitList(l.env[variable]) {
 			if filepath.IsAbs(path) && path != os.DevNull && !slices.Contains(l.Env, variable) {
-				p.Hidden = append(p.Hidden, r.resolve(filepath.Clean(path)))
+				p.Hidden = append(p.Hidden, r.resolve(path))
 			}
 		}
 	}
 	// The user's shell will find whatever is put on its PATH in the home.
 	for _, dir := range filepath.SplitList(l.env["PATH"]) {
 		if filepath.IsAbs(dir) && withinAny(l.writable, l.home) && sandbox.Within(l.home, dir) && dir != l.home {
-			p.ReadOnly = append(p.ReadOnly, r.resolve(filepath.Clean(dir)))
+			p.ReadOnly = append(p.ReadOnly, r.resolve(dir))
 		}
 	}
 	for _, home := range homes {

@@ -188,7 +188,7 @@ func (l *launch) sources(tools []registryTool) string {
 func (l *launch) trustedPath() []string {
 	var r resolver
 	return slices.DeleteFunc(filepath.SplitList(l.env["PATH"]), func(dir string) bool {
-		return !filepath.IsAbs(dir) || withinAny(l.writable, r.resolve(filepath.Clean(dir)))
+		return !filepath.IsAbs(dir) || withinAny(l.writable, r.resolve(dir))
 	})
 }
 

@@ -24,10 +24,7 @@ func exists(path string) bool {
 }
 
 // resolve follows the links in a path, even to where nothing exists yet.
-func resolve(path string) string {
-	path, _ = filepath.Abs(path)
-	return (&resolver{}).resolve(path)
-}
+func resolve(path string) string { return (&resolver{}).resolve(path) }
 
 // A resolver resolves many paths that share their directories.
 type resolver struct {
@@ -41,6 +38,9 @@ type resolver struct {
 func (r *resolver) resolve(path string) string {
 	if r.known == nil {
 		r.known, r.missing = map[string]string{"/": "/"}, map[string]bool{}
+	}
+	if path, _ = filepath.Abs(path); path == "" { // the working directory is gone
+		path = "/"
 	}
 	if resolved, ok := r.known[path]; ok {
 		return resolved
@@ -61,7 +61,7 @@ func (r *resolver) resolve(path string) string {
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(dir, target)
 	}
-	r.known[path] = r.resolve(filepath.Clean(target))
+	r.known[path] = r.resolve(target)
 	return r.known[path]
 }
 
