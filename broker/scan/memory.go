@@ -17,6 +17,7 @@ const (
 // memory is what a session keeps of its requests.
 type memory struct {
 	requests atomic.Uint64
+	distinct atomic.Int64 // the tags that have been kept
 	seed     maphash.Seed
 
 	mu        sync.Mutex
@@ -39,12 +40,16 @@ func newMemory() memory {
 	}
 }
 
+// Redacted counts the different secrets that the session has found in requests.
+func (s *Session) Redacted() int { return int(s.memory.distinct.Load()) }
+
 // keep records what a tag stands for. The caller holds mu.
 func (m *memory) keep(t tag, value []byte, kind string, withheld bool) {
 	const overhead = 96
 	o, known := m.originals.get(t)
 	if !known {
 		o = original{value: string(value), kind: kind}
+		m.distinct.Add(1)
 	}
 	o.withheld = o.withheld || withheld
 	o.ambiguous = o.ambiguous || o.value != string(value)

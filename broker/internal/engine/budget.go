@@ -100,12 +100,13 @@ func (e *Engine) TokensToday() int64 {
 }
 
 // Spend counts what a reply cost against the run, the runs around it and the
-// day. Ref is the request's record.
-func (e *Engine) Spend(run *authority.Run, ref uint64, cost action.Usage) {
+// day. Ref is the request's record. The caller has the cost recorded once the
+// reply is on its way, so that the client does not wait for a signature.
+func (e *Engine) Spend(run *authority.Run, ref uint64, cost action.Usage) (record func()) {
 	const most = 1 << 40 // keeps a lying server from overflowing the sums
 	cost = action.Usage{Input: min(max(cost.Input, 0), most), Output: min(max(cost.Output, 0), most)}
 	if cost.Total() == 0 {
-		return
+		return func() {}
 	}
 	var inRun int64
 	for r := range run.Lineage() {
@@ -115,7 +116,6 @@ func (e *Engine) Spend(run *authority.Run, ref uint64, cost action.Usage) {
 			inRun = s.Usage.Total()
 		})
 	}
-	_ = e.Note(run, audit.Record{Event: audit.EventUsage, Claim: audit.Observed, Ref: ref, Usage: &cost})
 
 	limits := e.budget.limits()
 	inDay, err := e.budget.add(cost.Total(), limits.TokensPerDay > 0)
@@ -129,5 +129,8 @@ func (e *Engine) Spend(run *authority.Run, ref uint64, cost action.Usage) {
 		if mark := float64(b.limit) * warnPercent / 100; float64(b.used) >= mark && float64(b.used-cost.Total()) < mark {
 			e.warn(run, fmt.Sprintf("%d%% of %s budget is used: %d of %d tokens", warnPercent, b.name, b.used, b.limit))
 		}
+	}
+	return func() {
+		_ = e.Note(run, audit.Record{Event: audit.EventUsage, Claim: audit.Observed, Ref: ref, Usage: &cost})
 	}
 }

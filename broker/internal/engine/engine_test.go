@@ -247,13 +247,13 @@ func TestAHeldActionEndsByTimeOrWithItsCaller(t *testing.T) {
 func TestBudgetsWarnThenDenyAndTheDaySurvivesARestart(t *testing.T) {
 	b := newBed(t, action.Recommended)
 	b.write(b.dirs.ConfigFile(), `{"budgets": {"tokens_per_run": 100, "tokens_per_day": 1000}}`)
-	b.Spend(b.run, 0, action.Usage{Input: 70, Output: 9})
-	b.Spend(b.run, 0, action.Usage{Input: -500})
+	b.Spend(b.run, 0, action.Usage{Input: 70, Output: 9})()
+	b.Spend(b.run, 0, action.Usage{Input: -500})()
 	if len(b.written()) != 1 {
 		t.Error("a warning came early")
 	}
-	b.Spend(b.run, 0, action.Usage{Output: 1})
-	if records := b.written(); len(records) != 2 || !strings.Contains(records[1].Note, "80% of this run's") || !b.request(modelRequest).Allowed() {
+	b.Spend(b.run, 0, action.Usage{Output: 1})()
+	if records := b.written(); len(records) != 2 || !strings.Contains(records[0].Note, "80% of this run's") || !b.request(modelRequest).Allowed() {
 		t.Errorf("at 80%%: %+v", records)
 	}
 	b.Spend(b.run, 0, action.Usage{Input: 20})

@@ -105,14 +105,7 @@ func tally(run *authority.Run, q *Question, j judgement, out Outcome) {
 		default:
 			s.Denied++
 		}
-		// Each request carries the history again, so the largest one counts.
-		found := 0
-		for _, finding := range q.Findings {
-			found += finding.Count
-		}
-		if out.Allowed() {
-			s.Redacted = max(s.Redacted, found)
-		}
+		s.Redacted = run.Secrets.Redacted()
 	})
 }
 

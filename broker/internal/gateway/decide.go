@@ -18,12 +18,12 @@ func (x *exchange) ask(j *judgement, text string) error {
 	if j.outcome.Allowed() {
 		return nil
 	}
-	reason, explained := j.outcome.Reason, j.outcome.Approval != "" // the engine announces its own questions
-	if hint := j.hint(); hint != "" {
-		reason, explained = reason+"; "+hint, false
+	reason := j.outcome.Reason
+	if j.part.Has(action.CarriesSecret) {
+		reason += " (`agentctl run --env NAME`, or `agentctl secret set NAME --host " + j.part.Host + "`)"
 	}
-	if !explained {
-		x.run.Notify("refused " + j.part.Method + " " + j.part.Host + ": " + reason)
+	if j.outcome.Approval == "" { // the engine announces its own questions
+		x.notifyRefused(j, reason)
 	}
 	return &refusal{status: http.StatusForbidden, rule: j.outcome.Rule, reason: reason, recorded: true}
 }
@@ -40,16 +40,10 @@ func (j *judgement) question(text string) engine.Question {
 	}
 }
 
-// hint names the command that would let such a request through from now on.
-func (j *judgement) hint() string {
-	switch p := &j.part; {
-	case p.Has(action.CarriesSecret):
-		return "if the run should use that secret, start it with `agentctl run --env NAME`, or store it with `agentctl secret set NAME --host " + p.Host + "`"
-	case p.Has(action.ModelHost), p.Has(action.Routed), p.Has(action.OutsideGrant):
-		return ""
-	default:
-		return "to allow this host, the user can run `agentctl policy allow-host " + p.Host + "`"
-	}
+// notifyRefused tells the user. A rule's reason may begin with the request already.
+func (x *exchange) notifyRefused(j *judgement, reason string) {
+	request := j.part.Method + " " + j.part.Host + ": "
+	x.run.Notify("refused " + request + strings.TrimPrefix(reason, request))
 }
 
 // found adds to the action's findings.
@@ -76,7 +70,7 @@ func (j *judgement) leaks(findings []action.Finding) {
 		kinds = append(kinds, f.Kind)
 	}
 	slices.Sort(kinds)
-	j.part.Evidence = "the request holds a secret: " + strings.Join(kinds, ", ")
+	j.part.Evidence = "found " + strings.Join(kinds, ", ")
 	j.part.Context += strings.Join(kinds, " ")
 }
 

@@ -5,7 +5,9 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strconv"
 	"strings"
+	"sync"
 
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/provider"
@@ -122,8 +124,13 @@ func (x *exchange) gateReply(out *replyWriter, resp *http.Response) error {
 		_, _ = out.Write(nil)
 	}
 	gate := x.newGate(func() uint64 { return x.outcome.Seq })
+	spend := sync.OnceValue(func() func() { return x.gateway.broker.Engine.Spend(x.run, x.outcome.Seq, gate.TakeUsage()) })
+	gate.Last = func(p []byte) error {
+		spend() // before the client has the whole reply, and can ask again
+		return out.end(p)
+	}
 	err := gate.Copy(out, resp.Body, resp.Header)
-	x.gateway.broker.Engine.Spend(x.run, x.outcome.Seq, gate.TakeUsage())
+	spend()()
 	switch {
 	case err == nil:
 		return nil
@@ -196,11 +203,19 @@ func (w *replyWriter) begin() {
 func (w *replyWriter) Write(p []byte) (int, error) {
 	w.begin()
 	n, err := w.x.w.Write(p)
-	// A JSON document that has all arrived leaves with its end, in one write.
-	whole := w.source.ended && w.resp.ContentLength >= 0 && strings.HasPrefix(w.resp.Header.Get("Content-Type"), "application/json")
-	if err == nil && !whole {
+	if err == nil {
 		err = w.control.Flush()
 	}
 	w.failed = err != nil
 	return n, err
+}
+
+// end writes a reply's last bytes. If they are all of it, it is given a length,
+// so that it is whole for the client after one write.
+func (w *replyWriter) end(p []byte) error {
+	if !w.x.answered && len(w.resp.Trailer) == 0 {
+		w.resp.Header.Set("Content-Length", strconv.Itoa(len(p)))
+	}
+	_, err := w.Write(p)
+	return err
 }

@@ -168,13 +168,14 @@ func TestCallsAreGatedInCompressedRepliesAndTheirResultsRecorded(t *testing.T) {
 			t.Errorf("%s: %q", encoding, r.body)
 		}
 	}
-	if usage := l.records(audit.EventUsage); len(usage) != len(compressors) || usage[0].Usage.Total() != 10 {
-		t.Errorf("usage is %+v", usage)
-	}
 	l.handle(nil)
 	l.passed(l.post(messagesURL, `{"messages":[{"role":"user","content":[{"type":"tool_result","tool_use_id":"toolu_1"}]}]}`))
 	if results := l.records(audit.EventResult); len(results) != 1 || results[0].Call != "toolu_1" {
 		t.Errorf("results are %+v", results)
+	}
+	// A reply's cost is recorded just after it has left, so the last one's may be on its way.
+	if usage := l.records(audit.EventUsage); len(usage) < len(compressors) || usage[0].Usage.Total() != 10 {
+		t.Errorf("usage is %+v", usage)
 	}
 }
 
@@ -229,5 +230,16 @@ func TestEachEventOfASlowStreamArrivesAtOnce(t *testing.T) {
 			heard <- struct{}{}
 		}
 		io.Copy(io.Discard, stream)
+	}
+}
+
+func TestARunCountsEachSecretOnceHoweverOftenItIsSent(t *testing.T) {
+	l := newLab(t, api.RunSpec{})
+	first, second := newSecret(), newSecret()
+	for _, text := range []string{first + " " + first, second, first} {
+		l.passed(l.post(messagesURL, conversation(text)))
+	}
+	if n := l.run.Tally.Summary().Redacted; n != 2 {
+		t.Errorf("%d secrets were counted", n)
 	}
 }

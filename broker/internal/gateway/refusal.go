@@ -73,7 +73,7 @@ func (x *exchange) explain(j *judgement, err error) (r *refusal, message string)
 		q := j.question(x.text())
 		q.Refusal = &action.Decision{Rule: r.rule, Reason: r.reason}
 		x.gateway.broker.Engine.Decide(x.req.Context(), x.run, q)
-		x.run.Notify("refused " + j.part.Method + " " + x.target.Host + ": " + r.reason)
+		x.notifyRefused(j, r.reason)
 	}
 	return r, fmt.Sprintf("agentctl refused this request to %s (rule %s): %s", x.target.Host, r.rule, x.run.Secrets.Mask(r.reason))
 }

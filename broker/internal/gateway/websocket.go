@@ -210,7 +210,7 @@ func (s *socket) gate(gate *provider.Gate, kind websocket.MessageType, data []by
 		lost = s.client.Write(s.ctx, kind, out)
 		return lost
 	})
-	s.x.gateway.broker.Engine.Spend(s.x.run, s.request.Load(), gate.TakeUsage())
+	s.x.gateway.broker.Engine.Spend(s.x.run, s.request.Load(), gate.TakeUsage())()
 	if err == nil || lost != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 		return err
 	}
 	if g.Observe {
-		g.Observe = false
+		g.Observe, g.Last = false, nil
 		watched := io.TeeReader(src, dst)
 		if err := g.Copy(io.Discard, watched, header); errors.Is(err, ErrCut) {
 			return err
@@ -46,6 +46,9 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 	out := &stream{dst: dst, gate: g, in: in, buf: memory.out[:0]}
 	g.out = out
 	err := g.pump(in, src, out)
+	if err == nil && out.err == nil && g.Last != nil {
+		return g.Last(out.buf)
+	}
 	out.flush()
 	switch {
 	case err == nil || out.err != nil || errors.Is(err, ErrCut):
@@ -89,7 +92,9 @@ func (g *Gate) pump(in *framer, src io.Reader, out *stream) error {
 		if err := cmp.Or(g.err, cut); err != nil {
 			return err
 		}
-		out.flush()
+		if !in.eof {
+			out.flush()
+		}
 	}
 	if out.err == nil {
 		if g.dialect.finish(); g.err == nil {

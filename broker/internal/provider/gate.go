@@ -49,6 +49,9 @@ type Gate struct {
 	// Observe makes the gate pass everything on at once and unchanged. Calls are
 	// still put to decide, for as long as the reply can be read.
 	Observe bool
+	// Last, if set, writes in place of dst the bytes that end a reply which Copy
+	// has read without fault.
+	Last func([]byte) error
 
 	reader
 	endpoint Endpoint
