@@ -94,7 +94,7 @@ func Printable(line []byte) []byte {
 			continue
 		}
 		r, size := utf8.DecodeRune(line[i:])
-		if size == 1 || !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+		if size == 1 || !Visible(r) {
 			out = append(out, line[copied:i]...)
 			for _, unit := range utf16.AppendRune(nil, r) {
 				out = fmt.Appendf(out, `\u%04x`, unit)
@@ -107,6 +107,11 @@ func Printable(line []byte) []byte {
 		return line
 	}
 	return append(out, line[copied:]...)
+}
+
+// Visible reports whether r shows as itself, and neither hides nor moves other text.
+func Visible(r rune) bool {
+	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
 }
 
 // sign turns a JSON object into a signed line.

@@ -56,7 +56,7 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 		fmt.Fprintln(out, `{"rules": [`)
 		for i, rule := range rules {
 			comma := ","[:min(1, len(rules)-1-i)]
-			fmt.Fprintf(out, "  %s%s // times stopped: %d\n", view.VisibleJSON([]byte(rule.String())), comma, times[rule.Match.String()])
+			fmt.Fprintf(out, "  %s%s // times stopped: %d\n", audit.Printable([]byte(rule.String())), comma, times[rule.Match.String()])
 		}
 		_, err = fmt.Fprintln(out, "]}")
 		return err

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"agentctl/agentctl/internal/trail"
-	"agentctl/agentctl/internal/view"
 	"agentctl/agentctl/internal/watch"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
@@ -57,7 +56,7 @@ it prints each record, and you answer with approve and deny.`,
 func printRecords(cmd *cobra.Command, asJSON bool) error {
 	return watch.Follow(cmd.Context(), func(data jsontext.Value) {
 		if asJSON {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s\n", view.VisibleJSON(data))
+			fmt.Fprintf(cmd.OutOrStdout(), "%s\n", audit.Printable(data))
 		} else if record, err := rpc.Unmarshal[audit.Record](data); err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), trail.LogLine(&record, 0))
 		}

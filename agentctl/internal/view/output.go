@@ -5,10 +5,11 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agentctl/broker/audit"
 )
 
 // Table aligns rows under a header. Every cell goes through Text.
@@ -31,27 +32,6 @@ func JSON[T any](w io.Writer, v T) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(append(VisibleJSON(data), '\n'))
+	_, err = w.Write(append(audit.Printable(data), '\n'))
 	return err
-}
-
-// VisibleJSON returns compact JSON with the same value, in which every character
-// that Text would escape is a \u escape.
-func VisibleJSON(data []byte) []byte {
-	const del = 0x7f
-	plain := 0
-	for plain < len(data) && data[plain] < del {
-		plain++
-	}
-	out := data[:plain:plain]
-	for _, r := range string(data[plain:]) {
-		if r < del || visible(r) {
-			out = append(out, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return out
 }

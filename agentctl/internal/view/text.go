@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"agentctl/broker/audit"
 )
 
 // Text makes s one line of visible characters. Controls, line breaks, invalid
@@ -19,7 +20,7 @@ func Text(s string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, s[0])
-		case visible(r):
+		case audit.Visible(r):
 			out.WriteRune(r)
 		default:
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -27,11 +28,6 @@ func Text(s string) string {
 		s = s[size:]
 	}
 	return out.String()
-}
-
-func visible(r rune) bool {
-	return unicode.IsPrint(r) && (r < utf8.RuneSelf ||
-		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
 }
 
 // Block is Text for several lines. Each starts with prefix, so that none can
