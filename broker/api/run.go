@@ -135,7 +135,8 @@ type Summary struct {
 type RunStatus struct {
 	ID        string         `json:"id"`
 	Parent    string         `json:"parent,omitzero"`
-	PID       int            `json:"pid"` // of the owner
+	PID       int            `json:"pid"`              // of the owner
+	Machine   string         `json:"machine,omitzero"` // the enrolled machine that it is in
 	Command   string         `json:"command"`
 	Harness   string         `json:"harness,omitzero"`
 	Workspace string         `json:"workspace"`

@@ -44,6 +44,9 @@ type Record struct {
 	Approval string `json:"approval,omitzero"` // the approval's ID
 	Ref      uint64 `json:"ref,omitzero"`      // the record that this one follows from
 
+	// Sensor is what the sensor saw. Note says the same in words.
+	Sensor *action.Observation `json:"sensor,omitzero"`
+
 	Findings    []action.Finding `json:"findings,omitempty"`
 	Usage       *action.Usage    `json:"usage,omitzero"`
 	Unmeasured  bool             `json:"unmeasured,omitzero"`   // nothing inspected the payload

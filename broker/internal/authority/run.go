@@ -39,6 +39,8 @@ type Run struct {
 	// Owner is the connection that created the run.
 	Owner    *rpc.Conn
 	OwnerPID int
+	// Machine is the enrolled machine that the run is in, or "" for this one.
+	Machine string
 	// Entry is the run whose listeners serve this one: itself, an ancestor, or
 	// nil for the shared ones. Capability and Token work nowhere else.
 	Entry             *Run

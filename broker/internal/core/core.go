@@ -64,6 +64,8 @@ type Broker struct {
 	// OnRunStart hooks see each run that was allowed to start, and may add to
 	// what its owner is told. An error ends the run.
 	OnRunStart []func(*authority.Run, *api.RunInfo) error
+	// OnRunEnd hooks see each run once its authority has gone, before its end is recorded.
+	OnRunEnd []func(*authority.Run)
 	// OnRevoke hooks end whatever of theirs has the ID, and say what it was, or "".
 	OnRevoke []func(id string) string
 	// OnStop hooks run last first, once every run has ended, while the chain is open.

@@ -21,6 +21,8 @@ type Origin struct {
 	Owner    *rpc.Conn
 	OwnerPID int
 	Parent   *authority.Run
+	// Machine is the enrolled machine that the owner is in, or "" for this one.
+	Machine string
 	// Entry is the run whose listener the owner arrived on.
 	Entry *authority.Run
 	// Gateway is the address of the run's own listener, if it brought one.
@@ -43,7 +45,7 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 		return nil, api.Errorf(api.Usage, "%.40q is not a profile", spec.Profile).WithHint("use recommended, strict or observe-only")
 	}
 	run := &authority.Run{
-		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Files: b.filesOf(origin),
+		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Machine: origin.Machine, Files: b.filesOf(origin),
 		Profile: spec.Profile.AtLeast(floor), Entry: origin.Entry, Gateway: origin.Gateway,
 		// Whatever arrives on a confined run's listener is inside its sandbox.
 		Confined: origin.Attested || origin.Entry != nil && origin.Entry.Confined,
@@ -81,7 +83,7 @@ func (b *Broker) filesOf(origin Origin) files.FS {
 	switch {
 	case origin.Parent != nil:
 		return origin.Parent.Files // a nested owner is the agent itself
-	case b.Dirs.System:
+	case b.Dirs.System, origin.Machine != "":
 		return ownerFiles{origin.Owner}
 	}
 	return files.Local
@@ -123,6 +125,9 @@ func narrow(spec, parent *api.RunSpec) {
 
 func (b *Broker) runEnded(run *authority.Run) {
 	b.Approvals.Sweep()
+	for _, hook := range b.OnRunEnd {
+		hook(run)
+	}
 	cause := context.Cause(run.Context())
 	why := cause.Error()
 	if errors.Is(cause, rpc.ErrClosed) {

@@ -53,6 +53,9 @@ var permitted = map[string]struct {
 	"secret.list":     {Operator, nothing},
 	"vault.status":    {Operator, nothing},
 	"vault.lock":      {Operator, nothing},
+	"sensor.status":   {Operator, nothing},
+	"machine.list":    {Operator, nothing},
+	"machine.remove":  {Operator, nothing},
 	"evidence.status": {Operator, nothing},
 	"evidence.begin":  {Operator, nothing},
 	"evidence.finish": {Operator, nothing},
@@ -60,6 +63,7 @@ var permitted = map[string]struct {
 	"stop": {Operator, systemRights},
 
 	"approve":        {Operator, rights},
+	"machine.enroll": {Operator, rights},
 	"policy.set":     {Operator, rights},
 	"passphrase.set": {Operator, rights},
 	"secret.set":     {Operator, rights},

@@ -156,7 +156,7 @@ func (s *Server) listRuns(*Peer, api.None) ([]api.RunStatus, error) {
 	for _, run := range s.broker.Runs.List() {
 		command := run.Secrets.Mask(strings.Join(run.Spec.Command, " "))
 		status := api.RunStatus{
-			ID: run.ID, PID: run.OwnerPID, Command: command[:min(len(command), longest)], Harness: run.Spec.Harness,
+			ID: run.ID, PID: run.OwnerPID, Machine: run.Machine, Command: command[:min(len(command), longest)], Harness: run.Spec.Harness,
 			Workspace: run.Spec.Workspace, Profile: run.Profile, Confined: run.Confined, Started: run.Started,
 			Summary: run.Tally.Summary(),
 		}
