@@ -2,13 +2,10 @@ package scan
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,43 +20,9 @@ const benchSize = 2 << 20
 // benchTexts returns texts of each sort that requests carry, and the worst that
 // we could think of. AGENTCTL_SCAN_TEXTS adds files, as a list like PATH.
 func benchTexts() map[string][]byte {
-	r := seededRand()
-	fill := func(next func() string) []byte {
-		var text []byte
-		for len(text) < benchSize {
-			text = append(text, next()...)
-		}
-		return text
-	}
-	random := func(n int) []byte {
-		b := make([]byte, n)
-		for i := range b {
-			b[i] = byte(r.Uint32())
-		}
-		return b
-	}
-	root, _ := exec.Command("go", "env", "GOROOT").Output()
-	sources, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(root)), "src", "[gno]*", "*", "*.go"))
-	texts := map[string][]byte{
-		"go": fill(func() string {
-			data, _ := os.ReadFile(sources[r.IntN(len(sources))])
-			return string(data)
-		}),
-		"log": fill(func() string {
-			return fmt.Sprintf("2026-01-02T03:04:%02dZ INFO request_id=%x path=/v1/items/%d status=200 auth=ok took=%dms\n", r.IntN(60), random(8), r.IntN(1e6), r.IntN(900))
-		}),
-		"lock": fill(func() string {
-			return fmt.Sprintf("  \"node_modules/p%d\": {\n    \"resolved\": \"https://example.com/p/-/p-1.0.0.tgz\",\n    \"integrity\": \"sha512-%s\"\n  },\n",
-				r.IntN(1e4), base64.StdEncoding.EncodeToString(random(64)))
-		}),
-		"chinese": fill(func() string { return string(rune(0x4e00 + r.IntN(0x5000))) }),
-		"base64":  []byte(base64.StdEncoding.EncodeToString(random(benchSize / 4 * 3))),
-		"secrets": fill(func() (text string) {
-			for _, sample := range scantest.All(r) {
-				text += sample.Text + "\n"
-			}
-			return text
-		}),
+	texts := map[string][]byte{}
+	for _, text := range scantest.Texts {
+		texts[text.Name] = text.Make(benchSize)
 	}
 	for _, unit := range []string{
 		"ghp_short AKIA123 token = next() password: ${X} https://a:b/c ", "sk-", "-eyJ", "key=", "key_", `key="`, "key='\"", "token:a", "://a:", "://a:@",

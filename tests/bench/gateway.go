@@ -3,60 +3,75 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
+
+	"agentctl/broker/scan/scantest"
 )
 
 func init() {
-	for i, r := range []struct {
-		name, job string
-		goal      float64
-	}{
-		{"4 KiB request", "-kib 4", 1.5},
-		{"256 KiB, all new text", "-kib 256", 2},
-		{"2 MiB, all new text", "-kib 2048", 2},
-		{"256 KiB conversation, a turn added", "-kib 256 -grow", 1.5},
-		{"stream of 1,000 events", "-events 1000", 1.25},
-		{"256 KiB over HTTP/2", "-kib 256 -h2", 2},
-	} {
-		rows = append(rows, row{order: 100 + i, name: "gateway: " + r.name, unit: "ms", baseline: "floor", goal: r.goal, measure: load(r.job, "median_ms")})
+	add := func(order int, name, job string, goal float64) {
+		rows = append(rows, row{order: order, name: name, unit: "ms", baseline: "floor", goal: goal, measure: load(job, "median_ms", sourceText)})
 	}
+	add(100, "gateway: 4 KiB request", "-kib 4", 1.5)
+	add(100, "gateway: 256 KiB, all new text", "-kib 256", 2)
+	add(100, "gateway: 2 MiB, all new text", "-kib 2048", 2)
+	add(100, "gateway: 256 KiB conversation, a turn added", "-kib 256 -grow", 1.5)
+	add(100, "gateway: stream of 1,000 events", "-events 1000", 1.25)
 	rows = append(rows, row{
-		order: 150, name: "gateway: 4 KiB, 16 connections", unit: "req/s", baseline: "floor", goal: 0.6, atLeast: true,
-		measure: load("-kib 4 -c 16", "per_second"),
+		order: 100, name: "gateway: 4 KiB, 16 connections", unit: "req/s", baseline: "floor", goal: 0.6, atLeast: true,
+		measure: load("-kib 4 -c 16", "per_second", sourceText),
 	})
+	for _, way := range [][2]string{
+		{"Chat Completions", "-format chat"}, {"Responses", "-format responses"}, {"Gemini", "-format gemini"},
+		{"HTTP/2", "-h2"}, {"WebSocket", "-ws"}, {"base URL", "-base"},
+	} {
+		add(110, "way: "+way[0]+", 256 KiB", way[1]+" -kib 256", 2)
+		add(110, "way: "+way[0]+", 1,000 events", way[1]+" -events 1000", 1.25)
+	}
+	add(110, "way: a download of 1 GB", "-download 1000", 1.25)
+	for _, text := range scantest.Texts[1:] {
+		rows = append(rows, row{order: 120, name: "text: 256 KiB of " + text.Name, unit: "ms", baseline: "floor", goal: 2, measure: load("-kib 256", "median_ms", text)})
+	}
 }
 
 // Another proxy must be told where the mock is before the benchmark starts.
 var (
 	mockPort = flag.Int("mock-port", 0, "loopback `port` for the mock provider, api.mock.test")
 	mockDir  = flag.String("mock-dir", "", "`directory` that keeps the mock's root, ca.pem, between runs")
-	peerURL  = flag.String("proxy-target", "https://api.mock.test/v1/messages", "`URL` by which the other proxy reaches the mock")
+	peerURL  = flag.String("proxy-target", "https://api.mock.test", "`URL` by which the other proxy reaches the mock")
 )
 
 // A lab is the mock provider, and a load generator behind each proxy.
 type lab struct {
-	bench               *bench
-	dir                 string
-	mock, loadgen, text string
-	generators          []*generator // behind the gateway, the floor, and perhaps another proxy
+	bench         *bench
+	dir           string
+	mock, loadgen string
+	work          string       // the workspace of the first generator
+	generators    []*generator // behind the gateway, the floor, and perhaps another proxy
 }
 
-func load(job, figure string) func(*bench) (figures, error) {
+func load(job, figure string, text scantest.Text) func(*bench) (figures, error) {
 	return func(b *bench) (figures, error) {
 		l, err := b.lab()
 		if err != nil {
 			return figures{}, err
 		}
+		file, err := l.offer(text, l.work)
+		if err != nil {
+			return figures{}, err
+		}
 		var sides []sampler
 		for _, g := range l.generators {
-			sides = append(sides, func() (float64, error) { return g.run(job+" -d 200ms", figure) })
+			sides = append(sides, func() (float64, error) { return g.run(job+" -d 100ms -text "+file, figure) })
 		}
 		m, err := b.medians(sides...)
 		if err != nil {
@@ -65,6 +80,19 @@ func load(job, figure string) func(*bench) (figures, error) {
 		m = append(m, 0)
 		return figures{Value: m[0], Baseline: m[1], Peer: m[2]}, nil
 	}
+}
+
+// offer puts a text in a workspace, where a confined generator can read it too.
+func (l *lab) offer(text scantest.Text, work string) (string, error) {
+	file, err := l.bench.text(text)
+	if err != nil {
+		return "", err
+	}
+	offered := filepath.Join(work, filepath.Base(file))
+	if err := os.Link(file, offered); !errors.Is(err, fs.ErrExist) {
+		return offered, err
+	}
+	return offered, nil
 }
 
 var sharedLab *lab
@@ -82,17 +110,17 @@ func (b *bench) lab() (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, governed, err := l.governed()
+	h, governed, err := l.governed()
 	if err != nil {
 		return nil, err
 	}
-	l.generators = []*generator{governed}
+	l.work, l.generators = h.work, []*generator{governed}
 	others := [][]string{{"-proxy", "http://" + floor, "-ca", filepath.Join(l.dir, "ca.pem")}}
 	if b.peerProxy != "" {
-		others = append(others, []string{"-proxy", b.peerProxy, "-ca", b.peerCA, "-url", *peerURL})
+		others = append(others, []string{"-proxy", b.peerProxy, "-ca", b.peerCA, "-origin", *peerURL})
 	}
 	for _, flags := range others {
-		g, err := l.start(exec.Command(l.loadgen, append([]string{"jobs", "-text", l.text}, flags...)...))
+		g, err := l.start(exec.Command(l.loadgen, append([]string{"jobs"}, flags...)...))
 		if err != nil {
 			return nil, err
 		}
@@ -108,9 +136,6 @@ func (l *lab) startMock() (err error) {
 			return err
 		}
 	}
-	if l.text, err = l.bench.text(); err != nil {
-		return err
-	}
 	if err := l.bench.build(l.bench.dir, "agentctl/tests/loadgen"); err != nil {
 		return err
 	}
@@ -124,17 +149,16 @@ func (l *lab) governed() (*home, *generator, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	config := fmt.Sprintf(`{"routes": [{"host": "api.mock.test", "address": %q, "ca": %q, "provider": "anthropic"}]}`,
-		l.mock, filepath.Join(l.dir, "ca.pem"))
-	if err := os.WriteFile(filepath.Join(h.state, "config.json"), []byte(config), 0o600); err != nil {
+	config := fmt.Sprintf(`{"routes": [{"host": "api.mock.test", "provider": "anthropic", %[1]s},
+		{"host": "api.anthropic.com", %[1]s}, {"host": "files.mock.test", %[1]s}]}`,
+		fmt.Sprintf(`"address": %q, "ca": %q`, l.mock, filepath.Join(l.dir, "ca.pem")))
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(h.state, "config.json"), []byte(config), 0o600),
+		os.Link(l.loadgen, filepath.Join(h.work, "loadgen")),
+	); err != nil {
 		return nil, nil, err
 	}
-	for from, to := range map[string]string{l.loadgen: "loadgen", l.text: "text"} {
-		if err := os.Link(from, filepath.Join(h.work, to)); err != nil {
-			return nil, nil, err
-		}
-	}
-	g, err := l.start(h.command("agentctl", "run", "--", "./loadgen", "jobs", "-text", "text"))
+	g, err := l.start(h.command("agentctl", "run", "--", "./loadgen", "jobs"))
 	return h, g, err
 }
 
@@ -179,6 +203,10 @@ func (g *generator) run(job, figure string) (float64, error) {
 	line, err := g.out.ReadBytes('\n')
 	if err != nil {
 		return 0, fmt.Errorf("the load generator stopped: %w", err)
+	}
+	var failed struct{ Error string }
+	if json.Unmarshal(line, &failed) == nil && failed.Error != "" {
+		return 0, errors.New(failed.Error)
 	}
 	var all map[string]float64
 	err = json.Unmarshal(line, &all)

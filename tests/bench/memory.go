@@ -24,7 +24,11 @@ func memory(job, field string) func(*bench) (figures, error) {
 		if err != nil {
 			return figures{}, err
 		}
-		if _, err := g.run(job, "requests"); err != nil {
+		file, err := l.offer(sourceText, h.work)
+		if err != nil {
+			return figures{}, err
+		}
+		if _, err := g.run(job+" -text "+file, "requests"); err != nil {
 			return figures{}, err
 		}
 		out, err := h.command("agentctl", "status", "--json").Output()

@@ -19,7 +19,6 @@ const (
 // that no two turns are equal within a run or between runs.
 type corpus struct {
 	excerpts [][]byte // JSON-escaped, without quotes
-	runID    int64
 	next     atomic.Int64
 }
 
@@ -31,7 +30,8 @@ func loadCorpus(path string) (*corpus, error) {
 	var escaped bytes.Buffer
 	enc := json.NewEncoder(&escaped)
 	enc.SetEscapeHTML(false) // as JavaScript and Python clients do
-	c := &corpus{runID: time.Now().UnixMilli() % 1e7}
+	c := new(corpus)
+	c.next.Store(time.Now().UnixMicro() % 1e10)
 	var excerpt []byte
 	start := 0
 	for i, r := range string(text) {
@@ -51,32 +51,31 @@ func loadCorpus(path string) (*corpus, error) {
 	return c, nil
 }
 
-// conversation is a Messages request that can grow by one turn at a time.
+// conversation is a request that can grow by one turn at a time.
 type conversation struct {
 	corpus *corpus
+	format *format
 	open   []byte // the JSON so far, not yet closed
 	stream bool
 }
 
 // restart begins a new conversation of about size bytes.
 func (c *conversation) restart(size int) {
-	c.open = fmt.Appendf(c.open[:0], `{"model":"mock","max_tokens":1024,"stream":%t,"messages":[{"role":"user","content":"Review this code."}`, c.stream)
+	c.open = fmt.Appendf(c.open[:0], c.format.open, c.stream)
 	for c.addTurn(); len(c.open)+turnSize/2 < size; {
 		c.addTurn()
 	}
 }
 
-// addTurn adds a Read call and its result.
+// addTurn adds a call that reads a file, and its result.
 func (c *conversation) addTurn() {
-	n := c.corpus.next.Add(1) - 1
-	c.open = fmt.Appendf(c.open, `,{"role":"assistant","content":[{"type":"tool_use","id":"toolu_%[1]d","name":"Read","input":{"file_path":"f%[1]d.go"}}]}`+
-		`,{"role":"user","content":[{"type":"tool_result","tool_use_id":"toolu_%[1]d","content":"// run %[2]d, part %[1]d\n%[3]s"}]}`,
-		n, c.corpus.runID, c.corpus.excerpts[n%int64(len(c.corpus.excerpts))])
+	n := c.corpus.next.Add(1)
+	c.open = fmt.Appendf(c.open, c.format.turn, n, c.corpus.excerpts[n%int64(len(c.corpus.excerpts))])
 }
 
 // body returns the closed JSON, valid until the conversation next changes.
 func (c *conversation) body() []byte {
-	closed := append(c.open, `,{"role":"user","content":"`+endMarker+`"}]}`...)
+	closed := fmt.Appendf(c.open, c.format.end, endMarker)
 	c.open = closed[:len(c.open)]
 	return closed
 }

@@ -62,7 +62,7 @@ func serverTLS(dir string) (*tls.Config, error) {
 	}
 	der, key, err := issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: mockHost},
-		DNSNames:    []string{mockHost, "localhost"},
+		DNSNames:    []string{mockHost, filesHost, baseHost, "localhost"},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, &ca)

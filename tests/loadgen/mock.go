@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"flag"
 	"fmt"
@@ -11,11 +13,15 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+
+	"github.com/coder/websocket"
 )
 
 const (
 	// mockHost is the provider's name. It is never resolved: a route leads to it.
 	mockHost = "api.mock.test"
+	// filesHost is its name as a server of downloads, and baseHost as the base URL's.
+	filesHost, baseHost = "files.mock.test", "api.anthropic.com"
 	// headerScript steers the mock with a URL query: events is how many deltas to
 	// stream. It borrows a real header, because some proxies drop unknown ones.
 	headerScript = "Anthropic-Beta"
@@ -45,43 +51,90 @@ func mockCommand(fs *flag.FlagSet, args []string) error {
 		return err
 	}
 	config.NextProtos = []string{"http/1.1"}
-	return http.Serve(tls.NewListener(l, config), http.HandlerFunc(serveMessages))
+	mux := http.NewServeMux()
+	for _, f := range formats {
+		mux.HandleFunc("POST "+f.path, f.serve)
+	}
+	mux.HandleFunc("GET "+formats["responses"].path, formats["responses"].serveSocket)
+	mux.HandleFunc("GET /download/{mb}", serveDownload)
+	return http.Serve(tls.NewListener(l, config), mux)
 }
 
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func serveMessages(w http.ResponseWriter, r *http.Request) {
+// whole reads a request, and reports whether its end arrived.
+func whole(body io.Reader) bool {
 	buf := bodies.Get().(*bytes.Buffer)
 	defer bodies.Put(buf)
 	buf.Reset()
-	_, err := buf.ReadFrom(r.Body)
-	if err != nil || !bytes.Contains(buf.Bytes()[max(0, buf.Len()-1024):], []byte(endMarker)) {
-		http.Error(w, "the request was cut short", http.StatusBadRequest)
-		return
-	}
-	script, _ := url.ParseQuery(r.Header.Get(headerScript))
-	if n, _ := strconv.Atoi(script.Get("events")); n > 0 {
-		stream(w, n)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	io.WriteString(w, `{"id":"msg_1","type":"message","role":"assistant","model":"mock","content":[{"type":"text","text":"The function looks correct."}],`+
-		`"stop_reason":"end_turn","usage":{"input_tokens":1,"output_tokens":1}}`)
+	_, err := buf.ReadFrom(body)
+	return err == nil && bytes.Contains(buf.Bytes()[max(0, buf.Len()-1024):], []byte(endMarker))
 }
 
-// stream writes an Anthropic-shaped event stream of n text deltas, flushing each.
-func stream(w http.ResponseWriter, n int) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(event, fields string) {
-		io.WriteString(w, "event: "+event+"\ndata: {\"type\":\""+event+"\""+fields+"}\n\n")
-		w.(http.Flusher).Flush()
+func deltas(r *http.Request) int {
+	script, _ := url.ParseQuery(r.Header.Get(headerScript))
+	n, _ := strconv.Atoi(script.Get("events"))
+	return n
+}
+
+func (f *format) serve(w http.ResponseWriter, r *http.Request) {
+	switch n := deltas(r); {
+	case !whole(r.Body):
+		http.Error(w, "the request was cut short", http.StatusBadRequest)
+	case n == 0:
+		w.Header().Set("Content-Type", "application/json")
+		io.WriteString(w, f.reply)
+	default:
+		w.Header().Set("Content-Type", "text/event-stream")
+		f.stream(n, func(e event) {
+			if e.name != "" {
+				io.WriteString(w, "event: "+e.name+"\n")
+			}
+			io.WriteString(w, "data: "+e.data+"\n\n")
+			w.(http.Flusher).Flush()
+		})
 	}
-	send("message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":"mock","content":[]}`)
-	send("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`)
+}
+
+func (f *format) serveSocket(w http.ResponseWriter, r *http.Request) {
+	conn, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer conn.CloseNow() //nolint:errcheck // the client has gone
+	conn.SetReadLimit(-1)
+	for ctx := context.Background(); ; {
+		if _, body, err := conn.Reader(ctx); err != nil || !whole(body) {
+			return
+		}
+		f.stream(deltas(r), func(e event) { _ = conn.Write(ctx, websocket.MessageText, []byte(e.data)) })
+	}
+}
+
+// stream sends a reply of n text deltas.
+func (f *format) stream(n int, send func(event)) {
+	for _, e := range f.first {
+		send(e)
+	}
 	for i := range n {
-		send("content_block_delta", `,"index":0,"delta":{"type":"text_delta","text":"line `+strconv.Itoa(i)+` looks right, "}`)
+		send(event{f.delta.name, fmt.Sprintf(f.delta.data, i)})
 	}
-	send("content_block_stop", `,"index":0`)
-	send("message_delta", `,"delta":{"stop_reason":"end_turn"}`)
-	send("message_stop", "")
+	for _, e := range f.last {
+		send(e)
+	}
+}
+
+var megabyte = sync.OnceValue(func() []byte {
+	b := make([]byte, 1e6)
+	rand.Read(b)
+	return b
+})
+
+func serveDownload(w http.ResponseWriter, r *http.Request) {
+	mb, _ := strconv.Atoi(r.PathValue("mb"))
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.Itoa(mb*len(megabyte())))
+	for range mb {
+		w.Write(megabyte())
+	}
 }

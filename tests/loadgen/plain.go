@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -41,15 +42,17 @@ func plainCommand(fs *flag.FlagSet, args []string) error {
 		BufferPool: new(copyBuffers),
 	}
 	tunnels := tunnelListener{l, make(chan net.Conn)}
-	go http.Serve(tunnels, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	relay := func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise the first flush of a fast reply closes the request body
 		// under the transport, which then drops the upstream connection.
 		http.NewResponseController(w).EnableFullDuplex()
 		proxy.ServeHTTP(w, r)
-	}))
+	}
+	go http.Serve(tunnels, http.HandlerFunc(relay))
 	return http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect {
-			http.Error(w, "CONNECT only", http.StatusMethodNotAllowed)
+			r.Host, r.URL.Path = baseHost, strings.TrimPrefix(r.URL.Path, "/anthropic")
+			relay(w, r)
 			return
 		}
 		conn, _, err := http.NewResponseController(w).Hijack()
