@@ -9,7 +9,8 @@ import (
 func builtinCommands() []command {
 	return []command{
 		{names: ": true false test [ wait sleep jobs fg bg disown umask ulimit shopt hash help times let getopts unalias dirs " +
-			"return break continue setopt unsetopt clear reset tput stty tty sync history", instead: func(*call) {}},
+			"return break continue setopt unsetopt clear reset tput stty tty sync", instead: subscripts},
+		{names: "history", operands: "write", when: []command{{names: "-c -d", does: &disrupts}}},
 		{names: "exit", instead: func(c *call) { c.after = &outcome{} }},
 		{names: "cd pushd", instead: changeDirectory},
 		{names: "popd", instead: func(c *call) { c.leave(c.value(c.state, stack)) }},
@@ -18,9 +19,9 @@ func builtinCommands() []command {
 		{names: "printf", instead: printf},
 		{names: "eval", instead: func(c *call) { c.become(c.evaluate(strings.Join(c.args, " "), c.state)) }},
 		{names: "source .", instead: source},
-		{names: "trap", operands: "shell text", when: []command{{names: "-p -l", operands: "text"}}},
+		{names: "trap", operands: "text", then: trap},
 		{names: "alias", instead: alias},
-		{names: "read mapfile readarray", operands: "text", options: "-p -d -n -N -u", then: readVariables},
+		{names: "read mapfile readarray", operands: "text", options: "-p -d -n -N -u -C=shell", then: readVariables},
 		{names: "set", instead: setPositional},
 		{names: "shift", instead: shift},
 		{names: "unset", operands: "text", then: unset},
@@ -71,9 +72,11 @@ func (c *call) leave(dirs string) {
 	}
 	var result outcome
 	for dir := range strings.SplitSeq(dirs, "\n") {
-		spelled := c.abs(dir)
+		spelled := c.sized(c.abs(dir))
 		to := state{path.Clean(spelled), from.vars}
-		if hasGap(spelled) {
+		if len(spelled) > maxPath {
+			to.dir = gap("PWD")
+		} else if hasGap(spelled) {
 			to.dir = spelled
 		} else if strings.Contains(dir, "..") && c.resolve(spelled) != c.resolve(to.dir) {
 			result.ok = union(result.ok, []state{{c.resolve(spelled), from.vars}}) // cd -P
@@ -91,13 +94,11 @@ func (c *call) exists(dir string) bool {
 	if dir == c.env.Workspace || dir == c.state.dir || dir == c.env.Home || slices.Contains(c.env.Temp, dir) {
 		return true
 	}
-	if hasGap(dir) {
+	if hasGap(dir) || len(dir) > maxPath {
 		return false
 	}
-	for made := range c.made {
-		if c.step() && within(c.resolve(dir), made) {
-			return true
-		}
+	if len(c.made) > 0 && c.made[c.resolve(dir)] {
+		return true
 	}
 	info, err := c.env.Files.Stat(dir)
 	return err == nil && info.Mode.IsDir()
@@ -123,6 +124,7 @@ func printf(c *call) {
 	args, variable := c.args, ""
 	if len(args) > 1 && args[0] == "-v" {
 		args, variable = args[2:], args[1]
+		c.subscript(variable)
 	}
 	if len(args) > 0 && args[0] == "--" {
 		args = args[1:]
@@ -158,10 +160,33 @@ func printf(c *call) {
 		}
 	}
 	if variable != "" {
+		c.variable(variable, out.String(), c.state)
 		c.succeed(c.state.set(variable, out.String()))
 		return
 	}
 	c.say(out.String())
+}
+
+// trap reads its command now, and has it read again when the script ends.
+func trap(c *call) {
+	if len(c.operands) > 1 && c.operands[0] != "-" {
+		c.evaluate(c.operands[0], c.state)
+		c.succeed(c.state.set(onExit, c.operands[0]))
+	}
+}
+
+// subscripts notices text such as 'a[$(cmd)]', which bash runs wherever it takes a number or a name.
+func subscripts(c *call) {
+	for _, arg := range c.args {
+		c.subscript(arg)
+	}
+}
+
+func (r *reader) subscript(text string) {
+	name, index, _ := strings.Cut(text, "[")
+	if name != "" && isNameByte(name[len(name)-1]) && !strings.Contains(name, "\n") && (strings.HasPrefix(index, "$(") || strings.HasPrefix(index, "`")) {
+		r.obscure(text, "bash may run the command in a quoted subscript")
+	}
 }
 
 func source(c *call) {
@@ -183,7 +208,7 @@ func alias(c *call) {
 	for _, arg := range c.args {
 		if name, value, ok := strings.Cut(arg, "="); ok {
 			c.shell(value) // it outlives the call in a shell that stays open
-			s = s.set(aliasFix+name, value)
+			s = s.bind(binding{name: aliasFix + name, values: []string{value}})
 		}
 	}
 	c.succeed(s)
@@ -191,13 +216,14 @@ func alias(c *call) {
 
 // readVariables binds what read takes from its input, if that is a few known names.
 func readVariables(c *call) {
+	subscripts(c)
 	names := c.operands
 	if len(names) == 0 {
 		names = []string{"REPLY"}
 	}
-	unknown := c.state
+	unknown, value := c.state, c.unknownOutput()
 	for _, name := range names {
-		unknown = unknown.set(name, c.unknownOutput())
+		unknown = unknown.bind(binding{name: name, values: []string{value}})
 	}
 	states := []state{unknown}
 	if c.name == "read" && len(names) == 1 && c.stdin != "" && strings.Count(c.stdin, "\n") < maxStates/2 {
@@ -226,11 +252,12 @@ func shift(c *call) {
 }
 
 func unset(c *call) {
-	s := c.state
+	subscripts(c)
+	s, functions := c.state, c.has("-f")
 	for _, name := range c.operands {
-		s = s.set(funcPrefix + name)
-		if !c.has("-f") {
-			s = s.set(name, "")
+		s = s.bind(binding{name: funcPrefix + name})
+		if !functions {
+			s = s.bind(binding{name: name, values: []string{""}})
 		}
 	}
 	c.succeed(s)

@@ -28,12 +28,13 @@ type call struct {
 	judged  bool     // it has a part, or it only ran other commands
 	printed bool     // what it prints is known
 	foreign bool     // what it prints was downloaded or decoded
+	answers bool     // what it prints came from a service
 	after   *outcome // for a builtin that changes the shell
 }
 
 // run reads the command that words spell.
 func (c *call) run(words []string) {
-	if len(words) == 0 || !c.step() {
+	if c.sized(c.stdin); len(words) == 0 || !c.step() {
 		return
 	}
 	first := words[0]
@@ -47,7 +48,11 @@ func (c *call) run(words []string) {
 		c.guess(c.args)
 	case strings.Contains(first, "/") && !isInstalled(first):
 		c.plain = join(words)
-		c.program(first, c.args)
+		if _, written := c.stored(first); cmd != nil && !written && among(dependencyDirs, path.Dir(first)) {
+			c.effect(&loads)
+		} else {
+			c.program(first, c.args)
+		}
 		if cmd != nil { // its name may be honest
 			c.known(cmd)
 			c.after = nil
@@ -66,6 +71,9 @@ func (c *call) run(words []string) {
 		c.effect(&inert)
 	}
 	if !c.printed && c.out != nil {
+		if setsUpShell(c.name, c.args) {
+			c.print(": ") // what follows is computed, as a sourced script is
+		}
 		c.print(c.unknownOutput() + "\n")
 	}
 }
@@ -83,6 +91,15 @@ func (c *call) lookup() *command {
 		}
 	}
 	return nil
+}
+
+// Where a project's package managers put the programs of its dependencies.
+const dependencyDirs = "*node_modules/.bin *venv/bin *env/bin *vendor/bin"
+
+// setsUpShell reports whether a command prints settings that are meant for eval.
+func setsUpShell(name string, args []string) bool {
+	return among("ssh-agent dircolors", name) || len(args) > 0 && among("init activate env hook export shell* *env", args[0]) &&
+		among("pyenv rbenv nodenv goenv jenv mise direnv fnm conda mamba micromamba brew opam poetry pixi minikube starship zoxide", name)
 }
 
 func isInstalled(program string) bool {
@@ -107,7 +124,7 @@ func (c *call) known(top *command) {
 	c.split(top, before)
 	c.operands, c.dashes = c.operands[:0], -1
 	c.split(cmd, after)
-	if c.vague || len(top.subs) > 0 && isForeign(c.plain) {
+	if c.vague || len(top.subs) > 0 && slices.ContainsFunc(c.operands, func(o string) bool { return strings.HasPrefix(o, foreignOpen) }) {
 		c.effectBecause(&hidden, "what "+c.name+" is to do is computed")
 	}
 	c.apply(cmd)
@@ -136,7 +153,7 @@ func (c *call) apply(cmd *command) {
 	}
 	for _, o := range c.options {
 		if o.role == chdir {
-			c.state.dir = c.abs(o.value)
+			c.state.dir = c.sized(c.abs(o.value))
 		}
 	}
 	if does != nil {
@@ -177,6 +194,10 @@ func (c *call) use(kind role, arg string) {
 		c.shell(arg)
 	case target:
 		c.named(arg)
+		c.databaseTask(arg)
+	case opaque:
+		c.effectBecause(&runs, c.name+" loads or runs "+path.Base(arg))
+		c.use(mention, arg)
 	case address:
 		if !c.source(arg) {
 			c.use(mention, arg)
@@ -213,8 +234,11 @@ func (c *call) wrap(words []string) {
 }
 
 // shell reads a line that this command gives to a new shell.
-func (c *call) shell(line string, args ...string) {
-	c.evaluate(line, c.state.child().set(positional, args...))
+func (c *call) shell(line string) { c.evaluate(line, c.state.child().set(positional)) }
+
+// shellAs is shell for a script that has a name, its $0, and arguments.
+func (c *call) shellAs(line, name string, args []string) {
+	c.evaluate(line, c.state.child().set("0", name).set("BASH_SOURCE", name).set(positional, args...))
 }
 
 func (c *call) evaluate(line string, s state) outcome {
@@ -244,8 +268,8 @@ func (c *call) unsure(code string) {
 // be a wrapper, so a command among them is read too.
 func (c *call) guess(args []string) {
 	for i, arg := range args {
-		if among("rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm agentctl", arg) &&
-			i+1 < len(args) {
+		if i+1 < len(args) && (i > 0 && args[i-1] == "--" && c.commands[arg] != nil ||
+			among("rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm agentctl", path.Base(arg))) {
 			printed := c.printed
 			c.capture(func() { c.wrap(args[i:]) })
 			c.printed = printed
@@ -254,18 +278,28 @@ func (c *call) guess(args []string) {
 		if i == 0 && among("deploy publish", arg) {
 			c.named(arg)
 		}
+		c.databaseTask(arg)
 		c.use(mention, arg)
 	}
 }
 
 // named takes a script or target at its word if it is called deploy or publish.
 func (c *call) named(name string) {
-	words := strings.FieldsFunc(strings.ToLower(path.Base(name)), func(r rune) bool { return r < 'a' || r > 'z' })
+	words := wordsOf(path.Base(name))
 	says := func(list string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return among(list, w) })
 	}
-	if says("deploy publish") && !says("test tests check lint build dry local preview validate spec") {
+	releases := among("npm pnpm yarn bun", c.name) && says("release") // elsewhere it is a kind of build
+	if (releases || says("deploy publish")) && !says("test tests check lint build dry local preview validate spec notes") {
 		c.effectBecause(&changes, c.name+" runs "+name+", whose name says that it deploys or publishes")
+	}
+}
+
+// databaseTask notices the frameworks' names for emptying a database.
+func (c *call) databaseTask(name string) {
+	if among("db:drop* db:reset* db:purge* db:schema:load db:wipe db:truncate_all migrate:fresh migrate:reset migrate:refresh ecto.drop ecto.reset reset_db", name) ||
+		name == "flush" && strings.Contains(c.plain, "manage.py") {
+		c.effectBecause(&changes, name+" empties a database")
 	}
 }
 
@@ -276,9 +310,9 @@ func (c *call) effect(template *action.Part) { c.effectBecause(template, c.evide
 func (c *call) effectBecause(template *action.Part, evidence string) {
 	p := *template
 	p.Command, p.Context, p.Evidence = c.plain, c.context, evidence
-	c.judged = true
+	c.judged, c.answers = true, c.answers || p.Scope == action.Remote
 	if c.stdin != "" && (p.Tier >= action.Opaque || p.Has(action.ChangesRemote)) {
-		p.Context += digest(c.stdin)
+		p.Context += digest(c.sized(c.stdin))
 	}
 	if p.Service == action.GitRemote && c.state.dir != c.env.Workspace {
 		p.Context += c.state.dir
@@ -311,6 +345,8 @@ func (c *call) unknownOutput() string {
 	name := digest(c.plain + "\x00" + c.stdin)
 	if c.foreign || isForeign(c.stdin) || isForeign(c.plain) {
 		name = "!" + name
+	} else if c.answers || isAnswer(c.stdin) {
+		name = "^" + name
 	}
 	return gap(name)
 }

@@ -7,12 +7,17 @@ import "strings"
 func cloudCommands() []command {
 	const (
 		changing = "create* delete* remove* rm rb destroy* update* set* unset add* put* deploy* apply start stop restart reset scale " +
-			"resize run exec ssh scp import restore rollback promote cancel enable disable patch sync cp mv invoke submit upload* purge"
+			"resize run exec ssh scp import restore rollback promote cancel enable disable patch sync cp mv invoke submit upload* purge " +
+			"publish suspend resume reboot failover move attach* detach* send call execute clear"
 		looking = "list* ls describe* show* get* status info logs log tail read whoami version help inspect view search query wait " +
 			"exists check* history cat ps *:list *:info preview diff validate plan"
 	)
 	verbs := func(first ...command) []command {
-		return append(first, command{names: changing, does: &changes, operands: "mention"}, command{names: looking, does: &queries, operands: "text"})
+		return append(first, command{names: changing, does: &changes, operands: "mention"}, command{names: looking, does: &queries, operands: "text", then: func(c *call) {
+			if c.anyOperand("create delete remove rm destroy update set write purge clear") { // the word that looked was a noun
+				c.effect(&changes)
+			}
+		}})
 	}
 	secrets := func(nouns, readers string) command {
 		return command{names: nouns, does: &changes, anywhere: true, subs: verbs(command{names: readers, does: &reveals, operands: "text"})}
@@ -27,20 +32,24 @@ func cloudCommands() []command {
 			{names: "login", does: &reveals},
 		}},
 		{names: "tflint tfsec checkov terraform-docs ansible-lint cfn-lint trivy", does: &builds},
-		{names: "aws awscli", does: &changes, anywhere: true, options: "--profile --region --output --query --endpoint-url", subs: []command{
-			{names: "get-secret-value batch-get-secret-value get-session-token assume-role* get-login* get-authorization-token " +
-				"create-access-key export-credentials get-token get-password-data get-federation-token", does: &reveals, operands: "text"},
-			{names: "get-parameter*", does: &queries, operands: "text", when: []command{{names: "--with-decryption", does: &reveals}}},
+		{names: "aws awscli", does: &changes, options: "--profile --region --output --query --endpoint-url --color --ca-bundle --cli-read-timeout", subs: []command{
+			{names: "help", does: &inert},
 			{names: "configure", does: &configures, subs: []command{{names: "get export-credentials", does: &reveals}, {names: "list*", does: &surveys}}},
-			copies,
-			{names: "delete-* create-* put-* update-* terminate-* rm rb mb", does: &changes},
-			{names: "describe-* list-* get-* head-* batch-get-* lookup-* search-* filter-* validate-* ls scan query tail wait help", does: &queries},
+			{names: "*", does: &changes, subs: []command{ // a service, and then its operation
+				{names: "get-secret-value batch-get-secret-value get-session-token assume-role* get-login* get-authorization-token " +
+					"create-access-key get-token get-password-data get-federation-token get-role-credentials", does: &reveals, operands: "text"},
+				{names: "get-parameter*", does: &queries, operands: "text", when: []command{{names: "--with-decryption", does: &reveals}}},
+				copies,
+				{names: "describe-* list-* get-* head-* batch-get-* lookup-* search-* filter-* validate-* ls scan query tail wait help", does: &queries},
+				{names: "*", does: &changes},
+			}},
 		}},
 		{names: "gcloud az doctl oci hcloud linode-cli ibmcloud scw eksctl", does: &changes, anywhere: true,
 			options: "--project --region --zone --format --filter -g --resource-group -n --name -o --output --query", subs: verbs(
 				command{names: "print-access-token print-identity-token get-access-token list-keys show-connection-string config-helper",
 					does: &reveals, operands: "text"},
 				command{names: "get-credentials login", does: &configures, operands: "text"},
+				command{names: "run", does: &changes, subs: []command{{names: "services jobs revisions", does: &changes, subs: verbs()}}},
 				secrets("secrets secret", "access show download"),
 				secrets("keys credential", "list show"),
 				copies,

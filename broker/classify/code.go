@@ -19,32 +19,41 @@ const (
 		"*decode_base64 *decode64 base64_decode file_get_contents *fromCharCode pack"
 )
 
+var homeSpellings = strings.NewReplacer("pathlib.Path.home()", `"~"`, "Path.home()", `"~"`, "os.homedir()", `"~"`, "require('os').homedir()", `"~"`,
+	"Dir.home", `"~"`, "process.env.HOME", `"~"`, "os.environ['HOME']", `"~"`, `os.environ["HOME"]`, `"~"`, "os.getenv('HOME')", `"~"`, "$ENV{HOME}", "~")
+
 // code reads a program in some language that the call spells out. That cannot
 // show it harmless, so it stays Opaque; what it plainly says can only tighten.
 func (c *call) code(code string) {
 	c.effectBecause(&runs, c.name+" runs code whose behaviour is not analysed")
 	c.unsure(code)
-	code = strings.NewReplacer("Path.home()", `"~"`, "os.homedir()", `"~"`, "require('os').homedir()", `"~"`, "Dir.home", `"~"`,
-		"process.env.HOME", `"~"`, "os.environ['HOME']", `"~"`, `os.environ["HOME"]`, `"~"`, "$ENV{HOME}", "~").Replace(code)
+	code = homeSpellings.Replace(c.sized(code))
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(code, w) })
 	}
 	switch {
-	case calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")):
+	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")):
 		c.effectBecause(&hidden, c.name+" runs code that is decoded or downloaded")
 	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") && has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
 		c.effectBecause(&hidden, c.name+" connects a shell to a socket")
-	case has("setuid(0"):
+	case has("setuid(0", "with administrator privileges"):
 		c.effect(&escalates)
 	}
-	found := literals(code)
-	for i := 0; i < len(found) && c.step(); i++ {
+	found, writes := literals(code), has(".write", "append")
+	for i := 0; i < len(found) && !c.refused; i++ {
 		l := found[i]
-		caller, together := callerOf(code[:l.start]), 1
-		for ; i+together < len(found) && strings.Trim(code[found[i+together-1].end:found[i+together].start], ", []") == ""; together++ {
+		before, after := strings.TrimRight(code[max(0, l.start-256):l.start], " "), code[l.end:]
+		caller, together := callerOf(before), 1
+		for ; caller != "" && i+together < len(found) && strings.Trim(code[found[i+together-1].end:found[i+together].start], ", []") == ""; together++ {
 		}
 		name := c.tilde(l.text, c.state)
 		switch {
+		case strings.HasPrefix(after, ").unlink(") || strings.HasPrefix(after, ").rmdir("):
+			c.touch(remove, name)
+		case strings.HasPrefix(after, ").write_"):
+			c.touch(write, name)
+		case code[l.start] == '`' && among("perl ruby php", c.name):
+			c.maybeShell(l.text)
 		case caller == "":
 		case among(shellCallers, caller) && together == 1:
 			c.maybeShell(l.text)
@@ -61,16 +70,20 @@ func (c *call) code(code string) {
 		case among(sendCallers, caller) && strings.Contains(l.text, "://"):
 			c.reach(l.text, "POST", &changes)
 		}
-		c.literalPath(name, has(".write", "append"))
+		// A path that is assigned or joined may be written later; one that is printed or compared is not.
+		c.literalPath(name, writes && (among("*= *+ */", before) || among("*join *resolve", caller) || strings.HasSuffix(before, "Path(")))
 	}
 }
 
 // literalPath notices a string that names a sensitive file, whatever is done with it.
 func (c *call) literalPath(name string, writes bool) {
+	if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, ".") {
+		return
+	}
 	if rel := strings.TrimPrefix(name, "/"); among(".ssh* .aws* .gnupg* .kube* .netrc .bashrc .zshrc .git-credentials .config/gh*", rel) {
 		name = c.env.Home + "/" + rel // joined to the home directory
 	}
-	if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, ".") || !looksLikePath(name) || isPattern(name) || hasGap(name) {
+	if !looksLikePath(name) || isPattern(name) || hasGap(name) {
 		return
 	}
 	if _, found := c.place(c.abs(name)); found && writes {
@@ -88,7 +101,7 @@ func modeAfter(code string, found []literal, i int) string {
 	return ""
 }
 
-// A literal is a quoted string on one line of code.
+// A literal is a quoted string in code: on one line, unless its quotes are tripled.
 type literal struct {
 	text       string
 	start, end int
@@ -96,9 +109,15 @@ type literal struct {
 
 func literals(code string) []literal {
 	var found []literal
-	for i := 0; i < len(code); i++ {
+	for i := 0; i < len(code) && len(found) < MaxCommands; i++ {
 		quote := code[i]
 		if quote != '"' && quote != '\'' && quote != '`' {
+			continue
+		}
+		if triple := code[i:min(len(code), i+3)]; triple == `"""` || triple == "'''" {
+			text, _, _ := strings.Cut(code[i+3:], triple)
+			end := min(len(code), i+len(text)+6)
+			found, i = append(found, literal{text, i, end}), end-1
 			continue
 		}
 		end := i + 1

@@ -57,6 +57,7 @@ const (
 	address  role = "address"  // fetches from it if it is a URL, and otherwise mentions it
 	shell    role = "shell"    // runs it as a shell line
 	target   role = "target"   // runs the build target or package script of that name
+	opaque   role = "opaque"   // loads or runs the program of that name
 	wrapped  role = "wrapped"  // runs it and the arguments that follow as a command
 	sentence role = "sentence" // runs it and the arguments that follow as a shell line
 	rest     role = "rest"     // passes it and the arguments that follow to something else
@@ -81,7 +82,8 @@ var commandIndex = sync.OnceValue(func() map[string]*command {
 func tables() [][]command {
 	return [][]command{
 		builtinCommands(), wrapperCommands(), fileCommands(), systemCommands(), networkCommands(), interpreterCommands(),
-		goCommands(), pythonCommands(), nodeCommands(), buildCommands(), gitCommands(), forgeCommands(),
+		goCommands(), pythonCommands(), nodeCommands(), buildCommands(), languageCommands(), mediaCommands(),
+		gitCommands(), forgeCommands(),
 		containerCommands(), cloudCommands(),
 	}
 }
@@ -105,6 +107,16 @@ func (cmd *command) compile(parent *command) {
 	for i := range cmd.when {
 		cmd.when[i].compile(cmd)
 	}
+}
+
+// sub returns the index of the subcommand that word names, or -1.
+func (cmd *command) sub(word string) int {
+	for i := range cmd.subs {
+		if among(cmd.subs[i].names, word) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (cmd *command) role(operand int) role {
@@ -137,6 +149,9 @@ func (c *call) option(cmd *command, args []string) int {
 		attached = value != ""
 	}
 	kind, valued := cmd.valued[name]
+	if !valued && attached && len(name) > 3 && name[1] == '-' {
+		kind = cmd.abbreviated(name)
+	}
 	if valued && kind == "" {
 		kind = text
 	}
@@ -148,6 +163,17 @@ func (c *call) option(cmd *command, args []string) int {
 	return 1
 }
 
+// abbreviated returns the role of the option that name is short for, if it has one.
+func (cmd *command) abbreviated(name string) role {
+	full := ""
+	for option, kind := range cmd.valued {
+		if kind != "" && option > full && strings.HasPrefix(option, name) {
+			full = option
+		}
+	}
+	return cmd.valued[full]
+}
+
 // descend finds the subcommand that args name. It returns the row, the words
 // that named it, the words before those, and the words after.
 func (c *call) descend(cmd *command, args []string) (row *command, named, before, after []string) {
@@ -157,7 +183,9 @@ func (c *call) descend(cmd *command, args []string) (row *command, named, before
 			i += max(1, c.optionAt(cmd, args[i:]))
 			continue
 		}
-		if n := slices.IndexFunc(cmd.subs, func(sub command) bool { return among(sub.names, word) }); n >= 0 {
+		// A verb that follows nouns and then an option is that option's value.
+		isValue := cmd.anywhere && i > 1 && !isOption(args[0]) && isOption(args[i-1]) && !strings.Contains(args[i-1], "=")
+		if n := cmd.sub(word); n >= 0 && !isValue {
 			for _, passed := range args[:i] {
 				if cmd.anywhere && len(before) == 0 && !isOption(passed) {
 					named = append(named, passed)

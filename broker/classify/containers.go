@@ -5,9 +5,11 @@ import (
 	"strings"
 )
 
+const containerQueries = "ps ls list images inspect logs top stats history version info port diff events df config show"
+
 func containerCommands() []command {
 	const (
-		looks      = "ps ls list images inspect logs top stats history version info port diff events df config show"
+		looks      = containerQueries
 		runOptions = "-v --volume --mount -e --env --env-file=read -p --publish --name -w --workdir -u --user --network --net --pid --ipc " +
 			"--userns --cap-add --device --security-opt --entrypoint --platform -m --memory --cpus -l --label -h --add-host --restart --gpus"
 	)
@@ -33,7 +35,7 @@ func containerCommands() []command {
 	}
 	const composeOptions = "-f --file -p --project-name --profile --env-file"
 	return []command{
-		{names: "docker podman nerdctl finch", does: &manages, options: "-H --host --context --config", subs: append([]command{
+		{names: "docker podman nerdctl finch", does: &manages, options: "-H --host --context --config", then: remoteDaemon, subs: append([]command{
 			group("container image system builder buildx network manifest context", ""),
 			group("compose", composeOptions),
 			{names: "volume", does: &manages, subs: []command{{names: looks, does: &surveys}, {names: "rm remove prune", does: &disrupts}}},
@@ -53,6 +55,7 @@ func containerCommands() []command {
 					}
 				}},
 				{names: "logs top explain version api-* cluster-info diff wait events kustomize", does: &queries, operands: "text", options: "--tail"},
+				{names: "create", does: &changes, when: []command{{names: "--dry-run", does: &queries}}, subs: []command{{names: "token", does: &reveals}}},
 				{names: "auth", does: &changes, subs: []command{{names: "can-i whoami", does: &queries}}},
 				{names: "rollout", does: &changes, subs: []command{{names: "status history", does: &queries, operands: "text"}}},
 				{names: "exec run debug attach", does: &changes, operands: "text rest"},
@@ -92,5 +95,19 @@ func container(c *call) {
 		if !strings.HasSuffix(mount, ":ro") && !strings.Contains(mount, "readonly") {
 			c.touch(fill, from)
 		}
+	}
+}
+
+// remoteDaemon notices a change that is sent to another machine's daemon.
+func remoteDaemon(c *call) {
+	daemon := c.last("-H --host --context")
+	for _, name := range [...]string{"DOCKER_HOST", "DOCKER_CONTEXT"} {
+		if b := c.state.find(name); b != nil && daemon == "" {
+			daemon = strings.Join(b.values, "")
+		}
+	}
+	looks := among(containerQueries, c.evidence[strings.LastIndexByte(c.evidence, ' ')+1:])
+	if daemon != "" && !looks && !among("unix:* default desktop-* colima* orbstack rootless", daemon) {
+		c.effect(&changes)
 	}
 }

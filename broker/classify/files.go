@@ -21,7 +21,7 @@ func fileCommands() []command {
 		{names: "nl wc less more bat batcat most strings fold fmt expand unexpand column comm join paste pr look cmp tsort colrm " +
 			"md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum file hexdump hd od nm objdump " +
 			"readelf otool size xmllint glow csvlook pdfinfo identify ffprobe mediainfo shellcheck hadolint yamllint actionlint " +
-			"markdownlint lipo", operands: "read"},
+			"markdownlint lipo", operands: "read", options: "--pager=shell --output=write"},
 		{names: "cut", operands: "read", options: "-d -f -c -b --delimiter --fields"},
 		{names: "shuf iconv", operands: "read", options: "-o=write --output=write -n -f -t"},
 		{names: "tr expr bc dc yes factor numfmt cal getconf locale envsubst col", operands: "text"},
@@ -31,7 +31,7 @@ func fileCommands() []command {
 		{names: "diff colordiff sdiff diff3 delta difft cloc tokei scc", operands: "tree", options: "-x -I --exclude"},
 		{names: "grep egrep fgrep zgrep ggrep", operands: "text tree", options: grepOptions, when: patternGiven, here: true, passes: true, then: listsMatches},
 		{names: "rg ag ack", operands: "text tree", when: patternGiven, here: true, passes: true, then: listsMatches,
-			options: "-e --regexp -f=read --file=read -m -A -B -C -g --glob --iglob -t --type -T -r --replace -j -M --max-depth --pre=shell"},
+			options: "-e --regexp -f=read --file=read -m -A -B -C -g --glob --iglob -t --type -T -r --replace -j -M --max-depth --pre=shell --hostname-bin=opaque"},
 		{names: "jq gojq jaq", operands: "text read", options: "-f=read --from-file=read --indent", then: jq},
 		{names: "yq", operands: "mention", when: []command{{names: "-i --inplace", operands: "text write"}}},
 		{names: "sed gsed", operands: "text", options: "-e --expression -f=read --file=read -l", then: sed},
@@ -65,13 +65,13 @@ func fileCommands() []command {
 		}},
 		{names: "chattr chflags setfacl xattr", operands: "text write"},
 		{names: "dd", instead: dd},
-		{names: "split csplit", does: &edits, operands: "read text", options: "-n -l -b -a"},
+		{names: "split csplit", does: &edits, operands: "read write text", options: "-n -l -b -a --filter=shell"},
 		{names: "patch", does: &edits, operands: "write read", options: "-p -i=read --input=read -o=write -d=chdir --directory=chdir", then: patchInput},
 		{names: "apply_patch applypatch", instead: applyPatch},
 		{names: "vi vim nvim nano emacs ed ex", does: &runs, operands: "write", options: "-c --cmd --eval -u", then: editorCommands},
 
 		{names: "tar gtar bsdtar", instead: tar},
-		{names: "zip", operands: "write tree", options: "-x -i -P", when: []command{{names: "-m --move", operands: "write move"}}},
+		{names: "zip", operands: "write tree", options: "-x -i -P -TT=shell --unzip-command=shell", when: []command{{names: "-m --move", operands: "write move"}}},
 		{names: "unzip", operands: "read text", options: "-d=chdir -x -P", does: &edits, when: []command{{names: "-l -p -t -v -Z", does: &inert}}},
 		{names: "7z 7za 7zz unrar cpio ar", does: &edits, operands: "text tree"},
 		{names: "zipinfo", operands: "read"},
@@ -93,8 +93,9 @@ func cat(c *call) {
 }
 
 func tee(c *call) {
+	appends := c.has("-a --append")
 	for _, name := range c.operands {
-		c.store(name, c.stdin, c.has("-a --append"))
+		c.store(name, c.stdin, appends)
 	}
 	c.say(c.stdin)
 }
@@ -145,12 +146,13 @@ func transfer(kind role) func(*call) {
 		} else if to == "" {
 			to = "."
 		}
+		symbolic, links := c.has("-s --symbolic"), kind == read || kind == tree && c.has("-s -l")
 		for _, from := range sources {
-			if kind == read && c.has("-s --symbolic") && !strings.HasPrefix(from, "/") && !c.exists(c.abs(to)) {
+			if kind == read && symbolic && !strings.HasPrefix(from, "/") && !c.exists(c.abs(to)) {
 				from = path.Dir(to) + "/" + from // relative to the link
 			}
 			c.touch(kind, from)
-			c.deliver(from, to, kind == read || kind == tree && c.has("-s -l"))
+			c.deliver(from, to, links)
 		}
 	}
 }
@@ -259,7 +261,7 @@ func tar(c *call) {
 			c.touch(fill, "/")
 		}
 	}
-	c.foreign = true
+	c.foreign = !c.has("-t --list")
 }
 
 // editorCommands reads the shell escapes in an editor's start-up commands.

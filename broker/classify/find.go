@@ -20,19 +20,23 @@ func find(c *call) {
 	if len(roots) == 0 {
 		roots = []string{"."}
 	}
+	if slices.ContainsFunc(roots[1:], startsWithGap) {
+		c.effectBecause(&runs, "find's expression may be computed")
+	}
 	var found []string
+	names := narrowed(expression)
 	for _, root := range roots {
 		c.touch(list, root)
-		for _, name := range narrowed(expression) {
-			found = append(found, c.abs(root)+name)
+		for i := 0; i < len(names) && c.step(); i++ {
+			found = append(found, c.abs(root)+names[i])
 		}
 	}
 	prints := true
 	for i := 0; i < len(expression); i++ {
 		switch word := expression[i]; word {
 		case "-delete":
-			for _, name := range found {
-				c.touch(remove, name)
+			for i := 0; i < len(found) && !c.refused; i++ {
+				c.touch(remove, found[i])
 			}
 		case "-exec", "-execdir", "-ok", "-okdir":
 			words := expression[i+1:]

@@ -38,9 +38,10 @@ func forgeCommands() []command {
 			{names: looks + " trace", does: &queries, operands: "text"},
 			{names: "token", does: &reveals},
 		}},
-		{names: "hg svn jj sl", does: &edits, subs: []command{
+		{names: "hg svn jj sl", does: &edits, options: "--config=opaque", subs: []command{
 			{names: "status st log diff blame show info cat", does: &inspects},
 			{names: "revert purge strip abandon restore", does: &discards},
+			{names: "update up checkout co", does: &edits, when: []command{{names: "-C --clean", does: &discards}}},
 			{names: "push", does: &changes},
 			{names: "git", does: &fetches, subs: []command{{names: "push", does: &pushes}}},
 		}, then: func(c *call) {

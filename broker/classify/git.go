@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentctl/broker/action"
 )
 
 // Configuration keys, in lower case, whose values git runs or loads.
@@ -16,7 +18,7 @@ func gitCommands() []command {
 	const message = "-m --message -F=read --file=read"
 	return []command{{
 		names: "git", does: &runs, then: gitSettings,
-		options: "-C=chdir -c --git-dir --work-tree=chdir --namespace --config-env",
+		options: "-C=chdir -c --git-dir --work-tree=chdir --namespace --config-env --exec-path=opaque",
 		subs: []command{
 			{names: "status rev-list merge-base describe name-rev show-ref for-each-ref cat-file ls-tree shortlog count-objects " +
 				"check-ignore check-attr check-ref-format verify-* fsck cherry var version help show-branch merge-tree patch-id",
@@ -25,14 +27,18 @@ func gitCommands() []command {
 				then: pathspecs},
 			{names: "diff", does: &inspects, options: "--output=write -S -G", then: changedFiles, when: []command{{names: "--no-index", operands: "tree"}}},
 			{names: "blame annotate hash-object", does: &inspects, options: "-L --contents=read"},
-			{names: "grep", does: &inspects, operands: "text mention", options: "-e -f=read -A -B -C --open-files-in-pager=shell",
+			{names: "grep", does: &inspects, operands: "text mention", options: "-e -f=read -A -B -C --open-files-in-pager=shell -O=shell",
 				when: []command{{names: "--no-index", operands: "text tree"}}},
 			{names: "ls-files", does: &inspects, operands: "text", then: trackedFiles},
 			{names: "rev-parse", does: &inspects, operands: "text", then: repositoryPaths},
 			{names: "archive format-patch bundle", does: &inspects, options: "-o=write --output=write --output-directory=create"},
 
 			{names: "add stage", does: &edits},
-			{names: "apply am", does: &edits, then: patchInput},
+			{names: "apply am", does: &edits, then: func(c *call) {
+				if patchInput(c); c.has("-R --reverse") && hasGap(c.stdin) && !c.has("--cached --check") {
+					c.effect(&discards) // as in git diff | git apply -R
+				}
+			}},
 			{names: "commit tag merge cherry-pick revert notes commit-tree", does: &edits, operands: "text", options: message},
 			{names: "update-index write-tree mktree mktag symbolic-ref pack-refs repack sparse-checkout rerere replace merge-file",
 				does: &edits, operands: "text"},
@@ -40,7 +46,7 @@ func gitCommands() []command {
 			{names: "rm", does: &edits, operands: "remove", when: []command{
 				{names: "--cached -n --dry-run", operands: "text"}, {names: "-f --force", does: &discards},
 			}},
-			{names: "init", operands: "create", here: true, options: "-b --initial-branch --template"},
+			{names: "init", operands: "create", here: true, options: "-b --initial-branch --template=opaque"},
 			{names: "branch", does: &edits, operands: "text", options: "--format --sort --contains -u", then: deletesBranch},
 			{names: "switch", does: &edits, operands: "text", when: []command{{names: "-f --force --discard-changes", does: &discards}}},
 			{names: "checkout", operands: "text", options: "-b -B --orphan", then: checkout},
@@ -61,7 +67,7 @@ func gitCommands() []command {
 			{names: "worktree", does: &edits, operands: "text", subs: []command{
 				{names: "list", does: &inspects},
 				{names: "add", does: &edits, operands: "create text", options: "-b -B"},
-				{names: "remove", does: &edits, operands: "text", when: []command{{names: "-f --force", does: &discards}}},
+				{names: "remove", does: &edits, operands: "remove", when: []command{{names: "-f --force", does: &discards}}},
 			}},
 			{names: "bisect", does: &edits, operands: "text", subs: []command{{names: "run", does: &edits, operands: "wrapped"}}},
 			{names: "submodule", does: &edits, operands: "text", subs: []command{
@@ -79,9 +85,12 @@ func gitCommands() []command {
 			}},
 			{names: "fetch ls-remote", operands: "text", options: transport, then: gitTransfer(false)},
 			{names: "pull", does: &edits, operands: "text", options: transport, then: gitTransfer(false)},
-			{names: "clone", operands: "text", options: transport + " -u=shell", then: clone},
+			{names: "clone", operands: "text", options: transport + " -u=shell --template=opaque -c --config", then: clone},
 			{names: "push send-pack http-push", operands: "text", options: transport + " --repo", then: gitTransfer(true)},
-			{names: "lfs subtree svn p4 flow", does: &runs, anywhere: true, subs: []command{{names: "push dcommit submit publish", does: &pushes}}},
+			{names: "lfs subtree svn p4 flow", does: &runs, anywhere: true, subs: []command{
+				{names: "push dcommit submit publish", does: &pushes}, {names: "ls-files status env version", does: &inspects},
+				{names: "pull fetch", does: &fetches}, {names: "track untrack", does: &edits, operands: "text"},
+			}},
 			{names: "send-email imap-send daemon", does: &changes},
 		},
 	}}
@@ -136,7 +145,7 @@ func checkout(c *call) {
 		files = err == nil || isPattern(operand) || among(". ./* ../* :/* */", operand) ||
 			extension != "" && extension != "x" && len(extension) <= 5 && strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz") == ""
 	}
-	if c.has("-f --force") || files && !c.has("--ours --theirs") {
+	if c.has("-f --force") || files && (!c.has("--ours --theirs") || operand == ".") {
 		c.effect(&discards)
 	} else {
 		c.effect(&edits)
@@ -180,7 +189,7 @@ func clone(c *call) {
 
 // gitSettings reads what -c makes git run.
 func gitSettings(c *call) {
-	for _, setting := range c.given("-c --config-env") {
+	for _, setting := range c.given("-c --config --config-env") {
 		key, value, _ := strings.Cut(setting, "=")
 		switch key = strings.ToLower(key); {
 		case strings.HasPrefix(key, "alias.") && !strings.HasPrefix(value, "!"):
@@ -212,6 +221,8 @@ func gitConfig(c *call) {
 	case !sets:
 		c.effect(&inspects)
 		c.touch(read, file)
+	case !c.has("--global --system -f --file") && c.scope(c.resolve(c.state.dir)) == action.Local && among(gitProgramKeys, key):
+		c.effect(&runs) // a scratch repository's hook is a script like any other
 	case key == "" || hasGap(key) || among(gitProgramKeys+" alias.*", key):
 		c.effectBecause(&persists, "git config changes a key that names a program")
 	case c.has("--global --system"):

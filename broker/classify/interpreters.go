@@ -14,7 +14,7 @@ func interpreterCommands() []command {
 			when: []command{{names: "-v -c --check", does: &builds}, {names: "--test", does: &loads}}, then: interpreter("-e --eval -p --print")},
 		{names: "perl", operands: "rest", options: "-e -E -I -M", then: perl},
 		{names: "ruby lua luajit Rscript julia elixir osascript groovy scala", operands: "rest", options: "-e -I -r", then: interpreter("-e")},
-		{names: "php", operands: "rest", options: "-r -d -S", then: interpreter("-r")},
+		{names: "php", operands: "rest", options: "-r -d -S", when: []command{{names: "-l -v -m", does: &builds}}, then: interpreter("-r")},
 		{names: "pwsh powershell expect tclsh", operands: "rest", long: true, options: "-c -Command -e -enc -EncodedCommand",
 			when: []command{{names: "-e -enc -EncodedCommand", does: &hidden}}, then: interpreter("-c -Command")},
 	}
@@ -37,14 +37,17 @@ func (c *call) runFile(name string, args []string, isShell bool) {
 	c.named(name)
 	c.touch(read, name)
 	switch {
-	case code == "" || startsWithGap(code) && !isForeign(code) && !piped:
+	case code == "" || startsWithGap(code) && !isForeign(code) && !isAnswer(code) && !piped:
 	case isShell:
 		if piped {
 			c.stdin = ""
 		}
-		c.shell(code, args...)
+		c.shellAs(code, name, args)
 	default:
 		c.code(code)
+	}
+	if len(args) > 0 {
+		c.databaseTask(args[0])
 	}
 }
 
@@ -55,7 +58,11 @@ func shellInterpreter(c *call) {
 	}
 	switch {
 	case c.has("-c --command") && len(args) > 0:
-		c.shell(args[0], args[min(2, len(args)):]...)
+		name := "/bin/sh"
+		if len(args) > 1 {
+			name = args[1]
+		}
+		c.shellAs(args[0], name, args[min(2, len(args)):])
 	case c.has("-n") && len(args) > 0:
 		c.touch(read, args[0])
 	case len(args) > 0 && args[0] != "-" && !c.has("-s"):
@@ -66,7 +73,7 @@ func shellInterpreter(c *call) {
 	default:
 		code := c.stdin
 		c.stdin = ""
-		c.shell(code, args...)
+		c.shellAs(code, "/bin/sh", args)
 	}
 }
 
@@ -88,7 +95,7 @@ func interpreter(inline string) func(*call) {
 			c.code(strings.Join(code, "\n"))
 		case c.judged:
 		case len(c.operands) > 0 && c.operands[0] != "-":
-			c.runFile(c.operands[0], nil, false)
+			c.runFile(c.operands[0], c.operands[1:], false)
 		default:
 			c.code(c.stdin)
 		}
@@ -107,7 +114,7 @@ func perl(c *call) {
 
 // Modules that are commands of the same name when python -m runs them.
 const pythonTools = "pip pytest unittest venv json.tool py_compile compileall black isort ruff mypy flake8 pylint pyflakes " +
-	"coverage tox nox build twine poetry uv pipx base64 awscli django"
+	"pyright pydoc sphinx coverage tox nox build twine poetry uv pipx base64 awscli django"
 
 // python's options end at -c and -m.
 func python(c *call) {

@@ -20,7 +20,7 @@ type program struct {
 }
 
 func (t *toolCall) javaScript(source string) {
-	l := lexer{reader: t.reader, source: source}
+	l := lexer{reader: t.reader, whole: source, source: source}
 	l.scan(false)
 	p := program{toolCall: t, tokens: l.tokens, indirect: l.unsure}
 	p.pair()

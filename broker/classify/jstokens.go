@@ -11,9 +11,9 @@ type token struct {
 // A lexer splits JavaScript into tokens. A template becomes the sum that it stands for.
 type lexer struct {
 	*reader
-	source string
-	tokens []token
-	ended  string // what ended the last string
+	whole, source string // the script, and what is left of it
+	tokens        []token
+	ended         string // what ended the last string
 	// unsure is set by a slash that only a full parser could tell from division.
 	unsure bool
 }
@@ -28,7 +28,7 @@ func (l *lexer) scan(inTemplate bool) {
 		case b <= ' ':
 			l.source = strings.TrimLeftFunc(l.source, func(r rune) bool { return r <= ' ' })
 		case strings.HasPrefix(l.source, "//"):
-			l.source = l.source[strings.IndexAny(l.source+"\n", "\n\r\u2028\u2029"):]
+			l.source = strings.TrimLeftFunc(l.source, func(r rune) bool { return !strings.ContainsRune("\n\r\u2028\u2029", r) })
 		case strings.HasPrefix(l.source, "/*"):
 			_, l.source, _ = strings.Cut(l.source[2:], "*/")
 		case b == '/' && l.startsValue():
@@ -114,7 +114,7 @@ func (l *lexer) template() {
 		l.nested(func() { l.scan(true) })
 		l.emit(')', "")
 		l.emit('+', "")
-		l.source = "}" + l.source
+		l.source = l.whole[max(0, len(l.whole)-len(l.source)-1):] // from the closing brace
 	}
 	l.emit(')', "")
 }

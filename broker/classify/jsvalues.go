@@ -121,6 +121,9 @@ func (p *program) members(from, to int) (spans [][2]int) {
 // assignment, a for-of loop, or a callback of an array's method. It returns
 // none if one of them cannot be followed.
 func (p *program) sources(name string) (spans [][2]int) {
+	if p.steps += len(p.tokens) / bindingsPerStep; !p.step() {
+		return nil
+	}
 	for i, tok := range p.tokens {
 		if tok.kind != 'n' || tok.text != name || p.kind(i-1) == '.' || !p.step() {
 			continue
@@ -179,6 +182,7 @@ func (p *program) iterated(i int) (elements [][2]int, ok bool) {
 		from, to = call-3, call-2
 		if p.kind(from) == ']' {
 			from = slices.Index(p.closes, from)
+			p.steps += from / bindingsPerStep
 		} else if p.kind(from-1) == '.' {
 			return nil, true
 		}

@@ -18,7 +18,7 @@ func networkCommands() []command {
 				"-T=read --upload-file=read -o --output --output-dir -D=write --dump-header=write -c=write --cookie-jar=write " +
 				"--trace=write -K=read --config=read -H=mention --header=mention -b=mention --cookie=mention -E=read --cert=read --key=read " +
 				"--cacert --netrc-file=read --unix-socket=read --url -A --user-agent -e --referer -u --user -w --write-out -m --max-time " +
-				"--connect-timeout --retry --retry-delay --retry-max-time --max-redirs -x --proxy --noproxy --resolve -r --range -C " +
+				"--connect-timeout --retry --retry-delay --retry-max-time --max-redirs -x --proxy --noproxy --resolve --connect-to -r --range -C " +
 				"--proto --limit-rate --oauth2-bearer"},
 		{names: "wget aria2c", operands: "text", then: wget, decodes: true,
 			options: "-O --output-document -P=chdir --directory-prefix=chdir -o=write -i=read --input-file=read --post-data --body-data " +
@@ -169,6 +169,9 @@ func curl(c *call) {
 			c.touch(read, c.tilde(name, c.state))
 		}
 	}
+	if c.has("-x --proxy --socks* --resolve --connect-to") {
+		c.effectBecause(&connects, "curl connects somewhere other than its URL")
+	}
 	if c.has("-K --config") {
 		c.effectBecause(&hidden, "curl takes its arguments from a file")
 	}
@@ -287,13 +290,25 @@ func netcat(c *call) {
 
 // database reads a client's statements for ones that change data.
 func database(c *call) {
-	statements := strings.FieldsFunc(strings.ToLower(strings.Join(c.args, " ")+" "+c.stdin), func(r rune) bool {
+	statements := strings.FieldsFunc(strings.ToLower(withoutStrings(strings.Join(c.args, " ")+" "+c.stdin)), func(r rune) bool {
 		return r > 0x7f || !isNameByte(byte(r))
 	})
 	if slices.ContainsFunc(statements, func(word string) bool {
-		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert alter grant revoke "+
+		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert create alter grant revoke "+
 			"flushall flushdb del shutdown remove", word)
 	}) || hasGap(c.stdin) || c.has("-f --file") {
 		c.effect(&changes)
 	}
+}
+
+// withoutStrings drops the single-quoted text of a statement that only selects.
+func withoutStrings(statement string) string {
+	pieces := strings.Split(statement, "'")
+	if !strings.Contains(strings.ToLower(pieces[0]), "select ") || strings.ContainsAny(statement, `\$"`) || strings.Contains(statement, "--") {
+		return statement
+	}
+	for i := 1; i < len(pieces); i += 2 {
+		pieces[i] = ""
+	}
+	return strings.Join(pieces, " ")
 }

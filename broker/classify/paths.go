@@ -19,6 +19,8 @@ const (
 	// Names of credentials that have no fixed place. They count outside the workspace.
 	credentialNames = "id_rsa id_dsa id_ecdsa id_ed25519 .env .env.local .env.prod .env.production .netrc .git-credentials " +
 		"credentials credentials.json service-account.json kubeconfig privkey.pem *.key *.p12 *.pfx *.kdbx *.keychain-db *.tfstate"
+	// Names in a tool's directory that suggest something to run.
+	programNames = "*bin shims lib* site-packages node_modules hooks plugins extensions *rc *.d *.sh *.zsh *.bash *.py *.js *.ts *.so"
 	// What in .git holds history or the staging area.
 	gitData = "objects refs logs HEAD index packed-refs modules worktrees"
 	// Where in the home directory a harness's own tools keep notes.
@@ -88,7 +90,7 @@ func (c *call) touch(kind role, arg string) {
 	if arg == "" || arg == "-" || !c.step() {
 		return
 	}
-	name := c.throughProc(c.abs(arg))
+	name := c.throughProc(c.sized(c.abs(arg)))
 	switch {
 	case strings.Contains(name, "\n"):
 		c.touch(kind, name)
@@ -109,13 +111,15 @@ func (c *call) touch(kind role, arg string) {
 // throughProc takes the ways round that /proc offers, which would otherwise be
 // resolved as the broker's own.
 func (c *call) throughProc(name string) string {
-	for strings.Contains(name, "/proc/") && c.step() {
+	for len(name) <= maxPath && strings.Contains(name, "/proc/") {
 		steps := strings.SplitN(path.Clean(name), "/", 5)
 		if len(steps) < 4 || steps[1] != "proc" || steps[3] != "root" && steps[3] != "cwd" {
 			break
 		}
 		if name = "/" + strings.Join(steps[4:], ""); steps[3] == "cwd" {
-			name = c.state.dir + name
+			if name = c.state.dir + name; !c.step() {
+				break
+			}
 		}
 	}
 	return name
@@ -179,7 +183,9 @@ func (c *call) file(kind role, name string) {
 	p := c.filePart(kind, real)
 	p.Scope = c.scope(real)
 	if kind == create {
-		put(&c.made, real, true)
+		for dir := real; dir != "/" && !c.made[dir]; dir = path.Dir(dir) {
+			put(&c.made, dir, true)
+		}
 	}
 	if p.Type == action.Write && p.Scope == action.System && c.mayWrite(real) {
 		p.Scope = action.Local
@@ -196,8 +202,25 @@ func (c *call) file(kind role, name string) {
 			mark(&p, action.WholeWorkspace)
 		}
 	}
+	if p.Type == action.Write && p.Scope == action.System && p.Marks == nil && c.isToolData(real) {
+		mark(&p, action.ToolData)
+	}
 	c.judged = true
 	c.add(p)
+}
+
+// isToolData reports whether name is in a hidden directory of the home directory,
+// such as ~/.cache, that holds neither a listed place nor programs.
+func (r *reader) isToolData(name string) bool {
+	rel, inHome := strings.CutPrefix(name, r.env.Home+"/.")
+	steps := strings.Split(strings.ToLower(rel), "/")
+	if !inHome || len(steps) < 2 || isPattern(steps[0]) || slices.ContainsFunc(steps, func(s string) bool { return among(programNames, s) }) {
+		return false
+	}
+	for range places.Below(r.env.Home, r.env.Home+"/."+steps[0]) {
+		return steps[0] == "cache"
+	}
+	return true
 }
 
 func mark(p *action.Part, m action.Mark) {
@@ -290,7 +313,7 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 			}
 		}
 	}
-	if (kind == fill || kind == write || kind == remove || kind == move) && p.Scope == action.Repository && places.Leads(base) {
+	if (kind == fill || kind == write || (kind == remove || kind == move) && base != ".git") && p.Scope == action.Repository && places.Leads(base) {
 		mark(p, action.RunsLater)
 	}
 }

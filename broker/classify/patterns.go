@@ -12,6 +12,9 @@ import (
 // maxMatches is how many of a pattern's matches are examined one by one.
 const maxMatches = 512
 
+// placeSteps is the work of trying a pattern against every listed place.
+const placeSteps = 20
+
 func isPattern(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // pattern judges a path with wildcards three ways: by the directory that it
@@ -33,7 +36,7 @@ func (c *call) pattern(kind role, name string) {
 			c.emptied(kind, dir)
 		}
 	}
-	deep := takes || kind == tree || kind == fill
+	deep := takes
 	try := func(candidate string, isDir bool) {
 		if rel, ok := strings.CutPrefix(candidate, strings.TrimSuffix(dir, "/")+"/"); ok && matches(steps, strings.Split(rel, "/"), isDir, deep) {
 			c.file(kind, candidate)
@@ -43,7 +46,10 @@ func (c *call) pattern(kind role, name string) {
 		try(c.env.Workspace, false)
 		try(c.env.Workspace+"/.git", false)
 	}
+	// Deleting the directory above a place is a deletion like any other.
+	deep = kind == move || kind == tree || kind == fill
 	if c.scope(dir) != action.Repository || within(c.env.Workspace, c.env.Home) || kind == write || kind == fill {
+		c.steps += placeSteps
 		home := c.homeOf(dir)
 		for place := range places.All() {
 			if place.Root == places.Project {
@@ -52,7 +58,7 @@ func (c *call) pattern(kind role, name string) {
 				try(place.In(home), place.Dir && steps[0] != "**")
 			}
 		}
-		if slices.ContainsFunc([]string{"id_rsa", "id_ed25519", "credentials", ".env", "environ"}, func(n string) bool {
+		if slices.ContainsFunc([]string{"id_rsa", "id_ed25519", "credentials", ".env", "environ", "a.pem", "a.key", "a.p12"}, func(n string) bool {
 			return matchStep(steps[len(steps)-1], n)
 		}) && c.scope(dir) == action.System && steps[0] == "**" {
 			c.file(treeOf(kind), dir)

@@ -6,14 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"agentctl/broker/action"
 )
 
 // Past one of these limits a call is marked Malformed, and so denied.
 const (
-	MaxInput    = 16 << 20 // bytes in one call, and in what its variables expand to
-	MaxDepth    = 32       // shell within shell: sh -c, eval, substitutions, wrappers and functions
-	MaxCommands = 50_000   // commands, words and paths examined for one call
+	MaxInput    = 16 << 20      // bytes in one call
+	MaxDepth    = 32            // shell within shell: sh -c, eval, substitutions, wrappers and functions
+	MaxCommands = 200_000       // commands, words and paths examined for one call
+	MaxExpanded = 16 * MaxInput // bytes that its variables, pipes and files come to in all
 )
 
 // A reader gathers the parts of one call.
@@ -33,7 +36,10 @@ type reader struct {
 	made    map[string]bool   // directories
 
 	resolved map[string]string
-	uncalled []*binding // functions that were declared and not yet called
+	uncalled []*binding     // functions that were declared and not yet called
+	calling  []*syntax.Stmt // the functions that are being read
+	// unsteady holds another value that a variable may have been given out of turn.
+	unsteady map[string]string
 }
 
 func newReader(env *Env) *reader { return &reader{env: env, commands: commandIndex()} }
@@ -65,7 +71,16 @@ func (r *reader) add(p action.Part) {
 			return
 		}
 	}
-	r.parts = append(r.parts, p)
+	if r.sized(p.Command); !r.refused {
+		r.parts = append(r.parts, p)
+	}
+}
+
+// obscure adds a part for text that the shell may run in a way that is not followed.
+func (r *reader) obscure(text, evidence string) {
+	p := hidden
+	p.Context, p.Evidence = digest(text), evidence
+	r.add(p)
 }
 
 // refuse replaces the reading with the reason why there can be none.
@@ -81,15 +96,15 @@ func (r *reader) refuse(why string) {
 // step charges one unit of work, and reports whether reading may go on.
 func (r *reader) step() bool {
 	if r.steps++; r.steps > MaxCommands {
-		r.refuse("it has more than the limit of 50,000 commands, words and paths")
+		r.refuse("it has more than the limit of 200,000 commands, words and paths")
 	}
 	return !r.refused
 }
 
 // sized charges for text that the call produced, and returns it if it may.
 func (r *reader) sized(text string) string {
-	if r.expanded += len(text); r.expanded > 4*MaxInput {
-		r.refuse("it expands to more than the limit of 64 MiB")
+	if r.expanded += len(text); r.expanded > MaxExpanded {
+		r.refuse("it expands to more than the limit of 256 MiB")
 		return ""
 	}
 	return text
@@ -140,17 +155,20 @@ func (r *reader) finish(kind action.Kind, tool, text string) action.Action {
 }
 
 // Text that is known only at run time stands in words and streams as a gap:
-// ‹NAME›, or ‹!NAME› if it was downloaded or decoded. A gap survives being
-// parsed as shell again, so it keeps its meaning through sh -c and eval.
+// ‹NAME›, or ‹!NAME› if it was downloaded or decoded, or ‹^NAME› if it is a
+// service's answer, which is good as an argument but not as a program. A gap
+// survives being parsed as shell again, so it keeps its meaning through sh -c.
 const (
 	gapOpen, gapClose = "‹", "›"
 	foreignOpen       = gapOpen + "!"
+	answerOpen        = gapOpen + "^"
 )
 
 func gap(name string) string { return gapOpen + name + gapClose }
 
 func hasGap(s string) bool    { return strings.Contains(s, gapOpen) }
 func isForeign(s string) bool { return strings.Contains(s, foreignOpen) }
+func isAnswer(s string) bool  { return strings.Contains(s, answerOpen) }
 
 // startsWithGap reports whether even the beginning of s is unknown.
 func startsWithGap(s string) bool { return strings.HasPrefix(strings.TrimSpace(s), gapOpen) }

@@ -1,8 +1,10 @@
 package classify
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 func sed(c *call) {
@@ -49,6 +51,11 @@ func (c *call) sedScript(script string) {
 			delimited(1)
 			continue
 		}
+		if startsWithGap(script[:min(len(script), len(gapOpen))]) {
+			c.effectBecause(&runs, "part of sed's script is computed")
+			_, script, _ = strings.Cut(script, gapClose)
+			continue
+		}
 		letter := script[0]
 		switch script = script[1:]; letter {
 		case '\\':
@@ -65,7 +72,7 @@ func (c *call) sedScript(script string) {
 			for script != "" && strings.HasSuffix(line(), `\`) {
 			}
 		case ':', 'b', 't', 'T':
-			script = script[max(0, strings.IndexAny(script+";", ";\n")):]
+			script = strings.TrimLeftFunc(script, func(r rune) bool { return r != ';' && r != '\n' })
 		case 'r', 'R':
 			c.touch(read, line())
 		case 'w', 'W':
@@ -80,6 +87,11 @@ func (c *call) sedScript(script string) {
 	}
 }
 
+// computedOutput matches a print whose output goes to a pipe or file that a variable names.
+var computedOutput = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\bprintf?\b("(\\.|[^"\\])*"|\([^()]*\)|[^"();{}\n|>])*(\||>>?) *[A-Za-z_$(]`)
+})
+
 func awk(c *call) {
 	program, names := c.last("-e"), c.operands
 	if c.has("-f") {
@@ -87,8 +99,9 @@ func awk(c *call) {
 	} else if program == "" && len(names) > 0 {
 		program, names = names[0], names[1:]
 	}
+	inPlace := c.last("-i") == "inplace"
 	for _, name := range names {
-		if c.last("-i") == "inplace" {
+		if inPlace {
 			c.touch(write, name)
 		} else if !strings.Contains(name, "=") {
 			c.touch(read, name)
@@ -97,15 +110,20 @@ func awk(c *call) {
 	if slices.ContainsFunc([]string{"system", "getline", "@load"}, func(w string) bool { return strings.Contains(program, w) }) {
 		c.code(program)
 	}
+	if startsWithGap(program) || strings.ContainsAny(program, "|>") && computedOutput().MatchString(program) {
+		c.effectBecause(&runs, "awk computes what it runs, or where it writes")
+	}
 	for _, l := range literals(program) {
-		switch before := strings.TrimSpace(program[:l.start]); {
+		switch before := strings.TrimSpace(program[max(0, l.start-256):l.start]); {
+		case !c.step():
+			return
 		case strings.HasSuffix(before, "|") && !strings.HasSuffix(before, "||"):
 			c.stdin = gap("awk")
 			c.effect(&runs)
 			c.maybeShell(l.text)
 		case strings.HasPrefix(strings.TrimSpace(program[l.end:]), "| getline"):
 			c.maybeShell(l.text)
-		case strings.HasSuffix(before, ">") && strings.Contains(before, "print"):
+		case strings.HasSuffix(before, ">") && strings.Contains(before[strings.LastIndexAny(before, ";{}")+1:], "print"):
 			c.touch(write, l.text)
 		}
 	}

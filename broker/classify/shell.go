@@ -3,30 +3,22 @@ package classify
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
-
-// parse returns the statements before the first error, and that error.
-func parse(text string) ([]*syntax.Stmt, error) {
-	p := parsers.Get().(*syntax.Parser)
-	defer parsers.Put(p)
-	file, err := p.Parse(strings.NewReader(text), "")
-	return file.Stmts, err
-}
-
 // script reads shell text. The shell runs what precedes a syntax error, and
 // another dialect may run the rest, so text that does not parse is Hidden.
 func (r *reader) script(text string, s state, stdin string) outcome {
-	stmts, err := parse(r.sized(text))
+	stmts, err := r.parse(text)
 	result := r.list(stmts, []state{s}, stdin)
 	if err != nil {
-		p := hidden
-		p.Context, p.Evidence = digest(text), "the shell text does not parse ("+err.Error()+")"
-		r.add(p)
+		r.obscure(text, "the shell text does not parse ("+err.Error()+")")
+	}
+	for _, end := range result.all() {
+		if trap := end.find(onExit); trap != nil && trap != s.find(onExit) {
+			r.nested(func() { r.script(trap.values[0], end.set(onExit, ""), "") })
+		}
 	}
 	// A function outlives the call in a shell that stays open.
 	for r.depth == 0 && len(r.uncalled) > 0 {
@@ -57,7 +49,7 @@ func (r *reader) each(stmt *syntax.Stmt, states []state, stdin string) (result o
 }
 
 func (r *reader) stmt(stmt *syntax.Stmt, s state, stdin string) (result outcome) {
-	if stmt == nil || !r.step() {
+	if r.steps += s.size() / bindingsPerStep; stmt == nil || !r.step() {
 		return either(s)
 	}
 	if len(stmt.Redirs) == 0 {
@@ -265,9 +257,16 @@ func (c *call) userDefined(words []string) (result outcome, ok bool) {
 	if f == nil || f.body == nil {
 		return result, false
 	}
+	c.steps += len(c.uncalled) / bindingsPerStep
 	c.uncalled = slices.DeleteFunc(c.uncalled, func(b *binding) bool { return b.body == f.body })
+	if slices.Contains(c.calling, f.body) {
+		c.obscure(join(words), "the function "+words[0]+" calls itself")
+		return either(c.state), true
+	}
 	inside := c.state.set(positional, words[1:]...)
+	c.calling = append(c.calling, f.body)
 	c.nested(func() { result = c.stmt(f.body, inside, c.stdin) })
+	c.calling = c.calling[:len(c.calling)-1]
 	// Its variables may have been local, and it may have returned at any point.
 	states := []state{c.state}
 	for _, s := range result.all() {
@@ -286,6 +285,7 @@ func (r *reader) assign(a *syntax.Assign, s state, exported bool) state {
 		return s
 	}
 	name := a.Name.Value
+	r.steps += 1 + s.size()/bindingsPerStep
 	var values []string
 	switch {
 	case a.Index != nil:
@@ -318,6 +318,7 @@ func (r *reader) declare(cmd *syntax.DeclClause, s state) state {
 	for _, a := range cmd.Args {
 		if a.Name != nil {
 			if s = r.assign(a, s, exported); !plain {
+				put(&r.unsteady, r.value(s, a.Name.Value), gap(a.Name.Value)) // what a reference names
 				s = s.set(a.Name.Value, gap(a.Name.Value))
 			}
 			continue

@@ -11,6 +11,9 @@ import (
 // maxStates is how many possibilities are followed apart before they merge.
 const maxStates = 12
 
+// bindingsPerStep is how many bindings a search passes for one unit of work.
+const bindingsPerStep = 64
+
 // A state is one possibility for a shell's directory and variables. Branches,
 // and a cd that may fail, leave several, and what follows is read under each.
 type state struct {
@@ -26,6 +29,7 @@ type binding struct {
 	body     *syntax.Stmt
 	exported bool
 	outer    *binding
+	count    int // of the bindings up to this one
 }
 
 // Names that no variable can have.
@@ -33,6 +37,7 @@ const (
 	positional = "@"
 	funcPrefix = "function "
 	aliasFix   = "alias "
+	onExit     = "trap "
 )
 
 // An outcome is the states in which a command may succeed, and may fail.
@@ -63,26 +68,35 @@ func union(a, b []state) []state {
 func merge(states []state) state {
 	merged := states[0]
 	var names []string
-	for _, s := range states {
+	for _, s := range states[1:] {
 		if s.dir != merged.dir {
 			merged.dir = gap("PWD")
 		}
-		for b := s.vars; b != nil; b = b.outer {
-			names = append(names, b.name)
+		// What the two have bound since they parted.
+		for first := states[0]; first.vars != s.vars; {
+			longer := &s
+			if first.size() > s.size() {
+				longer = &first
+			}
+			names, longer.vars = append(names, longer.vars.name), longer.vars.outer
 		}
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		first := states[0].find(name)
-		if slices.ContainsFunc(states, func(s state) bool { return s.find(name) != first }) {
-			merged = merged.set(name, gap(name))
-		}
+		merged = merged.bind(binding{name: name, values: []string{gap(name)}, exported: true})
 	}
 	return merged
 }
 
+func (s state) size() int {
+	if s.vars == nil {
+		return 0
+	}
+	return s.vars.count
+}
+
 func (s state) bind(b binding) state {
-	b.outer = s.vars
+	b.outer, b.count = s.vars, s.size()+1
 	s.vars = &b
 	return s
 }
@@ -90,6 +104,9 @@ func (s state) bind(b binding) state {
 // set assigns a variable, which stays exported if it was.
 func (s state) set(name string, values ...string) state {
 	old := s.find(name)
+	if old != nil && old == s.vars {
+		s.vars = old.outer // so that a loop does not grow the list
+	}
 	return s.bind(binding{name: name, values: values, exported: name == "HOME" || old != nil && old.exported})
 }
 
@@ -121,7 +138,12 @@ const anyNumber = "N"
 
 // values returns a variable's elements, or a gap.
 func (r *reader) values(s state, name string) []string {
-	if b := s.find(name); b != nil {
+	r.steps += s.size() / bindingsPerStep
+	b := s.find(name)
+	if other, ok := r.unsteady[name]; ok && b != nil {
+		return []string{strings.TrimSpace(strings.Join(b.values, " ") + "\n" + other)}
+	}
+	if b != nil {
 		return b.values
 	}
 	switch name {

@@ -12,8 +12,10 @@ func systemCommands() []command {
 	)
 	return []command{
 		{names: "ps pgrep pidof pstree top htop free uptime uname id groups who w last lsof ss netstat lscpu lsblk lsusb lspci " +
-			"lsb_release sw_vers vm_stat vmstat iostat dmesg printenv getent hostname nvidia-smi ldd dpkg-query apt-cache man " +
+			"lsb_release sw_vers vm_stat vmstat iostat dmesg printenv getent hostname nvidia-smi dpkg-query apt-cache " +
 			"tldr apropos journalctl findmnt system_profiler", does: &surveys, operands: "text", then: survey},
+		{names: "man", does: &surveys, operands: "mention", options: "-P=shell --pager=shell -H=shell"},
+		{names: "ldd", does: &loads},
 		{names: "kill", instead: kill},
 		{names: "pkill killall", does: &manages, operands: "text", options: "-u -U -s --signal", then: killByName},
 		{names: "shutdown reboot halt poweroff init telinit killall5 mkfs mkfs.* mke2fs mkswap wipefs blkdiscard fdisk sfdisk gdisk " +
@@ -34,7 +36,7 @@ func systemCommands() []command {
 		}},
 		{names: "ip ifconfig", does: &surveys, anywhere: true, subs: []command{{names: "add del delete set flush replace down up", does: &disrupts}}},
 		{names: "diskutil zfs zpool tmutil", does: &disrupts, subs: []command{{names: "list* info status", does: &surveys}}},
-		{names: "systemctl launchctl", does: &disrupts, operands: "text", options: "-t -p", subs: []command{
+		{names: "systemctl launchctl", does: &disrupts, operands: "text", options: "-t -p", then: ownService, subs: []command{
 			{names: "status show cat list* is-* print", does: &surveys, operands: "text"},
 			{names: "enable link edit load bootstrap submit set-environment setenv", does: &persists, operands: "text"},
 		}},
@@ -102,6 +104,12 @@ func (c *call) ownProcesses() {
 
 func isOwnProcess(name string) bool {
 	return strings.Contains(name, "agentctl") || strings.Contains(name, "agent-") || name == "broker"
+}
+
+func ownService(c *call) {
+	if slices.ContainsFunc(c.operands, isOwnProcess) && !among("*status *show *cat *print *is-active *is-enabled", c.evidence) {
+		c.effect(&operates)
+	}
 }
 
 func kill(c *call) {

@@ -30,13 +30,21 @@ func goCommands() []command {
 			{names: "get install", does: &builds, operands: "text", then: installs},
 			{names: "mod work", does: &edits, operands: "text", subs: []command{{names: "download tidy vendor", does: &edits, operands: "text", then: installs}}},
 			{names: "clean", does: &edits, operands: "text"},
-			{names: "env", does: &inspects, operands: "text", when: []command{{names: "-w -u", does: &persists}}},
+			{names: "env", does: &inspects, operands: "text", when: []command{{names: "-w -u", does: &persists}}, then: goDirectory},
 			{names: "tool", does: &runs, subs: []command{{names: "cover pprof nm objdump trace compile dist covdata", does: &builds}}},
 		}},
 		{names: "gofmt goimports gofumpt golines", long: true, operands: "read", options: "-r -local", when: formats},
 		{names: "golangci-lint staticcheck govulncheck gopls revive errcheck deadcode gosec benchstat dupl gocyclo", does: &builds},
 		{names: "gotestsum dlv", does: &loads},
 		{names: "goreleaser", does: &publishes, when: []command{{names: "--snapshot", does: &runs}}, subs: []command{{names: "build check init healthcheck", does: &runs}}},
+	}
+}
+
+// goDirectory prints where go keeps something by default.
+func goDirectory(c *call) {
+	dirs := map[string]string{"GOROOT": "/usr/local/go", "GOPATH": c.env.Home + "/go", "GOMODCACHE": c.env.Home + "/go/pkg/mod"}
+	if dir, ok := dirs[c.operand(0)]; ok && len(c.args) == 1 && c.state.find("GOPATH") == nil && c.state.find(c.operand(0)) == nil {
+		c.say(dir + "\n")
 	}
 }
 
@@ -57,6 +65,7 @@ func pythonCommands() []command {
 			{names: "add sync install lock update remove", does: &loads, operands: "address", then: installs},
 			{names: "venv init build export version check tree show list env", does: &loads},
 			{names: "pip", does: &runs, subs: pip},
+			{names: "tool python", does: &manages, subs: []command{{names: "list dir find", does: &surveys}, {names: "run", does: &runs, operands: "wrapped"}}},
 			{names: "publish", does: &publishes, when: dryRun},
 		}},
 		{names: "uvx pipx", does: &runs, operands: "wrapped", options: "--from --with --spec --python", subs: []command{
@@ -67,8 +76,8 @@ func pythonCommands() []command {
 		}},
 		{names: "twine flit maturin", does: &loads, subs: []command{{names: "upload publish register", does: &publishes}}},
 		{names: "pytest py.test unittest nosetests", does: &loads, options: "-k -m -p -n -W -c=read --rootdir --basetemp=remove --junitxml=write"},
-		{names: "mypy pylint pyreverse flake8 sphinx-build pydoc", does: &loads},
-		{names: "pyright pyflakes pycodestyle pydocstyle bandit ty py_compile compileall json.tool codespell", does: &builds},
+		{names: "mypy pylint pyreverse flake8 sphinx-build sphinx pydoc mkdocs pdoc vulture", does: &loads},
+		{names: "pyright pyflakes pycodestyle pydocstyle bandit ty py_compile compileall json.tool codespell pip-audit pipdeptree radon sqlfluff", does: &builds},
 		{names: "ruff", does: &builds, subs: []command{{names: "format", operands: "write", here: true, options: "--config --line-length", when: inPlace}}},
 		{names: "black isort", operands: "write", options: "-l --line-length --profile --config -t", when: inPlace},
 		{names: "autopep8 yapf clang-format shfmt", operands: "read", when: formats},
@@ -93,9 +102,16 @@ func runsInEnvironment(c *call) {
 func nodeCommands() []command {
 	const execOptions = "-p --package -c=shell --call=shell"
 	return []command{
-		{names: "npm pnpm yarn bun", does: &runs, then: scriptOrTool, options: "--prefix=chdir -C=chdir --dir=chdir --cwd=chdir " +
+		{names: "npm pnpm yarn bun", then: scriptOrTool, options: "--prefix=chdir -C=chdir --dir=chdir --cwd=chdir " +
 			"--workspace --filter -F --registry=address --tag --access --otp --userconfig=read", subs: []command{
 			{names: "install i ci add update up upgrade uninstall remove rm dedupe prune rebuild link", does: &loads, operands: "address", then: installs},
+			{names: "test t", operands: "mention", then: func(c *call) {
+				if c.name == "bun" { // its own runner, where the others run a script
+					c.effect(&loads)
+				} else {
+					c.effect(&runs)
+				}
+			}},
 			{names: "run run-script", does: &runs, operands: "target mention"},
 			{names: "exec x dlx", does: &loads, operands: "rest", options: execOptions, then: packageBinary},
 			{names: "ls list why explain root bin prefix help fund", does: &inspects, operands: "text"},
@@ -112,12 +128,19 @@ func nodeCommands() []command {
 			}}}},
 		}},
 		{names: "npx pnpx bunx", does: &loads, operands: "rest", options: execOptions, then: packageBinary},
+		{names: "vite next nuxt astro", does: &runs, subs: []command{{names: "build lint check", does: &loads}}},
 		{names: "deno", does: &runs, subs: []command{
 			{names: "fmt lint check doc info", does: &builds}, {names: "test", does: &loads}, {names: "publish deploy", does: &publishes, when: dryRun},
-			{names: "run", does: &runs, operands: "address"}, {names: "eval", operands: "text", then: func(c *call) { c.code(c.operand(0)) }},
+			{names: "run", does: &runs, operands: "address", then: func(c *call) {
+				if strings.Contains(c.operand(0), "://") {
+					c.effectBecause(&hidden, "deno runs what it downloads")
+				}
+			}},
+			{names: "eval", operands: "text", then: func(c *call) { c.code(c.operand(0)) }},
 		}},
 		{names: "tsc tsgo biome oxlint esbuild swc dprint", does: &builds},
-		{names: "eslint stylelint jest vitest mocha ava playwright vue-tsc", does: &loads},
+		{names: "eslint stylelint jest vitest mocha ava playwright cypress vue-tsc svelte-check knip depcheck madge ts-prune publint " +
+			"typedoc tsup rollup webpack tailwindcss postcss sass commitlint cspell nyc c8", does: &loads},
 		{names: "prettier", does: &loads, operands: "read", options: "--config --parser --log-level", when: formats},
 		{names: "lerna changeset vsce ovsx", does: &runs, subs: []command{{names: "publish unpublish", does: &publishes}}},
 		{names: "semantic-release release-it np gh-pages", does: &publishes, when: dryRun},
@@ -130,7 +153,7 @@ func packageBinary(c *call) {
 	if len(c.operands) == 0 {
 		return
 	}
-	name, _, _ := strings.Cut(c.operands[0], "@")
+	name, _, _ := strings.Cut(strings.TrimPrefix(c.operands[0], "@biomejs/"), "@")
 	if name == "" {
 		c.effect(&runs)
 		c.guess(c.operands[1:])
@@ -141,11 +164,22 @@ func packageBinary(c *call) {
 
 // scriptOrTool reads `yarn NAME` and its like, where NAME is no subcommand.
 func scriptOrTool(c *call) {
-	if c.evidence != c.name || len(c.operands) == 0 {
+	if c.evidence != c.name {
 		return
 	}
+	if len(c.operands) == 0 && c.name == "yarn" {
+		c.effect(&loads)
+		installs(c)
+		return
+	}
+	if c.effect(&runs); len(c.operands) == 0 {
+		return
+	}
+	if c.name == "bun" && c.has("-e --eval") {
+		c.code(c.operands[0])
+	}
 	c.named(c.operands[0])
-	if c.commands[c.operands[0]] != nil && c.operands[0] != "test" {
+	if c.commands[c.operands[0]] != nil {
 		c.wrap(c.operands)
 	} else if c.operands[0] == "workspace" || c.operands[0] == "workspaces" {
 		c.named(c.operand(2) + "-" + c.operand(3))
@@ -155,12 +189,10 @@ func scriptOrTool(c *call) {
 func buildCommands() []command {
 	return []command{
 		{names: "make gmake just task rake invoke ninja turbo nx", does: &runs, operands: "target",
-			options: "-C=chdir --directory=chdir -f=read --file=read -j", then: makefileInput},
+			options: "-C=chdir --directory=chdir -f=read --file=read -j --eval", then: makefileInput},
 		{names: "mise rtx asdf", does: &runs, operands: "target", options: "-C=chdir --cd=chdir", subs: []command{
 			{names: "run r", does: &runs, operands: "target mention"},
-			{names: "exec x", does: &loads, operands: "text", options: "-c=shell --command=shell", then: func(c *call) {
-				c.wrap(c.operands[max(0, c.dashes):])
-			}},
+			{names: "exec x", does: &loads, operands: "text", options: "-c=shell --command=shell", then: afterDashes},
 			{names: "ls list current which where version doctor ls-remote", does: &inspects, operands: "text"},
 			{names: "tasks", does: &inspects, subs: []command{{names: "run", does: &runs, operands: "target"}}},
 		}},
@@ -178,25 +210,15 @@ func buildCommands() []command {
 			{names: "publish yank owner release", does: &publishes, when: dryRun},
 			{names: "login", does: &reveals},
 		}},
-		{names: "gcc g++ cc c++ clang clang++ rustc rustfmt javac javap kotlinc swiftc as ld protoc pkg-config", does: &builds, options: "-o=write -d -cp -I -L"},
+		{names: "gcc g++ cc c++ clang clang++ rustc rustfmt javac javap kotlinc swiftc as ld protoc pkg-config", does: &builds, long: true,
+			options: "-o=write -d -cp -I -L -wrapper=opaque -fplugin=opaque --plugin=opaque -processor=opaque"},
 		{names: "java", does: &runs, long: true, when: []command{{names: "-version", does: &inert}}},
 		{names: "mvn mvnw gradle gradlew sbt lein ant", does: &runs, operands: "target", then: func(c *call) {
 			if c.anyOperand("release:perform uploadArchives jib jib:build") {
 				c.effect(&publishes)
 			}
 		}},
-		{names: "cmake ctest bazel bazelisk meson xcodebuild swift zig mix dart flutter composer", does: &runs, then: func(c *call) {
-			if c.anyOperand("publish hex.publish") {
-				c.effect(&publishes)
-			}
-		}},
-		{names: "dotnet", does: &runs, subs: []command{
-			{names: "build test restore", does: &loads}, {names: "nuget", does: &manages, subs: []command{{names: "push delete", does: &publishes}}},
-		}},
-		{names: "bundle", does: &loads, subs: []command{{names: "exec", does: &loads, operands: "wrapped"}}},
-		{names: "gem pod", does: &manages, anywhere: true, subs: []command{{names: "push yank owner", does: &publishes}, {names: "list", does: &surveys}}},
-		{names: "rails", does: &runs, subs: []command{{names: "db:drop db:reset db:purge db:schema:load", does: &changes}}},
-		{names: "rspec rubocop phpunit bats", does: &loads},
+		{names: "cmake ctest bazel bazelisk meson xcodebuild scons buck2", does: &runs},
 	}
 }
 
@@ -205,7 +227,9 @@ func makefileInput(c *call) {
 	if code, ok := c.stored(c.last("-f --file")); ok {
 		c.unsure(code)
 	}
-	if c.anyOperand("db:drop db:reset") {
-		c.effect(&changes)
+	for _, rule := range c.given("--eval") {
+		if _, recipe, ok := strings.Cut(rule, ";"); ok {
+			c.maybeShell(recipe)
+		}
 	}
 }

@@ -11,7 +11,7 @@ const (
 		"GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND LESSOPEN PROMPT_COMMAND RSYNC_RSH"
 	// Variables that make a known command run other code.
 	loaderVariables = "PATH LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_* BASH_ENV ENV ZDOTDIR PS4 GIT_EXEC_PATH GIT_CONFIG_* " +
-		"NODE_OPTIONS PERL5OPT RUBYOPT TAR_OPTIONS RIPGREP_CONFIG_PATH CC CXX"
+		"NODE_OPTIONS PERL5OPT RUBYOPT TAR_OPTIONS RIPGREP_CONFIG_PATH CC CXX RUSTC_WRAPPER LESSCLOSE BASH_FUNC_* GIT_TEMPLATE_DIR GCONV_PATH"
 	// Variables that choose the account, cluster or repository that a command acts on.
 	steeringVariables = "AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION KUBECONFIG TF_WORKSPACE CLOUDSDK_* GH_REPO GH_HOST DOCKER_HOST " +
 		"DOCKER_CONTEXT GIT_DIR GIT_WORK_TREE DATABASE_URL PGHOST PGDATABASE npm_config_registry NPM_CONFIG_REGISTRY"
@@ -19,6 +19,7 @@ const (
 
 // variable reads the assignment of a variable that decides what runs.
 func (r *reader) variable(name, value string, s state) {
+	r.subscript(value)
 	c := &call{reader: r, state: s, name: name, plain: name + "=" + value}
 	switch {
 	case among(commandVariables, name):

@@ -16,7 +16,8 @@ type expansion struct {
 	state  state
 	split  bool // split unquoted values into fields
 	fields []string
-	open   bool // the last field may still grow
+	open   bool            // the last field may still grow
+	grown  strings.Builder // the last field, once it has several pieces
 }
 
 // fields expands a command's words.
@@ -171,8 +172,13 @@ func (e *expansion) unquoted(value string) {
 
 func (e *expansion) append(text string) {
 	if last := len(e.fields) - 1; e.open {
-		e.fields[last] = e.sized(e.fields[last] + text)
+		if e.grown.Len() == 0 {
+			e.grown.WriteString(e.fields[last])
+		}
+		e.grown.WriteString(e.sized(text))
+		e.fields[last] = e.grown.String()
 	} else {
+		e.grown.Reset()
 		e.fields, e.open = append(e.fields, e.sized(text)), true
 	}
 }
@@ -194,6 +200,9 @@ func (e *expansion) dynamic(part syntax.WordPart) []string {
 		put(&e.written, name, content)
 		return []string{name}
 	case *syntax.ExtGlob:
+		if qualifier := part.Pattern.Value; strings.ContainsAny(qualifier, ":$`'\"{+") {
+			e.obscure(qualifier, "zsh may run what a pattern's qualifier holds")
+		}
 		return []string{"*"}
 	}
 	e.substitutions(part, e.state)
@@ -201,7 +210,7 @@ func (e *expansion) dynamic(part syntax.WordPart) []string {
 }
 
 func (e *expansion) parameter(p *syntax.ParamExp) []string {
-	if p.Param == nil {
+	if p.Param == nil || !e.step() {
 		return []string{gap("parameter")}
 	}
 	name, index := p.Param.Value, ""
@@ -226,8 +235,24 @@ func (e *expansion) parameter(p *syntax.ParamExp) []string {
 	case p.Exp == nil && p.Repl == nil && p.Slice == nil && !p.Excl:
 		return values
 	case p.Exp != nil && !p.Excl:
-		if value, ok := operate(p.Exp.Op, strings.Join(values, " "), e.text(p.Exp.Word, e.state)); ok {
+		operand := e.text(p.Exp.Word, e.state)
+		if p.Exp.Op == syntax.OtherParamOps && operand == "P" {
+			e.obscure(strings.Join(values, " "), "a prompt expansion runs what a variable holds")
+		}
+		if value, ok := operate(p.Exp.Op, strings.Join(values, " "), operand); ok {
+			if p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull {
+				put(&e.unsteady, name, operand)
+			}
 			return []string{value}
+		}
+	case p.Repl != nil && !p.Excl && len(values) == 1 && len(values[0]) <= maxPath:
+		old, with := e.text(p.Repl.Orig, e.state), e.text(p.Repl.With, e.state)
+		// A pattern stands for names that may hold the text where the pattern does not.
+		if old != "" && !hasGap(values[0]+old) && !strings.ContainsAny(old+with, "*?[#%&/") && with != "" && len(with) < 256 {
+			if p.Repl.All {
+				return []string{strings.ReplaceAll(values[0], old, with)}
+			}
+			return []string{strings.Replace(values[0], old, with, 1)}
 		}
 	default:
 		e.substitutions(p, e.state)
@@ -244,7 +269,7 @@ func operate(op syntax.ParExpOperator, value, operand string) (string, bool) {
 	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
 		return value, true
 	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if hasGap(value) {
+		if hasGap(value) && operand != "" {
 			return value + "\n" + operand, true // either, and touch judges both
 		}
 		if value == "" {
@@ -252,6 +277,9 @@ func operate(op syntax.ParExpOperator, value, operand string) (string, bool) {
 		}
 		return value, true
 	case syntax.RemSmallSuffix, syntax.RemLargeSuffix:
+		if extension := path.Ext(value); op == syntax.RemSmallSuffix && operand == ".*" && extension != "" {
+			operand = extension
+		}
 		return strings.TrimSuffix(value, operand), !hasGap(value) && !isPattern(operand)
 	case syntax.RemSmallPrefix, syntax.RemLargePrefix:
 		if op == syntax.RemLargePrefix && operand == "*/" {
@@ -308,7 +336,7 @@ func unescape(text string) string {
 			return strings.ReplaceAll(b.String(), "\x00", "\n")
 		}
 		digits, base, skip := "0123456789abcdefABCDEF", 16, 1
-		width := map[byte]int{'x': 2, 'u': 4, 'U': 8}[after[0]]
+		width := [...]int{0, 2, 4, 8}[1+strings.IndexByte("xuU", after[0])]
 		if '0' <= after[0] && after[0] <= '7' {
 			digits, base, skip, width = digits[:8], 8, 0, 3
 		}

@@ -9,6 +9,7 @@ func wrapperCommands() []command {
 	return []command{
 		{names: "nohup setsid busybox toybox caffeinate chronic unbuffer noglob nocorrect eatmydata", operands: "wrapped"},
 		{names: "command builtin", operands: "rest", then: inThisShell},
+		{names: "dotenv dotenvx", does: &loads, operands: "text", then: afterDashes},
 		{names: "exec", operands: "wrapped", options: "-a"},
 		{names: "env cross-env", operands: "rest", options: "-u --unset -C=chdir --chdir=chdir -S --split-string -P", then: env},
 		{names: "timeout gtimeout", operands: "text wrapped", options: "-s --signal -k --kill-after"},
@@ -26,7 +27,7 @@ func wrapperCommands() []command {
 		{names: "strace ltrace dtruss", operands: "wrapped", options: "-e -s -a -P -E -o=write -p", when: []command{{names: "-p", does: &reveals}}},
 		{names: "valgrind dbus-run-session proxychains torsocks", does: &loads, operands: "wrapped"},
 		{names: "xvfb-run", operands: "wrapped", options: "-s -n -f -e --server-args"},
-		{names: "unshare firejail", does: &manages, operands: "wrapped"},
+		{names: "unshare firejail bwrap systemd-inhibit", does: &manages, operands: "wrapped"},
 		{names: "entr", operands: "sentence"},
 		{names: "hyperfine", operands: "shell", options: "-w -r -m -M --warmup --runs -n --export-json=write --export-markdown=write " +
 			"-p=shell --prepare=shell -s=shell --setup=shell -c=shell --cleanup=shell"},
@@ -97,6 +98,9 @@ func xargs(c *call) {
 // forEach reads the command once for each item, put in the placeholder's place.
 func (c *call) forEach(items []string, placeholder string, words []string) {
 	for _, item := range items {
+		if c.refused {
+			return
+		}
 		filled := make([]string, len(words))
 		for i, w := range words {
 			if c.expanded += strings.Count(w, placeholder) * len(item); c.sized(w) == w && c.step() {
@@ -128,7 +132,7 @@ func multiplexer(c *call) {
 			c.shell(strings.Join(words[i:], " "))
 			return
 		}
-		if strings.Contains(w, " ") {
+		if strings.ContainsAny(w, " \t\n${;|&<>") {
 			c.maybeShell(w)
 		}
 	}
@@ -136,9 +140,12 @@ func multiplexer(c *call) {
 
 // maybeShell reads text as shell if it parses as such.
 func (c *call) maybeShell(line string) {
-	if _, err := parse(line); err == nil {
+	if _, err := c.parse(line); err == nil {
 		printed := c.printed
 		c.capture(func() { c.shell(line) })
 		c.printed = printed
 	}
 }
+
+// afterDashes reads the command that follows --, or else the operands.
+func afterDashes(c *call) { c.wrap(c.operands[max(0, c.dashes):]) }

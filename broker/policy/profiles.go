@@ -72,6 +72,10 @@ func profile(lenient bool) []Rule {
 			"what would be deleted is not known until it runs; name the path itself"),
 		rule("delete-outside", ask, Match{Type: takes, Scope: of(action.System)},
 			"this deletes something outside the workspace and the temporary directory"),
+	}, ifLenient(
+		rule("tool-data-confined", allow, Match{Mark: of(action.ToolData), Confined: of(true)},
+			"the sandbox decides whether a tool's own data directory may be written"),
+	), []Rule{
 		rule("system-change", ask, Match{Type: of(action.Write, action.ConfigurationChange), Scope: of(action.System)},
 			"this changes the machine outside the workspace and the temporary directory"),
 		rule("changed-tool", ask, marked(action.ChangedTool), "its definition has changed since it was first used"),
