@@ -86,11 +86,5 @@ type Heartbeat struct {
 	Launches map[string]time.Time `json:"launches"`
 }
 
-// HeartbeatFile is where the Heartbeat lies. A system broker's state is closed
-// to its user, so there it is beside the sockets.
-func HeartbeatFile(dirs paths.Dirs) string {
-	if dirs.System {
-		return filepath.Join(dirs.Run, "heartbeat.json")
-	}
-	return filepath.Join(dirs.State, "heartbeat.json")
-}
+// HeartbeatFile is where the Heartbeat lies.
+func HeartbeatFile(dirs paths.Dirs) string { return filepath.Join(dirs.Public, "heartbeat.json") }

@@ -161,7 +161,11 @@ func TestTheHookIsWiredIn(t *testing.T) {
 				await tools.exec_command({cmd: "touch waiting; until test -e go; do sleep 0.1; done"});
 				text(await tools.exec_command({cmd: "mkdir denied"}));`}}}, shell("echo went on > after")))
 		}
-		wait := s.start(tool, nil, tool.command...)
+		command := tool.command
+		if tool.name == codex.name { // the user's own overrides must not displace ours
+			command = append(slices.Clone(command), "-c", "model_verbosity=low")
+		}
+		wait := s.start(tool, nil, command...)
 		rig.Eventually(t, "the gateway has allowed both calls", func() bool { return len(s.decisions("mkdir denied")) > 0 })
 		s.OK("policy", "set", s.Write(filepath.Join(s.Base, "new.json"), gatePolicy))
 		s.Write("go", "")

@@ -4,6 +4,7 @@
 package mock
 
 import (
+	"cmp"
 	"compress/gzip"
 	"crypto/tls"
 	"encoding/json"
@@ -35,6 +36,7 @@ type Server struct {
 	mu       sync.Mutex
 	script   Script
 	requests []*Request
+	fixed    map[string]string
 }
 
 // Start serves script on a free port until Close.
@@ -43,7 +45,7 @@ func Start(script Script) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{CA: ca.pem, script: script}
+	s := &Server{CA: ca.pem, script: script, fixed: map[string]string{}}
 	s.http = httptest.NewUnstartedServer(s)
 	s.http.EnableHTTP2 = true
 	s.http.TLS = &tls.Config{GetConfigForClient: ca.configure}
@@ -64,6 +66,19 @@ func (s *Server) Play(script Script) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.script, s.requests = script, nil
+}
+
+// Serve has the mock answer a path that is no model's with body.
+func (s *Server) Serve(path, body string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fixed[path] = body
+}
+
+func (s *Server) other(path string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.fixed[path], "{}")
 }
 
 // Requests returns what the mock has received, on every path, oldest first.
@@ -116,7 +131,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	case strings.HasSuffix(r.Path, "/policy_limits"): // Claude Code retries an empty answer for five seconds
 		w.WriteHeader(http.StatusNotFound)
 	case r.Format == "":
-		io.WriteString(w, "{}")
+		io.WriteString(w, s.other(hr.URL.Path))
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	default:

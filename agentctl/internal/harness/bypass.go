@@ -28,6 +28,9 @@ var flagSigns = []sign{
 	{level.Codex, "--oss", always, level.CloudProvider},
 	{level.Codex, "-c", foreignOverride, level.ForeignBaseURL},
 	{level.Codex, "--config", foreignOverride, level.ForeignBaseURL},
+	{level.Codex, "--disable", mentions("hooks"), level.HooksOff},
+	{level.Codex, "-c", hooksOverride, level.HooksOff},
+	{level.Codex, "--config", hooksOverride, level.HooksOff},
 	{level.Gemini, "--yolo", always, level.AutoApprove},
 	{level.Gemini, "-y", always, level.AutoApprove},
 	{level.Gemini, "--approval-mode", mentions("yolo"), level.AutoApprove},
@@ -56,6 +59,11 @@ func on(value string) bool {
 
 func mentions(word string) func(string) bool {
 	return func(value string) bool { return strings.Contains(value, word) }
+}
+
+func hooksOverride(value string) bool {
+	key, setting, _ := strings.Cut(strings.ReplaceAll(value, " ", ""), "=")
+	return key == "features.hooks" && setting != "true" || key == "hooks" || key == "hooks.PreToolUse" || key == "hooks.state"
 }
 
 func foreignOverride(value string) bool {

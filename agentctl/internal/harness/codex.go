@@ -1,10 +1,15 @@
 package harness
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/api"
 )
 
@@ -28,10 +33,30 @@ var codex = Harness{
 func wireCodex(l *Launch, program int, hook string) error {
 	// A JSON string is also a TOML string.
 	handler := fmt.Sprintf(`{type="command",command=%s,timeout=%.0f}`, encode(hook), api.HookTimeout.Seconds())
-	trust := fmt.Sprintf(`{"/<session-flags>/config.toml:pre_tool_use:0:0"={trusted_hash=%q}}`, CodexHookHash("pre_tool_use", hook))
+	hash := CodexHookHash("pre_tool_use", hook)
+	state := fmt.Sprintf(`{"/<session-flags>/config.toml:pre_tool_use:0:0"={trusted_hash=%q}`, hash)
+	for _, installed := range trustedAs(l, hash) {
+		state += fmt.Sprintf(",%s={enabled=false}", encode(installed))
+	}
 	l.Command = slices.Insert(l.Command, program+1,
-		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+trust)
+		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+state+"}")
 	return nil
+}
+
+// trustedAs lists the hooks that the user's configuration trusts with that hash.
+// They are installed copies of ours. Codex would run each, and one approval lets
+// a call pass the hook only once.
+func trustedAs(l *Launch, hash string) (keys []string) {
+	file := filepath.Join(cmp.Or(l.getenv("CODEX_HOME"), filepath.Join(l.getenv("HOME"), ".codex")), "config.toml")
+	data, _ := os.ReadFile(file) // Codex itself reports a file that it cannot read
+	doc, err := settings.Parse(file, data)
+	if err != nil {
+		return nil
+	}
+	state := settings.Path{"hooks", "state"}
+	return slices.DeleteFunc(doc.Keys(state), func(key string) bool {
+		return settings.As[string](doc, state.Join(key, "trusted_hash")) != hash || strings.HasPrefix(key, "/<session-flags>")
+	})
 }
 
 // CodexHookHash is the trusted_hash of a command hook that has no matcher and

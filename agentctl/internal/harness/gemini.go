@@ -26,7 +26,9 @@ var gemini = Harness{
 	},
 	State:        []string{".gemini/"},
 	HomeVariable: "GEMINI_CLI_HOME",
-	wire:         wireGemini,
+
+	missingHookBlocks: true,
+	wire:              wireGemini,
 }
 
 // geminiSteering are the variables with which a repository's .env could send

@@ -23,7 +23,10 @@ type Harness struct {
 	// HomeVariable, if set in the environment, moves that state elsewhere.
 	HomeVariable string
 
-	wire func(l *Launch, program int, hook string) error
+	// missingHookBlocks is set if it refuses every call once a hook's program is
+	// gone, which would break it when agentctl is uninstalled.
+	missingHookBlocks bool
+	wire              func(l *Launch, program int, hook string) error
 }
 
 // A Key is a variable that holds a provider key, and the host the key is for.

@@ -42,10 +42,14 @@ func (h *Harness) Wire(l *Launch) error {
 }
 
 // HookCommand is the shell line with which the harness runs the agent-hook at path.
+// A run and an install use the same line, so that the harness runs it only once.
 func (h *Harness) HookCommand(path string) (string, error) {
 	quoted, err := syntax.Quote(path, syntax.LangPOSIX)
 	if err != nil {
 		return "", fmt.Errorf("the path of agent-hook: %w", err)
+	}
+	if h.missingHookBlocks {
+		return "test ! -e " + quoted + " || " + quoted + " " + h.Name, nil
 	}
 	return quoted + " " + h.Name, nil
 }

@@ -1,7 +1,6 @@
 package integrate
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -151,11 +151,9 @@ func codexHooks(d *draft) {
 	for _, event := range [][2]string{{"PreToolUse", "pre_tool_use"}, {"SessionStart", "session_start"}} {
 		hook := d.hook(file, event[0], hookSeconds)
 		hook.Position = d.position(file, hook)
-		identity := fmt.Sprintf(`{"event_name":%q,"hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}]}`,
-			event[1], settings.Encode(hook.Command), hookSeconds)
 		key := fmt.Sprintf("%s:%s:%d:0", file.Path, event[1], hook.Position-1)
 		d.file(filepath.Join(d.stateDir(""), "config.toml")).set(settings.Path{"hooks", "state", key, "trusted_hash"},
-			settings.Encode(fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(identity)))))
+			settings.Encode(harness.CodexHookHash(event[1], hook.Command)))
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 func (s *Store) configuration() string {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q", api.Release, s.broker.Gateway.CA())
-	for _, path := range []string{s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), paths.AdminPolicy} {
+	for _, path := range []string{s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), paths.AdminConfig, paths.AdminPolicy} {
 		data, _ := files.Local.Read(path) // missing counts as empty; one that cannot be read stops every run
 		fmt.Fprintf(digest, "%q", data)
 	}

@@ -150,6 +150,10 @@ func (h helper) lock(old string) (dir *os.File, current []byte, err error) {
 		return nil, nil, err
 	}
 	discard(int(dir.Fd()), staged, previous)
+	// A backup of a file that was then never replaced must not come back later.
+	if backup, _ := h.tree.ReadAt(dir, managed.Backup, false); backup != nil && current != nil && bytes.Equal(backup, current) {
+		discard(int(dir.Fd()), managed.Backup)
+	}
 	return dir, current, nil
 }
 
