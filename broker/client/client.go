@@ -2,10 +2,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"agentctl/broker/api"
@@ -54,11 +56,35 @@ func connect(ctx context.Context, socket func(paths.Dirs) string, start Start) (
 		return nil, api.Errorf(api.Unavailable, "%w", err)
 	}
 	dial := func() (*rpc.Conn, error) { return Dial(ctx, socket(dirs), "") }
-	conn, err := dial()
-	if errors.Is(err, ErrStopped) && start == StartBroker && !dirs.System {
-		return startAndDial(dirs, dial)
+	if dirs.System && start == IfRunning {
+		if _, err := os.Stat(dirs.Awake()); errors.Is(err, fs.ErrNotExist) {
+			return nil, ErrStopped
+		}
 	}
-	return conn, err
+	conn, err := dial()
+	switch {
+	case !errors.Is(err, ErrStopped) || start == IfRunning:
+		return conn, err
+	case dirs.System:
+		return nil, api.Errorf(api.Unavailable, "you are enrolled, but nothing is listening on %s", socket(dirs)).
+			WithHint("ask an administrator to run: agentctl-enroll " + cmp.Or(os.Getenv("USER"), "NAME"))
+	}
+	return startAndDial(dirs, dial)
+}
+
+// mayServe reports whether an account can be the broker behind a socket. Root
+// is the service manager, which holds a system broker's sockets. An enrolled
+// user's own account never is: their agent runs under it.
+func mayServe(uid int, socket string) bool {
+	if uid == 0 {
+		return true
+	}
+	self := os.Geteuid()
+	if filepath.Dir(socket) != paths.OfSystem(self).Run {
+		return uid == self
+	}
+	account, err := paths.BrokerUID(self)
+	return err == nil && uid == account && uid != self
 }
 
 // Dial connects to one socket and greets the broker, without waiting for its
@@ -72,11 +98,10 @@ func Dial(ctx context.Context, socket, token string) (*rpc.Conn, error) {
 	if err != nil {
 		return nil, api.Errorf(api.Unavailable, "cannot reach the broker: %w", err).WithHint("run: agentctl doctor")
 	}
-	// Root is the service manager, which holds a system broker's sockets.
-	if cred, err := peer.Identify(raw); err != nil || cred.UID != os.Geteuid() && cred.UID != 0 {
+	if cred, err := peer.Identify(raw); err != nil || !mayServe(cred.UID, socket) {
 		raw.Close()
-		return nil, api.Errorf(api.Unavailable, "%s is served by another user", socket).
-			WithHint("set AGENTCTL_HOME to a directory of your own")
+		return nil, api.Errorf(api.Unavailable, "%s is served by another user than your broker's (uid %d)", socket, cred.UID).
+			WithHint("if you are enrolled, tell an administrator; if not, set AGENTCTL_HOME to a directory of your own")
 	}
 	conn := rpc.New(ctx, raw, rpc.Options{})
 	if err := api.Hello.Notify(conn, api.Greeting{Version: api.Version, Token: token}); err != nil {

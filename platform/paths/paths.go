@@ -28,6 +28,8 @@ type Dirs struct {
 	// System is set when the broker runs under a service account. The user can
 	// then read neither Config nor State.
 	System bool
+	// UID is the user whom a system broker serves.
+	UID int
 }
 
 // Find returns the current user's directories: those under $AGENTCTL_HOME, else

@@ -21,7 +21,7 @@ func OfSystem(uid int) Dirs {
 	state := filepath.Join(systemHome(uid), "state")
 	return Dirs{
 		Config: state, State: state, Public: filepath.Join(systemHome(uid), "public"),
-		Run: filepath.Join(systemRun, strconv.Itoa(uid)), System: true,
+		Run: filepath.Join(systemRun, strconv.Itoa(uid)), System: true, UID: uid,
 	}
 }
 
@@ -50,6 +50,19 @@ func Enrolled(uid int) (Enrolment, error) {
 		return Enrolment{}, fmt.Errorf("%s is damaged, or is from a newer agentctl", path)
 	}
 	return Enrolment{Name: name, Time: info.ModTime()}, nil
+}
+
+// OfEnrolled is OfSystem for the user who is enrolled under a name. It asks no
+// directory service, which a program without cgo cannot reach.
+func OfEnrolled(name string) (Dirs, error) {
+	homes, _ := os.ReadDir(systemState) // without it, nobody is enrolled
+	for _, home := range homes {
+		uid, _ := strconv.Atoi(home.Name())
+		if enrolment, err := Enrolled(uid); err == nil && (enrolment.Name == name || home.Name() == name) {
+			return OfSystem(uid), nil
+		}
+	}
+	return Dirs{}, fmt.Errorf("%q is not enrolled", name)
 }
 
 // BrokerUID returns the service account of an enrolled user's broker: the owner

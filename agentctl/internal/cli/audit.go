@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/trail"
@@ -13,25 +15,48 @@ import (
 func init() { register("", newAuditCommand) }
 
 func newAuditCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Read, export and verify the signed record of what agents did",
 		Example: `  agentctl audit log --decision deny --since 24h
   agentctl audit verify
   agentctl audit report review.html`,
 	}
+	cmd.PersistentFlags().String(chainUserFlag, "", "as root, read the chain of the enrolled user `NAME`")
+	return cmd
 }
 
-// openStore finds this user's chain. Only a system broker's needs the broker.
-func openStore(cmd *cobra.Command) (audit.Store, error) {
+const chainUserFlag = "user"
+
+// chainDirs are those of the broker whose chain the command is about. It is
+// another's if --user names them.
+func chainDirs(cmd *cobra.Command) (dirs paths.Dirs, another bool, err error) {
 	if paths.RunSocket() != "" {
-		return nil, client.ErrInsideRun
+		return dirs, false, client.ErrInsideRun
 	}
-	dirs, err := paths.Find()
-	if err != nil || !dirs.System {
+	flag := cmd.Flag(chainUserFlag)
+	if flag == nil || !flag.Changed {
+		dirs, err = paths.Find()
+		return dirs, false, err
+	}
+	name := flag.Value.String()
+	if dirs, err = paths.OfEnrolled(name); err != nil {
+		return dirs, true, api.Errorf(api.Usage, "%w", err).WithHint("see who is with: agentctl-enroll --list")
+	}
+	if os.Geteuid() != 0 {
+		return dirs, true, api.Errorf(api.Denied, "only root can read the chain of %s from its files", name).
+			WithHint("for your own chain, leave out --user")
+	}
+	return dirs, true, nil
+}
+
+// openStore finds the chain. Only one's own system broker's needs the broker.
+func openStore(cmd *cobra.Command) (audit.Store, error) {
+	dirs, another, err := chainDirs(cmd)
+	if err != nil || another || !dirs.System {
 		return audit.Dir{Dirs: dirs}, err
 	}
-	conn, err := client.Operator(cmd.Context(), client.IfRunning)
+	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {
 		return nil, err
 	}

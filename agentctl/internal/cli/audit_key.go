@@ -48,6 +48,10 @@ func newAuditKeyCommand() *cobra.Command {
 // reopenWithBroker starts the broker, which alone makes keys and signs heads,
 // and returns the chain as it is once the broker answers.
 func reopenWithBroker(cmd *cobra.Command) (*audit.Chain, error) {
+	if dirs, another, _ := chainDirs(cmd); another {
+		return nil, api.Errorf(api.Unavailable, "the broker of uid %d has signed no head for its last records", dirs.UID).
+			WithHint("it does when it starts; as that user, run: agentctl service start")
+	}
 	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
+	"agentctl/platform/paths"
+	"agentctl/systemd"
 )
 
 // progressInterval is how long a verification runs before it shows progress,
@@ -27,6 +30,7 @@ func newAuditVerifyCommand() *cobra.Command {
 		Use:   "verify [FILE --key KEYFILE]",
 		Short: "Check every signature and link of this user's chain, or of an export",
 		Example: `  agentctl audit verify
+  sudo agentctl audit verify --user alice --journal
   agentctl audit verify chain.jsonl --key laptop.pub
   agentctl audit verify chain.jsonl --key laptop.pub --heads heads.jsonl`,
 		Args: cobra.MaximumNArgs(1),
@@ -58,12 +62,16 @@ func verdict(result audit.Result) error {
 }
 
 // auditTrust is what the auditor brings to a verification.
-type auditTrust struct{ keyFile, headsFile string }
+type auditTrust struct {
+	keyFile, headsFile string
+	journal            bool
+}
 
 func trustFlags(cmd *cobra.Command) *auditTrust {
 	t := new(auditTrust)
 	cmd.Flags().StringVar(&t.keyFile, "key", "", "trust the public key in `KEYFILE`, not this user's")
 	cmd.Flags().StringVar(&t.headsFile, "heads", "", "also check against the signed heads in `FILE`, one to a line")
+	cmd.Flags().BoolVar(&t.journal, "journal", false, "also check against the signed heads in systemd's journal")
 	return t
 }
 
@@ -116,6 +124,11 @@ func (t *auditTrust) options(cmd *cobra.Command, export bool) (o audit.Options, 
 			return o, api.Errorf(api.Usage, "an export from another machine needs --key KEYFILE").WithHint(keyHint)
 		}
 	}
+	if t.journal {
+		if o.Heads, err = journalHeads(cmd); err != nil {
+			return o, err
+		}
+	}
 	if t.headsFile == "" {
 		return o, nil
 	}
@@ -124,8 +137,39 @@ func (t *auditTrust) options(cmd *cobra.Command, export bool) (o audit.Options, 
 		return o, err
 	}
 	defer f.Close()
-	if o.Heads, err = audit.ReadHeads(f); err != nil {
+	heads, err := audit.ReadHeads(f)
+	if err != nil {
 		return o, fmt.Errorf("%s: %w", t.headsFile, err)
 	}
+	o.Heads = append(o.Heads, heads...)
 	return o, nil
+}
+
+// journalHeads returns the heads that the chain's broker has sent to the
+// journal. Those from before an enrolment are of a state that may be gone.
+func journalHeads(cmd *cobra.Command) ([]audit.Head, error) {
+	dirs, _, err := chainDirs(cmd)
+	if err != nil {
+		return nil, err
+	}
+	account, hint := os.Geteuid(), "heads go there once the broker is a service: agentctl service install"
+	var enrolment paths.Enrolment
+	if dirs.System {
+		if enrolment, err = paths.Enrolled(dirs.UID); err == nil {
+			account, err = paths.BrokerUID(dirs.UID)
+		}
+		if err != nil {
+			return nil, err
+		}
+		hint = "reading them takes root or the group systemd-journal: sudo agentctl audit verify --journal --user " + enrolment.Name
+	}
+	lines, err := systemd.Heads(cmd.Context(), account, dirs.State, enrolment.Time)
+	if err != nil {
+		return nil, api.Errorf(api.Unverified, "%w", err).WithHint(hint)
+	}
+	heads, err := audit.ReadHeads(bytes.NewReader(lines))
+	if err != nil {
+		return nil, api.Errorf(api.Unverified, "the journal %w", err).WithHint(hint)
+	}
+	return heads, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/platform/paths"
 )
 
 func init() { register("", newStatusCommand) }
@@ -53,6 +55,7 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 	if runtime.GOOS == "darwin" {
 		report.Warnings = append(report.Warnings, "agentctl has never been run on macOS by its authors: its promises are unverified here")
 	}
+	report.Warnings = append(report.Warnings, ignoredFiles()...)
 	conn, err := client.Operator(cmd.Context(), client.IfRunning)
 	if errors.Is(err, client.ErrStopped) {
 		return report, nil
@@ -68,10 +71,31 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 	report.Broker.Running, report.Broker.PID, report.Details = true, &status.PID, &status
 	report.Warnings = append(report.Warnings, status.Problems...)
 	if status.Release != api.Release {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, run `agentctl service stop`", status.Release, api.Release))
+		next := "run `agentctl service stop`"
+		if status.System {
+			next = "it restarts"
+		}
+		report.Warnings = append(report.Warnings, fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, %s", status.Release, api.Release, next))
 	}
 	report.Runs, err = api.ListRuns.Call(cmd.Context(), conn, api.None{})
 	return report, err
+}
+
+// ignoredFiles warns an enrolled user who has since edited the files of their
+// per-user broker.
+func ignoredFiles() (warnings []string) {
+	dirs, _ := paths.Find() // connecting reports a failure
+	enrolment, err := paths.Enrolled(dirs.UID)
+	if !dirs.System || err != nil {
+		return nil
+	}
+	own, _ := paths.PerUser()
+	for _, file := range [][2]string{{"policy", own.PolicyFile()}, {"config", own.ConfigFile()}} {
+		if info, err := os.Stat(file[1]); err == nil && info.ModTime().After(enrolment.Time) {
+			warnings = append(warnings, fmt.Sprintf("a system broker does not read %[2]s: apply a change with `agentctl %[1]s set %[2]s`", file[0], file[1]))
+		}
+	}
+	return warnings
 }
 
 func printStatus(w io.Writer, report statusReport) {

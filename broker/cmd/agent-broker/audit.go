@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"time"
 
 	"agentctl/broker/api"
@@ -10,6 +11,7 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/otlp"
 	"agentctl/broker/internal/server"
+	"agentctl/systemd"
 )
 
 func init() { features = append(features, wireAudit) }
@@ -45,5 +47,22 @@ func wireAudit(b *core.Broker, srv *server.Server) error {
 		})
 	}}
 	b.Journal.OnHead(func(head audit.Head) { exporter.Send(b.Context, head) })
+	if systemd.Journaled() {
+		b.Journal.OnHead(func(head audit.Head) { journalHead(b, head) })
+	}
 	return nil
+}
+
+// headInterval keeps a busy broker well within the journal's rate limit.
+const headInterval = time.Second
+
+// journalHead pauses after it has sent a head. The newest one waits meanwhile.
+func journalHead(b *core.Broker, head audit.Head) {
+	if err := systemd.SendHead(b.Dirs.State, head.Line); err != nil {
+		slog.Warn("a signed head did not reach the journal", "error", err)
+	}
+	select {
+	case <-time.After(headInterval):
+	case <-b.Context.Done():
+	}
 }

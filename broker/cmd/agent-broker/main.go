@@ -1,5 +1,5 @@
 // Command agent-broker decides, redacts and records for one user's agents. It
-// needs no privileges. agentctl starts it on demand.
+// needs no privileges. agentctl starts it on demand, or a service manager does.
 package main
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 	"agentctl/broker/rpc"
 	"agentctl/platform/paths"
 	"agentctl/platform/peer"
+	"agentctl/systemd"
 )
 
 // features each add one area's methods and hooks, from a file of its own.
@@ -25,6 +25,7 @@ var features []func(*core.Broker, *server.Server) error
 
 func main() {
 	onDemand := flag.Bool("on-demand", false, "report the outcome of starting on descriptor 3, as agentctl expects")
+	serveUID := flag.Int("serve-uid", -1, "be the system broker of the enrolled user with this `UID`")
 	version := flag.Bool("version", false, "print the version")
 	flag.Parse()
 	if *version {
@@ -35,26 +36,43 @@ func main() {
 	if *onDemand {
 		report = detach()
 	}
-	err := run(func() { report(nil) })
-	if *onDemand && errors.Is(err, errRunning) {
+	syscall.Umask(0o077)
+	err := peer.Shield()
+	switch {
+	case err != nil:
+	case flag.NArg() > 0:
+		err = enrolmentStep(flag.Args())
+	case *serveUID >= 0:
+		err = serveSystem(*serveUID)
+	default:
+		err = servePerUser(func() { report(nil) })
+	}
+	if err == nil || *onDemand && errors.Is(err, errRunning) {
 		return
 	}
-	if err != nil {
-		report(err)
-		fmt.Fprintln(os.Stderr, "agent-broker:", err)
-		os.Exit(int(rpc.AsError(err).Code))
-	}
+	report(err)
+	fmt.Fprintln(os.Stderr, "agent-broker:", err)
+	os.Exit(int(rpc.AsError(err).Code))
 }
 
-func run(ready func()) (err error) {
-	syscall.Umask(0o077)
-	if err := peer.Shield(); err != nil {
-		return err
-	}
+func servePerUser(ready func()) error {
 	dirs, err := paths.Find()
 	if err != nil {
 		return err
 	}
+	if dirs.System { // a per-user service that was installed before the enrolment
+		fmt.Fprintln(os.Stderr, "agent-broker: this user is enrolled, so the system broker serves them")
+		return nil
+	}
+	return serve(dirs, new(sockets), ready, func() bool {
+		now, _ := paths.Find()
+		return now.System
+	})
+}
+
+// serve returns when the broker has stopped. Once superseded holds, it stops as
+// soon as it has no run.
+func serve(dirs paths.Dirs, s *sockets, ready func(), superseded func() bool) (err error) {
 	if err := claim(dirs); err != nil {
 		return err
 	}
@@ -65,6 +83,9 @@ func run(ready func()) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, broker.Close()) }()
+	if dirs.System {
+		broker.User = dirs.UID
+	}
 
 	srv := server.New(broker)
 	for _, wire := range features {
@@ -72,19 +93,14 @@ func run(ready func()) (err error) {
 			return err
 		}
 	}
-	agent, operator, err := listen(dirs)
-	if err != nil {
+	if err := s.listen(dirs); err != nil {
 		return err
 	}
-	go srv.Serve(agent, server.Agent, nil)
-	go srv.Serve(operator, server.Operator, nil)
+	go srv.Serve(s.agent, server.Agent, nil)
+	go srv.Serve(s.operator, server.Operator, nil)
 	ready()
-	return untilUnreachable(broker.Context, dirs)
-}
-
-func listen(dirs paths.Dirs) (agent, operator *net.UnixListener, err error) {
-	if operator, err = peer.Listen(dirs.OperatorSocket()); err == nil {
-		agent, err = peer.Listen(dirs.AgentSocket())
+	if err := systemd.Ready(); err != nil {
+		return err
 	}
-	return agent, operator, err
+	return errors.Join(supervise(broker, s, superseded), systemd.Stopping())
 }

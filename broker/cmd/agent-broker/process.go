@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,7 +24,11 @@ func claim(dirs paths.Dirs) error {
 			return err
 		}
 	}
-	path := filepath.Join(dirs.State, "broker.lock")
+	return lock(dirs.State)
+}
+
+func lock(state string) error {
+	path := filepath.Join(state, "broker.lock")
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return &fs.PathError{Op: "open", Path: path, Err: err}
@@ -63,22 +64,4 @@ func detach() (report func(error)) {
 			}
 		})
 	}
-}
-
-// untilUnreachable waits until ctx ends or the operator socket is deleted. A
-// broker that no operator can reach must not go on granting anything.
-func untilUnreachable(ctx context.Context, dirs paths.Dirs) error {
-	path := dirs.OperatorSocket()
-	ours, err := os.Stat(path)
-	for tick := time.Tick(2 * time.Second); err == nil; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
-		if now, statErr := os.Stat(path); errors.Is(statErr, fs.ErrNotExist) || statErr == nil && !os.SameFile(ours, now) {
-			err = fmt.Errorf("%s was removed", path)
-		}
-	}
-	return err
 }

@@ -77,7 +77,7 @@ type Broker struct {
 
 // Open reads the broker's state. The caller must be its only broker.
 func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, error) {
-	b := &Broker{Dirs: dirs, User: os.Geteuid(), Values: new(scan.Values), config: config.Watch(dirs.ConfigFile())}
+	b := &Broker{Dirs: dirs, User: os.Geteuid(), Values: new(scan.Values), config: config.WatchBroker(dirs)}
 	_, err := b.config.Get()
 	if err != nil {
 		return nil, err

@@ -1,0 +1,5 @@
+package main
+
+import "agentctl/broker/internal/configfile"
+
+func init() { features = append(features, configfile.Wire) }

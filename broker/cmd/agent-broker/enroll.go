@@ -1,0 +1,85 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"agentctl/broker/api"
+	"agentctl/broker/client"
+	"agentctl/broker/internal/enroll"
+	"agentctl/broker/internal/vault"
+	"agentctl/broker/rpc"
+	"agentctl/platform/keystore"
+	"agentctl/platform/paths"
+)
+
+// enrolmentStep does one part of agentctl-enroll's work, with no privilege. The
+// first three read the passphrase as the first line of standard input.
+//
+//	create STATE     as the service account: set the passphrase
+//	take-over STATE  the same, and take the hand-over that follows the passphrase
+//	hand-over        as the user: write the hand-over to standard output
+//	retire           as the user: delete what was handed over
+func enrolmentStep(args []string) error {
+	input := bufio.NewReader(os.Stdin)
+	passphrase := func() string {
+		line, _ := input.ReadString('\n') // the vault refuses an empty one
+		return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+	}
+	switch step := args[0]; {
+	case len(args) == 2 && (step == "create" || step == "take-over"):
+		var handOver io.Reader
+		if step == "take-over" {
+			handOver = input
+		}
+		if err := lock(args[1]); err != nil {
+			return err
+		}
+		return enroll.Create(paths.Under(args[1]), passphrase(), handOver)
+	case len(args) == 1 && (step == "hand-over" || step == "retire"):
+		dirs, err := paths.PerUser()
+		if err == nil {
+			err = displace(dirs)
+		}
+		if err != nil {
+			return err
+		}
+		if step == "retire" {
+			return enroll.Retire(dirs)
+		}
+		var store vault.Keystore
+		if found := keystore.Find(); found != nil {
+			store = found
+		}
+		return enroll.HandOver(os.Stdout, dirs, store, passphrase())
+	}
+	return api.Errorf(api.Usage, "unexpected arguments %q: see agent-broker --help", args)
+}
+
+// displace stops the user's own broker, unless it has runs, and takes its lock.
+func displace(dirs paths.Dirs) error {
+	ctx := context.Background()
+	conn, err := client.Dial(ctx, dirs.OperatorSocket(), "")
+	if errors.Is(err, client.ErrStopped) {
+		return claim(dirs)
+	} else if err != nil {
+		return err
+	}
+	defer conn.Close()
+	status, err := api.Status.Call(ctx, conn, api.None{})
+	if err != nil {
+		return err
+	}
+	if status.Runs > 0 {
+		return api.Errorf(api.Failed, "the user's own broker has live runs: try again when they are over")
+	}
+	if _, err := api.Stop.Call(ctx, conn, api.None{}); err != nil && !errors.Is(err, rpc.ErrClosed) {
+		return err
+	}
+	<-conn.Context().Done()
+	return claim(dirs)
+}

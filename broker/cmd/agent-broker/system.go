@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"agentctl/broker/api"
+	"agentctl/broker/rpc"
+	"agentctl/platform/paths"
+	"agentctl/systemd"
+)
+
+// serveSystem serves an enrolled user from a service account. An upgrade, which
+// replaces the program, supersedes it.
+func serveSystem(uid int) error {
+	dirs := paths.OfSystem(uid)
+	passed, err := systemd.Listeners()
+	if err != nil {
+		return err
+	}
+	s := &sockets{agent: passed[dirs.AgentSocket()], operator: passed[dirs.OperatorSocket()]}
+	activated := s.agent != nil && s.operator != nil
+	if len(passed) > 0 && !activated {
+		return fmt.Errorf("systemd did not pass both %s and %s", dirs.AgentSocket(), dirs.OperatorSocket())
+	}
+	started := false
+	upgraded, err := watchProgram()
+	if err == nil {
+		err = prepareSystem(dirs)
+	}
+	if err == nil {
+		err = serve(dirs, s, func() { started = true }, upgraded)
+	}
+	if err != nil && activated && !started {
+		s.refuse(api.Errorf(api.Unavailable, "the system broker cannot start: %s", rpc.AsError(err).Message).WithHint("tell an administrator"))
+	}
+	return err
+}
+
+func prepareSystem(dirs paths.Dirs) error {
+	switch account, err := paths.BrokerUID(dirs.UID); {
+	case err != nil:
+		return fmt.Errorf("uid %d is not enrolled: %w", dirs.UID, err)
+	case account != os.Geteuid() || account == dirs.UID:
+		return fmt.Errorf("%s belongs to uid %d: it must be this broker's own account, and not its user's", dirs.State, account)
+	}
+	// The heartbeat is the one file that the user reads, whatever the umask.
+	heartbeat, err := os.OpenFile(api.HeartbeatFile(dirs), os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(heartbeat.Chmod(0o644), heartbeat.Close(), os.MkdirAll(dirs.Awake(), 0o700))
+}
+
+// watchProgram returns a function that says whether another file has taken the
+// place of this program's.
+func watchProgram() (replaced func() bool, _ error) {
+	path, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	ours, err := os.Stat(path)
+	return func() bool {
+		now, err := os.Stat(path)
+		return err == nil && !os.SameFile(ours, now)
+	}, err
+}
