@@ -57,7 +57,7 @@ func requestTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, inRun 
 	if inRun {
 		return task.ExecuteBeside(cmd.Context(), conn, id)
 	}
-	return task.Execute(cmd.Context(), conn, id, os.Stdin, os.Stdout, os.Stderr)
+	return task.ExecuteHere(cmd.Context(), conn, id)
 }
 
 // approvedTask asks to run o's command with spec's secrets. It returns once that

@@ -46,9 +46,17 @@ func Request(ctx context.Context, conn *rpc.Conn, spec api.TaskSpec, waiting fun
 }
 
 // Execute runs an approved task on the given standard streams, and returns its
-// exit status. For a task that starts beside a sandbox they must be pipes.
+// exit status. They should be pipes: a sandbox's must be, and a system broker
+// is not allowed to hold one of the user's files.
 func Execute(ctx context.Context, conn *rpc.Conn, id string, stdin, stdout, stderr *os.File) (int, error) {
 	exit, err := api.ExecuteTask.Call(ctx, conn, api.Target{ID: id}, stdin, stdout, stderr)
+	return exit.Status, err
+}
+
+// ExecuteHere is Execute on this process's own streams, for a requester that is
+// its own launcher.
+func ExecuteHere(ctx context.Context, conn *rpc.Conn, id string) (int, error) {
+	exit, err := api.ExecuteTask.Call(ctx, conn, api.Target{ID: id})
 	return exit.Status, err
 }
 

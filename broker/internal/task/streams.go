@@ -18,8 +18,11 @@ import (
 // editor, and the agent could type commands into that. And since the output of
 // a direct task goes to the agent, it passes through the broker, which takes
 // the values out.
+//
+// A requester that is its own launcher may send none, and keep its terminal or
+// its files out of the broker's hands.
 func (t *task) streams(files []*os.File, hide func(io.Reader) io.Reader) (_ []*os.File, drain func(), _ error) {
-	if len(files) != 3 {
+	if len(files) != 3 && (len(files) > 0 || t.launch.Beside) {
 		return nil, nil, api.Errorf(api.Usage, "a task needs three descriptors: standard input, output and error")
 	}
 	for _, f := range files {
