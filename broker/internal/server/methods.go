@@ -47,6 +47,7 @@ var permitted = map[string]struct {
 	"approval.list":   {Operator, nothing},
 	"deny":            {Operator, nothing},
 	"revoke":          {Operator, nothing},
+	"config.public":   {Operator, nothing},
 	"policy.get":      {Operator, nothing},
 	"audit.snapshot":  {Operator, nothing},
 	"audit.read":      {Operator, nothing},
@@ -64,6 +65,8 @@ var permitted = map[string]struct {
 
 	"approve":        {Operator, rights},
 	"machine.enroll": {Operator, rights},
+	"config.get":     {Operator, rights},
+	"config.set":     {Operator, rights},
 	"policy.set":     {Operator, rights},
 	"passphrase.set": {Operator, rights},
 	"secret.set":     {Operator, rights},
