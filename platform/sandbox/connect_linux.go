@@ -147,10 +147,5 @@ func (c *call) socketpair(kind, pointer uint64) error {
 		return err
 	}
 	numbers := binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, uint32(first)), uint32(second))
-	local := []unix.Iovec{{Base: &numbers[0]}}
-	local[0].SetLen(len(numbers))
-	return c.asCaller(func() error {
-		_, err := unix.ProcessVMWritev(c.thread, local, []unix.RemoteIovec{{Base: uintptr(pointer), Len: len(numbers)}}, 0)
-		return err
-	})
+	return c.asCaller(func() error { return c.write(pointer, numbers) })
 }

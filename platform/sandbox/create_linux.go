@@ -48,7 +48,9 @@ func (c *call) openOrCreate(p place, flags int, mode uint32) (int, error) {
 	handle, file, err := c.file(p)
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		if _, guarded := c.guardedAt(p); guarded {
+		if _, guarded := c.guardedAt(p); guarded && c.isBubblewrap() {
+			return c.makeMountPoint(p)
+		} else if guarded {
 			return -1, errProtected
 		}
 		return unix.Openat(p.dir, p.name, flags|unix.O_EXCL, mode)

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"unsafe"
 
@@ -23,8 +22,8 @@ const (
 // refused are the calls that fail as on a kernel built without them, which is a
 // case that their users already handle.
 var refused = []uint32{
-	// These would open files and connect sockets unseen by the guard.
-	unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2,
+	// This would open files and connect sockets unseen by the guard.
+	unix.SYS_IO_URING_SETUP,
 	// The guard acts for a process, and cannot act under its Landlock rules.
 	unix.SYS_LANDLOCK_CREATE_RULESET,
 	// Keyrings hold credentials, and belong to no namespace.
@@ -53,7 +52,7 @@ func equal(value uint32, then ...program) program { return when(unix.BPF_JEQ, va
 
 // filter is the seccomp program. It sends the guard the calls that can give a
 // file a new name, or reach a socket by one.
-func filter(architecture uint32, guarded bool) program {
+func filter(guarded bool) program {
 	allow, notify := answer(unix.SECCOMP_RET_ALLOW), answer(unix.SECCOMP_RET_USER_NOTIF)
 	if !guarded {
 		notify = allow
@@ -86,17 +85,13 @@ func filter(architecture uint32, guarded bool) program {
 // descriptor on which the guard hears of calls, or -1 in a nested sandbox: the
 // kernel allows one guard, and the outer one stays.
 func restrict(nested bool) (int, error) {
-	architecture, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
-	if !known {
-		return -1, errors.New("there is no system call filter for " + runtime.GOARCH)
-	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return -1, fmt.Errorf("give up new privileges: %w", err)
 	}
 	scopeSignals()
-	notifications, err := install(filter(architecture, true), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	notifications, err := install(filter(true), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if nested && errors.Is(err, unix.EBUSY) {
-		_, err = install(filter(architecture, false), 0)
+		_, err = install(filter(false), 0)
 		return -1, err
 	}
 	return notifications, err

@@ -31,6 +31,7 @@ type guard struct {
 	replace   func(path string, content []byte) bool
 	replacing sync.Mutex
 
+	mountPoints   mountPoints
 	workers, idle atomic.Int32
 }
 
@@ -46,6 +47,7 @@ type guardedCall struct {
 func syscalls() []guardedCall {
 	return append(legacySyscalls(), []guardedCall{
 		{unix.SYS_OPENAT, 2, func(c *call, a arguments) error { return c.open(a[0], a[1], a[2], a[3]) }},
+		{unix.SYS_OPENAT2, 0, func(c *call, a arguments) error { return c.openInRoot(a[0], a[1], a[2]) }},
 		{unix.SYS_MKDIRAT, 0, func(c *call, a arguments) error { return c.mkdir(a[0], a[1], a[2]) }},
 		{unix.SYS_MKNODAT, 0, func(c *call, a arguments) error { return c.mknod(a[0], a[1], a[2], a[3]) }},
 		{unix.SYS_SYMLINKAT, 0, func(c *call, a arguments) error { return c.symlink(a[0], a[1], a[2]) }},
@@ -58,6 +60,7 @@ func syscalls() []guardedCall {
 
 func newGuard(notifications int, v *view, replace func(string, []byte) bool) *guard {
 	g := &guard{notifications: notifications, view: v, names: newNames(v), replace: replace}
+	g.mountPoints.users = map[int]bool{}
 	g.calls = map[int32]func(*call, arguments) error{
 		unix.SYS_SOCKETPAIR: func(c *call, a arguments) error { return c.socketpair(a[1], a[3]) },
 	}
@@ -126,7 +129,9 @@ func (g *guard) work() {
 		if err == nil {
 			err = g.calls[n.number](&c, n.argumentList)
 		}
-		c.finish(err)
+		if c.finish(err); c.afterwards != nil {
+			c.afterwards()
+		}
 	}
 }
 
@@ -151,6 +156,8 @@ type call struct {
 	status  status
 	held    []int // descriptors that are closed when the call ends
 	result  int
+	// afterwards, if set, runs once the caller has its answer.
+	afterwards func()
 }
 
 // assumeIdentity makes files come out as the caller would have made them.
@@ -231,6 +238,14 @@ func (c *call) memory(address uint64, size int) ([]byte, error) {
 	local[0].SetLen(size)
 	n, err := unix.ProcessVMReadv(c.thread, local, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
 	return c.buffer[:max(n, 0)], err
+}
+
+// write copies data to the caller.
+func (c *call) write(address uint64, data []byte) error {
+	local := []unix.Iovec{{Base: &data[0]}}
+	local[0].SetLen(len(data))
+	_, err := unix.ProcessVMWritev(c.thread, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
+	return err
 }
 
 // text copies a C string of the caller's.

@@ -34,7 +34,7 @@ func (v *view) heal() error {
 	}
 	for _, path := range v.policy.Hidden {
 		switch found, ok := look(path); {
-		case !ok || v.scratch[found.device]:
+		case !ok || v.scratch[found.device] || found.is(unix.S_IFSOCK): // the guard sees to sockets
 		case found.isDir:
 			protect(path, errors.Join(v.mountScratch(path, "mode=700"), setMount(unix.AT_FDCWD, path, 0, unix.MOUNT_ATTR_RDONLY)))
 		default:
@@ -47,7 +47,7 @@ func (v *view) heal() error {
 		}
 	}
 	for _, path := range v.guarded {
-		if found, ok := look(path); ok && !(found.isMount && v.holds(path)) {
+		if found, ok := look(path); ok && !found.is(unix.S_IFSOCK) && (!found.isMount || !v.holds(path)) {
 			protect(path, cover(path, path, unix.MOUNT_ATTR_RDONLY))
 		}
 	}

@@ -37,6 +37,7 @@ type keeper struct {
 	sockets  *os.File
 	events   *gob.Encoder
 	replaced chan bool
+	tidy     func() // runs before the keeper exits
 
 	child   int
 	stopped syscall.Signal
@@ -59,12 +60,13 @@ func init() {
 	control := os.NewFile(uintptr(files), "control")
 	k := &keeper{
 		files: files, sockets: os.NewFile(uintptr(files+1), "sockets"),
-		events: gob.NewEncoder(control), replaced: make(chan bool, 1),
+		events: gob.NewEncoder(control), replaced: make(chan bool, 1), tidy: func() {},
 	}
 	if err := k.keep(gob.NewDecoder(control)); err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		k.send(event{Error: err.Error(), Errno: errno})
 	}
+	k.tidy()
 	os.Exit(0)
 }
 
@@ -255,7 +257,7 @@ func (k *keeper) reap(options int) bool {
 			k.status = new(state.ExitStatus())
 		case state.Signaled():
 			k.status = new(128 + int(state.Signal()))
-		case state.Stopped():
+		case state.Stopped() && state.StopSignal() != unix.SIGTRAP: // that is the guard's doing
 			k.stopped = state.StopSignal()
 			k.send(event{Stopped: k.stopped})
 		}

@@ -121,7 +121,9 @@ func (k *keeper) prepare() error {
 	go view.watch()
 	notifications, err := restrict(k.Nested)
 	if err == nil && notifications >= 0 {
-		newGuard(notifications, view, k.replace).hire()
+		guard := newGuard(notifications, view, k.replace)
+		k.tidy = guard.mountPoints.remove
+		guard.hire()
 	}
 	return err
 }

@@ -162,7 +162,7 @@ func (l *launch) protectPlaces(r *resolver) {
 var credentialFiles = []string{
 	"AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG",
 	"AZURE_CONFIG_DIR", "KUBECONFIG", "GNUPGHOME", "PASSWORD_STORE_DIR", "NETRC", "PGPASSFILE", "XAUTHORITY",
-	"GH_CONFIG_DIR", "DOCKER_CONFIG", "SOPS_AGE_KEY_FILE",
+	"GH_CONFIG_DIR", "DOCKER_CONFIG", "SOPS_AGE_KEY_FILE", "npm_config_userconfig", "NPM_CONFIG_USERCONFIG",
 }
 
 // moved returns where variables have put a path that is usually in the home.

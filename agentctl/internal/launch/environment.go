@@ -92,7 +92,7 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 	var failures []error
 	give := func(name string, content []byte) string {
 		file := filepath.Join(l.scratch.given(), name)
-		failures = append(failures, os.WriteFile(file, content, 0o600))
+		failures = append(failures, os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, content, 0o700))
 		return file
 	}
 	set := func(value string, names ...string) {
@@ -107,6 +107,7 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 	set(info.Proxy, proxyVariables...)
 	set(unproxied, "NO_PROXY", "no_proxy", "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
+	set("false", "npm_config_audit")                                                                   // a POST, which would make every install ask
 	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(l.scratch.dir)) // without a parent run's
 	env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
 	env[gatewayVariable] = "http://" + info.Gateway + "/" + info.Capability
@@ -120,9 +121,6 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 	if l.policy != nil {
 		env[paths.SocketVariable] = l.agentSocket()
 		env["TMPDIR"] = l.privateTemp()
-		if len(l.learned.NPM) > 0 {
-			set(give("npmrc", []byte(strings.Join(l.learned.NPM, "\n")+"\n")), "npm_config_userconfig")
-		}
 		if agent := env["SSH_AUTH_SOCK"]; agent != "" && slices.Contains(l.policy.Sockets, resolve(agent)) {
 			env["SSH_AUTH_SOCK"] = resolve(agent)
 		} else {
@@ -130,6 +128,13 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 		}
 	}
 	maps.Copy(env, info.Env)
+	hasLogin := slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool { return strings.HasPrefix(name, npmLogin) })
+	if l.policy != nil || hasLogin {
+		set(give("npmrc", []byte(l.npmSettings())), "npm_config_userconfig")
+	}
+	if script := l.ghWrapper(); script != "" {
+		env["PATH"] = filepath.Dir(give("bin/gh", []byte(script))) + ":" + env["PATH"]
+	}
 	l.reportWithheld(info.Env)
 	return env.list(), errors.Join(failures...)
 }

@@ -72,6 +72,8 @@ type Result struct {
 	// command never did, or it was ended from outside.
 	ID      string
 	Summary api.Summary
+	// Info is what the broker made of the run.
+	Info api.RunInfo
 }
 
 // A launch is one run, from the launcher's side.
@@ -148,7 +150,7 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	result.ID = info.ID
+	result.ID, result.Info = info.ID, info
 
 	command, err := l.command(&info)
 	if err == nil {
@@ -261,9 +263,7 @@ func (l *launch) register(ctx context.Context, conn *rpc.Conn, process *sandbox.
 		return api.RunInfo{}, nil, err
 	}
 	files := slices.DeleteFunc([]*os.File{process.Gateway, process.Agent, process.Handle}, func(f *os.File) bool { return f == nil })
-	if l.policy != nil {
-		spec.PID = process.PID()
-	}
+	spec.PID = process.PID()
 	info, err := api.CreateRun.Call(ctx, conn, spec, files...)
 	// From here on only the broker listens, so a run that has ended is refused at once.
 	process.Gateway.Close()
@@ -278,7 +278,7 @@ func (l *launch) register(ctx context.Context, conn *rpc.Conn, process *sandbox.
 func (l *launch) spec() (api.RunSpec, error) {
 	spec := api.RunSpec{
 		Command: l.Command, Profile: l.Profile, Workspace: l.Workspace, Dir: l.Dir, Home: l.home,
-		Temp: l.temporary(), Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
+		Temp: l.temporary(), Writable: l.Write, Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
 	}
 	if l.harness != nil {
 		spec.Harness = l.harness.Name

@@ -33,9 +33,6 @@ const (
 type learned struct {
 	Version    int      `json:"version"`
 	Registries []string `json:"registries"`
-	// NPM holds the lines of npm's settings that name registries. The file that
-	// they came from is hidden, since it also holds tokens.
-	NPM []string `json:"npm"`
 	// Roots are the CA files that the tools are set to use.
 	Roots []string `json:"roots"`
 }
@@ -86,7 +83,7 @@ func readNPM(out []byte) (found learned) {
 			continue
 		}
 		if name == "registry" || strings.HasSuffix(name, ":registry") {
-			found.Registries, found.NPM = append(found.Registries, value), append(found.NPM, name+"="+withoutLogin(value))
+			found.Registries = append(found.Registries, value)
 		} else if name == "cafile" {
 			found.Roots = append(found.Roots, value)
 		}
@@ -129,7 +126,7 @@ func (l *launch) learn() (all learned) {
 					all.Registries = append(all.Registries, withoutLogin(registry))
 				}
 			}
-			all.NPM, all.Roots = append(all.NPM, found.NPM...), append(all.Roots, found.Roots...)
+			all.Roots = append(all.Roots, found.Roots...)
 		})
 	}
 	asking.Wait()

@@ -2,6 +2,8 @@ package sandbox
 
 import "golang.org/x/sys/unix"
 
+const architecture = unix.AUDIT_ARCH_X86_64
+
 // legacySyscalls are the forms without a directory descriptor, which newer
 // processors' kernels leave out.
 func legacySyscalls() []guardedCall {
@@ -17,4 +19,12 @@ func legacySyscalls() []guardedCall {
 		{unix.SYS_LINK, 0, func(c *call, a arguments) error { return c.link(cwd, a[0], cwd, a[1], 0) }},
 		{unix.SYS_RENAME, 0, func(c *call, a arguments) error { return c.rename(cwd, a[0], cwd, a[1], 0) }},
 	}
+}
+
+func stackPointer(r *unix.PtraceRegs) uint64 { return r.Rsp }
+
+// rewind makes a thread that is leaving a system call make another in its place.
+func rewind(r *unix.PtraceRegs, number, first, second, third uint64) {
+	r.Rax, r.Rdi, r.Rsi, r.Rdx = number, first, second, third
+	r.Rip -= 2
 }

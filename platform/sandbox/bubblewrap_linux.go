@@ -1,0 +1,163 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Harnesses make their own sandboxes with bubblewrap, which cannot do without two
+// things that the guard refuses. Any program can take its name, so neither gives
+// the caller anything that it could not have had.
+
+const (
+	redZone  = 256 // below the stack pointer, and perhaps in use
+	stopPoll = 20 * time.Microsecond
+)
+
+func (c *call) isBubblewrap() bool { return strings.HasPrefix(string(c.status), "Name:\tbwrap\n") }
+
+// openInRoot serves openat2. Its flags are in memory, where they could change once
+// judged, and the guard cannot hand over an O_PATH descriptor. So the guard only
+// resolves the path, and has the caller repeat the call as a plain openat.
+func (c *call) openInRoot(dir, address, howAddress uint64) error {
+	var how unix.OpenHow
+	raw, err := c.memory(howAddress, unix.SizeofOpenHow)
+	if err == nil {
+		_, err = binary.Decode(raw, binary.NativeEndian, &how)
+	}
+	if err != nil || !c.isBubblewrap() || how.Resolve&unix.RESOLVE_IN_ROOT == 0 || how.Flags&unix.O_CREAT != 0 {
+		return unix.ENOSYS // which other callers take for an older kernel
+	}
+	c.mountPoints.keepFor(c.process)
+	path, err := c.resolveInRoot(dir, address, how)
+	if err != nil {
+		return err
+	}
+	if errors.Join(ptrace(unix.PTRACE_SEIZE, c.thread), unix.PtraceInterrupt(c.thread)) == nil {
+		c.afterwards = func() { c.repeatAsOpenat(dir, path, how.Flags) }
+	}
+	return unix.ENOSYS
+}
+
+// resolveInRoot returns a path from dir that has no links in it.
+func (c *call) resolveInRoot(dir, address uint64, how unix.OpenHow) (string, error) {
+	path, err := c.text(address)
+	if err != nil {
+		return "", err
+	}
+	root, err := c.descriptor(dir)
+	if err != nil {
+		return "", err
+	}
+	how.Flags = pathOnly | how.Flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY)
+	how.Resolve |= unix.RESOLVE_NO_MAGICLINKS
+	file, err := c.hold(unix.Openat2(root, path, &how))
+	if err != nil {
+		return "", err
+	}
+	from, fromErr := os.Readlink(descriptorPath(root))
+	to, toErr := os.Readlink(descriptorPath(file))
+	return "./" + strings.TrimLeft(strings.TrimPrefix(to, from), "/"), errors.Join(fromErr, toErr)
+}
+
+func ptrace(request, thread int) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(thread), 0, 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// repeatAsOpenat winds the caller back to its call, as it stops on its way out.
+// The stop is polled for, since the keeper's own wait would collect it.
+func (c *call) repeatAsOpenat(dir uint64, path string, flags uint64) {
+	var registers unix.PtraceRegs
+	for unix.PtraceGetRegs(c.thread, &registers) != nil {
+		if now, _ := readStatus(c.thread); now.number("TracerPid", 0, 10) <= 0 {
+			return
+		}
+		time.Sleep(stopPoll)
+	}
+	address := stackPointer(&registers) - redZone - uint64(len(path)+1)
+	if c.write(address, []byte(path+"\x00")) == nil {
+		rewind(&registers, unix.SYS_OPENAT, dir, address, flags)
+		_ = unix.PtraceSetRegs(c.thread, &registers) // or else the call has simply failed
+	}
+	_ = unix.PtraceDetach(c.thread)
+}
+
+// makeMountPoint serves bubblewrap's creation of a protected name, which it means
+// to cover in turn. The name is given to a socket, which can hold nothing.
+func (c *call) makeMountPoint(p place) (int, error) {
+	dir, err := unix.FcntlInt(uintptr(p.dir), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	c.mountPoints.keepFor(c.process)
+	if err := c.mountPoints.make(place{dir: dir, name: p.name}); err != nil {
+		unix.Close(dir)
+		return -1, err
+	}
+	return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+}
+
+// mountPoints are removed once no bubblewrap is running.
+type mountPoints struct {
+	mu    sync.Mutex
+	users map[int]bool
+	made  []place
+}
+
+func (m *mountPoints) make(p place) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := unix.Mknodat(p.dir, p.name, unix.S_IFSOCK|0o444, 0)
+	if err == nil {
+		m.made = append(m.made, p)
+	}
+	return err
+}
+
+// keepFor keeps every mount point until a process exits.
+func (m *mountPoints) keepFor(pid int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.users[pid] {
+		return
+	}
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	m.users[pid] = true
+	go func() {
+		defer unix.Close(process)
+		for n := 0; n <= 0; {
+			n, _ = unix.Poll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, -1)
+		}
+		m.mu.Lock()
+		delete(m.users, pid)
+		last := len(m.users) == 0
+		m.mu.Unlock()
+		if last {
+			m.remove()
+		}
+	}()
+}
+
+func (m *mountPoints) remove() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.made {
+		if found, err := examine(p.dir, p.name); err == nil && found.is(unix.S_IFSOCK) {
+			_ = unix.Unlinkat(p.dir, p.name, 0)
+		}
+		unix.Close(p.dir)
+	}
+	m.made = nil
+}

@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package sandbox
-
-func legacySyscalls() []guardedCall { return nil }
