@@ -1,0 +1,59 @@
+package ebpf
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A Process is what /proc tells any user of one.
+type Process struct {
+	// PIDs are its numbers, from this PID namespace inwards.
+	PIDs []int
+	uids []int
+}
+
+// ReadProcess describes a live process.
+func ReadProcess(pid int) (p Process, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	for line := range strings.Lines(string(status)) {
+		switch name, value, _ := strings.Cut(line, ":"); name {
+		case "NSpid":
+			p.PIDs = numbers(value)
+		case "Uid":
+			p.uids = numbers(value)
+		}
+	}
+	return p, err
+}
+
+// BelongsTo reports whether each of the process's user ids is uid.
+func (p Process) BelongsTo(uid int) bool {
+	for _, own := range p.uids {
+		if own != uid {
+			return false
+		}
+	}
+	return len(p.uids) > 0
+}
+
+// Children lists the children of all of a process's threads.
+func Children(pid int) (children []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // a thread that has ended has none
+		children = append(children, numbers(string(text))...)
+	}
+	return children
+}
+
+func numbers(text string) (all []int) {
+	for field := range strings.FieldsSeq(text) {
+		if n, err := strconv.Atoi(field); err == nil {
+			all = append(all, n)
+		}
+	}
+	return all
+}
