@@ -51,8 +51,8 @@ type Link struct {
 	runs map[string]*authority.Run
 }
 
-// Connect links a broker to the sensor at socket, which must run as account.
-func Connect(b *core.Broker, socket string, account func() (int, error)) *Link {
+// NewLink links a broker to the sensor at socket, which must run as account.
+func NewLink(b *core.Broker, socket string, account func() (int, error)) *Link {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &Link{broker: b, socket: socket, account: account, ctx: ctx, runs: map[string]*authority.Run{}}
 	if runtime.GOOS != "linux" {
@@ -63,12 +63,14 @@ func Connect(b *core.Broker, socket string, account func() (int, error)) *Link {
 	b.OnRunStart = append(b.OnRunStart, l.runStarted)
 	b.OnRunEnd = append(b.OnRunEnd, l.runEnded)
 	b.OnStop = append(b.OnStop, stop)
-	go func() {
-		for tick := time.Tick(redial); b.Context.Err() == nil; <-tick {
-			l.connect()
-		}
-	}()
 	return l
+}
+
+// Keep connects whenever there is a sensor to connect to, until the broker stops.
+func (l *Link) Keep() {
+	for tick := time.Tick(redial); l.ctx.Err() == nil; <-tick {
+		l.connect()
+	}
 }
 
 // Status asks the sensor how it is.

@@ -24,7 +24,10 @@ type Connection struct {
 	// Entry is the run whose own listener it arrived on, if any.
 	Entry *authority.Run
 
-	raw       *net.UnixConn
+	// A connection has one of these two. A machine's has no Cred.
+	raw     *net.UnixConn
+	machine *api.Machine
+
 	ungreeted *time.Timer
 
 	mu          sync.Mutex
@@ -92,7 +95,8 @@ func (s *Server) hello(p *Peer, greeting api.Greeting) (api.Welcome, error) {
 	}
 	if greeting.Token != "" {
 		run, ok := s.broker.Runs.Asker(greeting.Token, p.Entry)
-		if !ok {
+		// A token that the shared socket would take is for a run on this machine.
+		if !ok || p.machine != nil && run.Machine != p.machine.Name {
 			p.refusal = api.Errorf(api.Denied, "the run that this process belongs to has ended").WithHint("start a new one with: agentctl run")
 			return welcome, p.refusal
 		}
@@ -117,6 +121,8 @@ func (s *Server) Within(p *Peer) *authority.Run {
 		return token
 	case p.Entry != nil:
 		return p.Entry
+	case p.machine != nil:
+		return nil
 	}
 	runs := slices.DeleteFunc(s.broker.Runs.List(), func(run *authority.Run) bool { return run.Confined })
 	if len(runs) == 0 {

@@ -7,6 +7,7 @@ type Socket uint8
 const (
 	Agent    Socket = 1 << iota // creates runs and asks
 	Operator                    // approves and administers
+	Machine                     // an enrolled machine's agent channel, over vsock
 )
 
 // need is what a connection must have shown.
@@ -27,14 +28,14 @@ var permitted = map[string]struct {
 	on    Socket
 	needs need
 }{
-	"hello":        {Agent | Operator, nothing},
-	"status":       {Agent | Operator, nothing},
-	"pending.list": {Agent | Operator, nothing},
-	"pending.get":  {Agent | Operator, nothing},
+	"hello":        {Agent | Operator | Machine, nothing},
+	"status":       {Agent | Operator | Machine, nothing},
+	"pending.list": {Agent | Operator | Machine, nothing},
+	"pending.get":  {Agent | Operator | Machine, nothing},
 
-	"run.create":      {Agent, nothing},
-	"run.finish":      {Agent, nothing},
-	"call.decide":     {Agent, nothing},
+	"run.create":      {Agent | Machine, nothing},
+	"run.finish":      {Agent | Machine, nothing},
+	"call.decide":     {Agent | Machine, nothing},
 	"task.request":    {Agent, nothing},
 	"task.execute":    {Agent, nothing},
 	"task.signal":     {Agent, nothing},

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,6 +36,9 @@ type Server struct {
 	handlers map[string]handler
 	started  time.Time
 	attempts attempts
+
+	serving     sync.Once
+	whenServing []func()
 }
 
 // New returns a Server with the methods for runs and approvals. Features add
@@ -46,7 +50,7 @@ func New(broker *core.Broker) *Server {
 	Handle(s, api.Status, s.status)
 	Handle(s, api.Stop, s.stop)
 	Handle(s, api.Watch, s.watch)
-	Handle(s, api.CreateRun, s.createRun)
+	Handle(s, api.CreateMachineRun, s.createAnyRun)
 	Handle(s, api.FinishRun, s.finishRun)
 	Handle(s, api.ListRuns, s.listRuns)
 	Handle(s, api.DecideCall, s.decideCall)
@@ -66,9 +70,17 @@ func Handle[P, R any](s *Server, method api.Method[P, R], serve func(*Peer, P) (
 	}
 }
 
+// WhenServing runs work in the background once every feature has been wired.
+func (s *Server) WhenServing(work func()) { s.whenServing = append(s.whenServing, work) }
+
 // Serve accepts connections until the broker stops or, for a run's own
 // listener, until entry ends. It closes ln.
 func (s *Server) Serve(ln *net.UnixListener, socket Socket, entry *authority.Run) {
+	s.serving.Do(func() {
+		for _, work := range s.whenServing {
+			go work()
+		}
+	})
 	ctx := s.broker.Context
 	if entry != nil {
 		ctx = entry.Context()
@@ -101,13 +113,22 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, c *Connection, m
 		return
 	}
 	c.raw = conn
+	s.open(ctx, conn, c, memory)
+	c.refusal = s.admit(conn, c)
+	c.serve()
+}
+
+func (s *Server) open(ctx context.Context, conn net.Conn, c *Connection, memory *semaphore.Weighted) {
 	c.Conn = rpc.New(ctx, conn, rpc.Options{
 		Sender: c.Cred.PID, Memory: memory,
 		Fallback: func(_ context.Context, req *rpc.Request) (jsontext.Value, error) { return s.dispatch(c, req) },
 	})
+}
+
+func (c *Connection) serve() {
 	// One that is refused stays open just long enough to be told why.
 	patience := greetingTimeout
-	if c.refusal = s.admit(conn, c); c.refusal != nil {
+	if c.refusal != nil {
 		patience = time.Second
 	}
 	c.ungreeted = time.AfterFunc(patience, func() { c.Conn.Close() })
@@ -129,6 +150,8 @@ func (s *Server) dispatch(c *Connection, req *rpc.Request) (result jsontext.Valu
 	switch {
 	case serve == nil:
 		return nil, api.Errorf(rpc.MethodNotFound, "there is no method %.64q", req.Method)
+	case row.on&c.Socket == 0 && c.Socket == Machine:
+		return nil, api.Errorf(api.Denied, "%s is not permitted from another machine", req.Method).WithHint("run the command on the host")
 	case row.on&c.Socket == 0:
 		return nil, api.Errorf(api.Denied, "%s is not permitted on this socket", req.Method)
 	}
