@@ -19,6 +19,6 @@ func Marks() []Mark {
 	return []Mark{
 		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed, RunsProjectCode, ToolData,
 		ModelHost, Routed, Fetches, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted, OutsideGrant,
-		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool,
+		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background,
 	}
 }

@@ -100,18 +100,19 @@ type Mark string
 // Marks that the gateway and the engine set. Those that come from reading a
 // tool call are in marks.go.
 const (
-	ModelHost     Mark = "model_host"      // the host is a model API
-	Routed        Mark = "routed"          // a route in config.json names the host
-	Fetches       Mark = "fetches"         // only reads: GET, HEAD, git fetch, a GraphQL query
-	Uploads       Mark = "uploads"         // a file upload to a model host
-	ForeignKey    Mark = "foreign_key"     // a model request under an API key that is not the run's
-	HostedTool    Mark = "hosted_tool"     // a tool that the provider runs itself
-	CarriesSecret Mark = "carries_secret"  // a secret bound for a host that has no claim to it
-	Tunnelled     Mark = "tunnelled"       // the payload is not inspected
-	Granted       Mark = "granted"         // uses a credential within a grant that a person gave
-	OutsideGrant  Mark = "outside_grant"   // would use a standing login for more than reading
-	ReleasesValue Mark = "releases_secret" // a task that is given a vault secret
-	ReadOnlyTool  Mark = "read_only_tool"  // an MCP tool that was pinned as read-only
-	ChangedTool   Mark = "changed_tool"    // an MCP tool whose definition differs from its pin
-	OpaqueTool    Mark = "opaque_tool"     // an MCP tool whose arguments do not show its effect
+	ModelHost     Mark = "model_host"         // the host is a model API
+	Routed        Mark = "routed"             // a route in config.json names the host
+	Fetches       Mark = "fetches"            // only reads: GET, HEAD, git fetch, a GraphQL query
+	Uploads       Mark = "uploads"            // a file upload to a model host
+	ForeignKey    Mark = "foreign_key"        // a model request under an API key that is not the run's
+	HostedTool    Mark = "hosted_tool"        // a tool that the provider runs itself
+	CarriesSecret Mark = "carries_secret"     // a secret bound for a host that has no claim to it
+	Tunnelled     Mark = "tunnelled"          // the payload is not inspected
+	Granted       Mark = "granted"            // uses a credential within a grant that a person gave
+	OutsideGrant  Mark = "outside_grant"      // would use a standing login for more than reading
+	ReleasesValue Mark = "releases_secret"    // a task that is given a vault secret
+	ReadOnlyTool  Mark = "read_only_tool"     // an MCP tool that was pinned as read-only
+	ChangedTool   Mark = "changed_tool"       // an MCP tool whose definition differs from its pin
+	Background    Mark = "harness_background" // a harness's own telemetry or plugin check
+	OpaqueTool    Mark = "opaque_tool"        // an MCP tool whose arguments do not show its effect
 )

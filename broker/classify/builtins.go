@@ -8,9 +8,11 @@ import (
 
 func builtinCommands() []command {
 	return []command{
-		{names: ": true false test [ wait sleep jobs fg bg disown umask ulimit shopt hash help times let getopts unalias dirs " +
-			"return break continue setopt unsetopt clear reset tput stty tty sync", instead: subscripts},
+		{names: ": true false test [ wait sleep jobs fg bg disown umask ulimit help times let getopts unalias dirs " +
+			"return break continue unsetopt clear reset tput stty tty sync", instead: subscripts},
 		{names: "history", operands: "write", when: []command{{names: "-c -d", does: &disrupts}}},
+		{names: "shopt setopt", instead: func(c *call) { c.dotted = c.dotted || strings.Contains(strings.ToLower(c.plain), "dot") }},
+		{names: "hash enable", operands: "text", when: []command{{names: "-p -f", does: &hidden}}},
 		{names: "exit", instead: func(c *call) { c.after = &outcome{} }},
 		{names: "cd pushd", instead: changeDirectory},
 		{names: "popd", instead: func(c *call) { c.leave(c.value(c.state, stack)) }},
@@ -167,7 +169,7 @@ func printf(c *call) {
 	c.say(out.String())
 }
 
-// trap reads its command now, and has it read again when the script ends.
+// trap reads its command now, and has it read again when its list of commands ends.
 func trap(c *call) {
 	if len(c.operands) > 1 && c.operands[0] != "-" {
 		c.evaluate(c.operands[0], c.state)
@@ -184,7 +186,7 @@ func subscripts(c *call) {
 
 func (r *reader) subscript(text string) {
 	name, index, _ := strings.Cut(text, "[")
-	if name != "" && isNameByte(name[len(name)-1]) && !strings.Contains(name, "\n") && (strings.HasPrefix(index, "$(") || strings.HasPrefix(index, "`")) {
+	if len(index) > 1 && name != "" && isNameByte(name[len(name)-1]) && !strings.Contains(name, "\n") && (strings.HasPrefix(index, "$(") || strings.HasPrefix(index, "`")) {
 		r.obscure(text, "bash may run the command in a quoted subscript")
 	}
 }

@@ -39,6 +39,9 @@ func (c *call) run(words []string) {
 	}
 	first := words[0]
 	c.name, c.args, c.dashes = path.Base(first), words[1:], -1
+	if sub, ok := strings.CutPrefix(c.name, "git-"); ok && c.commands["git"].sub(sub) >= 0 {
+		c.name, c.args = "git", slices.Concat([]string{sub}, c.args)
+	}
 	c.evidence, c.context = c.name, steering(c.state)
 	cmd := c.lookup()
 	switch {
@@ -118,7 +121,7 @@ func (c *call) known(top *command) {
 	if c.args = after; len(named) > 0 {
 		c.evidence = c.name + " " + strings.Join(named, " ")
 	}
-	if asksForHelp(cmd, after) {
+	if asksForHelp(top, named, after) {
 		return
 	}
 	c.split(top, before)
@@ -133,11 +136,16 @@ func (c *call) known(top *command) {
 	}
 }
 
-func asksForHelp(cmd *command, args []string) bool {
-	if len(args) == 0 || args[len(args)-1] != "--help" && args[len(args)-1] != "--version" {
+func asksForHelp(top *command, named, args []string) bool {
+	last := len(args) - 1
+	switch {
+	case last < 0:
 		return false
+	case last > 0: // after subcommands that the table does not list
+		return args[last] == "--help" && len(top.subs) > 0 && top.does != nil && top.does.Has(action.ChangesRemote) &&
+			!slices.ContainsFunc(args[:last], isOption)
 	}
-	return len(args) == 1 || cmd.anywhere && !slices.ContainsFunc(args[:len(args)-1], isOption)
+	return among("--help --version", args[0]) || len(top.subs) > 0 && (among("-h -help", args[0]) || len(named) == 0 && among("-v -version", args[0]))
 }
 
 // apply adds the parts that a row describes.
@@ -314,7 +322,7 @@ func (c *call) effectBecause(template *action.Part, evidence string) {
 	if c.stdin != "" && (p.Tier >= action.Opaque || p.Has(action.ChangesRemote)) {
 		p.Context += digest(c.sized(c.stdin))
 	}
-	if p.Service == action.GitRemote && c.state.dir != c.env.Workspace {
+	if p.Has(action.ChangesRemote) && c.state.dir != c.env.Workspace { // the directory chooses what is sent, and where
 		p.Context += c.state.dir
 	}
 	if p.Scope != action.Repository {

@@ -24,6 +24,8 @@ type Env struct {
 	Files           files.FS
 	// Describe, if set, adds what is known of a part's host.
 	Describe func(*action.Part)
+	// Identify, if set, adds what is known of an MCP tool that is called by its harness's name.
+	Identify func(*MCPCall)
 }
 
 // Shell classifies a shell line. Like Call and MCP, it leaves the action's
@@ -48,7 +50,7 @@ func Call(env Env, tool string, input []byte) action.Action {
 	r := newReader(&env)
 	text := ""
 	v, ok := r.decode(input)
-	if inner := v.Text(); strings.HasPrefix(inner, `{"`) { // arguments as some providers send them
+	if inner := v.Text(); isObject(inner) { // arguments as some providers send them
 		v, ok = r.decode([]byte(inner))
 	}
 	if ok {
@@ -58,6 +60,11 @@ func Call(env Env, tool string, input []byte) action.Action {
 		text = string(input)
 	}
 	return r.finish(action.ToolCall, tool, text)
+}
+
+func isObject(text string) bool {
+	rest, ok := strings.CutPrefix(strings.TrimSpace(text), "{")
+	return ok && strings.HasPrefix(strings.TrimSpace(rest), `"`)
 }
 
 func (r *reader) fits(size int) bool {

@@ -61,11 +61,22 @@ func cloudCommands() []command {
 		}},
 		{names: "sops", does: &manages, when: []command{{names: "-d --decrypt", does: &reveals}}, subs: []command{{names: "decrypt exec-env", does: &reveals}}},
 		{names: "pulumi cdk cdktf sam serverless sls sst vercel netlify fly flyctl heroku railway wrangler firebase supabase amplify eb " +
-			"argocd flux nomad consul skaffold kamal cap eas doppler stripe", does: &changes, anywhere: true, subs: verbs(
+			"argocd flux nomad consul skaffold kamal cap eas doppler stripe istioctl linkerd velero kops etcdctl rabbitmqctl " +
+			"flyway liquibase twilio fastlane databricks pscale neonctl turso", does: &changes, anywhere: true, subs: verbs(
+			command{names: "deploy", does: &changes, when: dryRun},
+			command{names: "start", then: func(c *call) {
+				if c.evidence == "supabase start" { // its local stack
+					c.effect(&manages)
+				} else {
+					c.effect(&changes)
+				}
+			}},
 			command{names: "token auth:token", does: &reveals},
 			command{names: "up publish", does: &changes},
 			command{names: "dev build synth serve init local emulators:* types package", does: &runs},
 		)},
+		{names: "kafka-topics kafka-topics.* kafka-configs kafka-configs.* kafka-consumer-groups kafka-consumer-groups.*", does: &changes, when: []command{{names: "--list --describe", does: &queries}}},
+		{names: "dbt", does: &runs, subs: []command{{names: "run build seed snapshot run-operation", does: &changes}}},
 		{names: "ansible ansible-playbook salt fab packer", does: &changes, when: []command{{names: "--check --syntax-check --list-*", does: &runs}},
 			subs: []command{{names: "validate fmt", does: &builds}}},
 	}

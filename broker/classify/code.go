@@ -3,17 +3,19 @@ package classify
 import (
 	"slices"
 	"strings"
+
+	"agentctl/broker/netaddr"
 )
 
 // What functions of the common scripting languages do with a literal argument.
 const (
 	shellCallers = "system os.system *popen *execSync *execFileSync *spawnSync exec spawn *process.exec *process.spawn " +
-		"subprocess.* shell_exec passthru os.execute os.execvp pty.spawn script"
-	deleteCallers = "*rmtree os.remove os.unlink os.rmdir os.removedirs *rmSync *unlinkSync *rmdirSync fs.rm *rm_rf *rm_r " +
+		"subprocess.* *.system *check_call *check_output *Popen *getoutput run shell_exec passthru os.execute os.execvp pty.spawn script"
+	deleteCallers = "*rmtree os.remove os.unlink os.rmdir os.removedirs *rmSync *unlinkSync *rmdirSync *.rm *rm_rf *rm_r " +
 		"File.delete unlink remove_tree Deno.remove*"
 	writeCallers  = "*writeFileSync *appendFileSync *.writeFile *.appendFile File.write file_put_contents"
 	sendCallers   = "requests.post requests.put requests.patch requests.delete httpx.post httpx.put httpx.delete axios.post"
-	pathBuilders  = "*expanduser *Path *abspath *realpath *expand_path"
+	pathBuilders  = "*expanduser *Path *abspath *realpath *expand_path *path.join *path.resolve"
 	evalCallers   = "exec eval Function os.system system *execSync"
 	sourceCallers = "*b64decode *decodebytes atob *fromhex *unhexlify *urlopen requests.get *decompress marshal.loads codecs.decode " +
 		"*decode_base64 *decode64 base64_decode file_get_contents *fromCharCode pack"
@@ -32,7 +34,7 @@ func (c *call) code(code string) {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(code, w) })
 	}
 	switch {
-	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")):
+	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")), has("eval decode", "eval unpack"):
 		c.effectBecause(&hidden, c.name+" runs code that is decoded or downloaded")
 	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") && has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
 		c.effectBecause(&hidden, c.name+" connects a shell to a socket")
@@ -48,6 +50,8 @@ func (c *call) code(code string) {
 		}
 		name := c.tilde(l.text, c.state)
 		switch {
+		case strings.HasPrefix(name, "http") && netaddr.SpaceOfHost(hostOf(name)) == netaddr.Forbidden && among("*get *urlopen fetch *Request", caller):
+			c.effectBecause(&reveals, c.name+" asks a cloud's metadata service")
 		case strings.HasPrefix(after, ").unlink(") || strings.HasPrefix(after, ").rmdir("):
 			c.touch(remove, name)
 		case strings.HasPrefix(after, ").write_"):
@@ -64,6 +68,11 @@ func (c *call) code(code string) {
 			}
 			c.maybeShell(join(words))
 		case among(deleteCallers, caller):
+			if together > 1 && strings.HasSuffix(before, "join(") {
+				name += "/" + found[i+1].text
+			} else if strings.HasSuffix(before, "join(") || strings.HasPrefix(strings.TrimLeft(after, " "), "+") {
+				name += "/" + someFile // the rest is computed
+			}
 			c.touch(remove, name)
 		case among(writeCallers, caller), caller == "open" && among("w* a*", modeAfter(code, found, i)):
 			c.touch(write, name)
@@ -71,7 +80,7 @@ func (c *call) code(code string) {
 			c.reach(l.text, "POST", &changes)
 		}
 		// A path that is assigned or joined may be written later; one that is printed or compared is not.
-		c.literalPath(name, writes && (among("*= *+ */", before) || among("*join *resolve", caller) || strings.HasSuffix(before, "Path(")))
+		c.literalPath(name, writes && (among("*= *+ */", before) || among("*join( *resolve( *Path(", before)))
 	}
 }
 

@@ -150,7 +150,8 @@ func (c *call) option(cmd *command, args []string) int {
 	}
 	kind, valued := cmd.valued[name]
 	if !valued && attached && len(name) > 3 && name[1] == '-' {
-		kind = cmd.abbreviated(name)
+		name = cmd.unabbreviated(name)
+		kind, valued = cmd.valued[name]
 	}
 	if valued && kind == "" {
 		kind = text
@@ -163,15 +164,15 @@ func (c *call) option(cmd *command, args []string) int {
 	return 1
 }
 
-// abbreviated returns the role of the option that name is short for, if it has one.
-func (cmd *command) abbreviated(name string) role {
-	full := ""
-	for option, kind := range cmd.valued {
-		if kind != "" && option > full && strings.HasPrefix(option, name) {
+// unabbreviated returns the option with a value that name is short for, or else name.
+func (cmd *command) unabbreviated(name string) string {
+	full := name
+	for option := range cmd.valued {
+		if option > full && strings.HasPrefix(option, name) {
 			full = option
 		}
 	}
-	return cmd.valued[full]
+	return full
 }
 
 // descend finds the subcommand that args name. It returns the row, the words

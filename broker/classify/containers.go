@@ -71,18 +71,20 @@ func containerCommands() []command {
 				{names: "list ls status get history show search pull diff repo dependency dep", does: &queries, operands: "text"},
 				{names: "template lint package create version env", does: &builds},
 			}},
+		{names: "ko", does: &publishes, subs: []command{{names: "version", does: &inert}}},
 		{names: "kustomize kubeconform", does: &builds},
 	}
 }
 
 // container reads the options by which a container reaches its host.
 func container(c *call) {
-	if c.has("--privileged --device --cap-add") || slices.Contains(c.given("--pid --ipc --userns"), "host") ||
+	grants := func(capability string) bool { return !among("*SYS_PTRACE *NET_BIND_SERVICE *IPC_LOCK", capability) }
+	if c.has("--privileged --device") || slices.ContainsFunc(c.given("--cap-add"), grants) || slices.Contains(c.given("--pid --ipc --userns"), "host") ||
 		strings.Contains(strings.Join(c.given("--security-opt"), ""), "unconfined") {
 		c.effectBecause(&escalates, "the container gets the rights of the host's root")
 	}
 	for _, mount := range c.given("-v --volume --mount") {
-		from, _, _ := strings.Cut(mount, ":")
+		from, _, _ := strings.Cut(strings.TrimPrefix(mount, "="), ":")
 		for field := range strings.SplitSeq(mount, ",") {
 			if key, value, _ := strings.Cut(field, "="); key == "source" || key == "src" {
 				from = value

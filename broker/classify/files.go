@@ -18,7 +18,8 @@ func fileCommands() []command {
 		{names: "sort", operands: "read", options: "-k -t -S -T -o=write --output=write --compress-program=shell", passes: true},
 		{names: "uniq", operands: "read write", options: "-f -s -w", passes: true},
 		{names: "tac", operands: "read", passes: true},
-		{names: "nl wc less more bat batcat most strings fold fmt expand unexpand column comm join paste pr look cmp tsort colrm " +
+		{names: "less", operands: "read", then: editorCommands},
+		{names: "nl wc more bat batcat most strings fold fmt expand unexpand column comm join paste pr look cmp tsort colrm " +
 			"md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum file hexdump hd od nm objdump " +
 			"readelf otool size xmllint glow csvlook pdfinfo identify ffprobe mediainfo shellcheck hadolint yamllint actionlint " +
 			"markdownlint lipo", operands: "read", options: "--pager=shell --output=write"},
@@ -73,7 +74,7 @@ func fileCommands() []command {
 		{names: "tar gtar bsdtar", instead: tar},
 		{names: "zip", operands: "write tree", options: "-x -i -P -TT=shell --unzip-command=shell", when: []command{{names: "-m --move", operands: "write move"}}},
 		{names: "unzip", operands: "read text", options: "-d=chdir -x -P", does: &edits, when: []command{{names: "-l -p -t -v -Z", does: &inert}}},
-		{names: "7z 7za 7zz unrar cpio ar", does: &edits, operands: "text tree"},
+		{names: "7z 7za 7zz unrar cpio ar", does: &runs, operands: "text tree"},
 		{names: "zipinfo", operands: "read"},
 		{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 brotli", operands: "write", options: "-o=write", decodes: true,
 			when: []command{{names: "-c --stdout -l -t", operands: "tree"}}},
@@ -126,6 +127,8 @@ func listsNames(c *call) {
 		for _, pattern := range c.operands {
 			c.say(c.abs(pattern) + "\n")
 		}
+	case len(c.operands) == 1 && c.scope(c.resolve(c.abs(c.operands[0]))) == action.Repository && !hasGap(c.operands[0]):
+		c.say(c.operands[0] + "\n./" + someFile + "\n") // a file's own name, or the names in a directory
 	}
 }
 
@@ -165,6 +168,8 @@ func (c *call) deliver(from, to string, links bool) {
 	c.touch(fill, to)
 	if content, ok := c.stored(from); ok {
 		c.store(to, content, false)
+	} else if isInstalled(from) { // a program under another name
+		c.store(to, from+` "$@"`, false)
 	}
 	if links && !hasGap(c.abs(to)) {
 		put(&c.links, c.resolve(c.abs(to)), c.resolve(c.abs(from)))

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -68,6 +69,9 @@ func narrowed(expression []string) []string {
 			names = append(names, "/", "/*") // everything
 		} else {
 			names = append(names, "/**/"+name)
+			if hits, _ := path.Match(name, ".git"); hits { // find's wildcards match hidden names
+				names = append(names, "/.git")
+			}
 		}
 		name = ""
 	}
@@ -92,6 +96,11 @@ func narrowed(expression []string) []string {
 		case "-path", "-ipath", "-wholename":
 			if !negated && name == "" && strings.Trim(next, "*?./") != "" {
 				name = strings.TrimLeft(next, "*/")
+			}
+		case "-regex", "-iregex": // only a plain ending narrows
+			if ending := next[strings.LastIndexByte(next, '.')+1:]; !negated && name == "" && strings.HasSuffix(next, `\.`+ending) &&
+				!strings.Contains(next, "|") && !strings.ContainsAny(ending, `*+?([\`) {
+				name = "*." + strings.TrimSuffix(ending, "$")
 			}
 		case "-empty":
 			if !negated && name == "" {

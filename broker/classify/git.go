@@ -13,6 +13,9 @@ const gitProgramKeys = "core.hookspath core.fsmonitor core.sshcommand core.pager
 	"sequence.editor pager.* *.helper *.program *.command *.cmd *.textconv *.driver *.clean *.smudge *.process diff.external " +
 	"*.uploadpack *.receivepack include.path includeif.* init.templatedir *.insteadof *.pushinsteadof interactive.difffilter"
 
+// How the names of branches start, where they might be taken for files.
+const branchPrefixes = "origin/* upstream/* feature/* feat/* fix/* bugfix/* hotfix/* chore/* dependabot/* renovate/*"
+
 func gitCommands() []command {
 	const transport = "--upload-pack=shell --receive-pack=shell --exec=shell --depth -o --push-option -b --branch --filter -j"
 	const message = "-m --message -F=read --file=read"
@@ -31,10 +34,11 @@ func gitCommands() []command {
 				when: []command{{names: "--no-index", operands: "text tree"}}},
 			{names: "ls-files", does: &inspects, operands: "text", then: trackedFiles},
 			{names: "rev-parse", does: &inspects, operands: "text", then: repositoryPaths},
-			{names: "archive format-patch bundle", does: &inspects, options: "-o=write --output=write --output-directory=create"},
+			{names: "bundle", does: &inspects, subs: []command{{names: "create", does: &inspects, operands: "write text"}}},
+			{names: "archive format-patch", does: &inspects, options: "-o=write --output=write --output-directory=create"},
 
 			{names: "add stage", does: &edits},
-			{names: "apply am", does: &edits, then: func(c *call) {
+			{names: "apply am", does: &edits, when: []command{{names: "--unsafe-paths", does: &runs}}, then: func(c *call) {
 				if patchInput(c); c.has("-R --reverse") && hasGap(c.stdin) && !c.has("--cached --check") {
 					c.effect(&discards) // as in git diff | git apply -R
 				}
@@ -54,7 +58,7 @@ func gitCommands() []command {
 				{names: "-W --worktree", does: &discards}, {names: "-S --staged --ours --theirs", does: &edits},
 			}},
 			{names: "reset", does: &edits, operands: "text", when: []command{{names: "--hard --merge", does: &discards}}},
-			{names: "read-tree checkout-index", does: &edits, operands: "text", when: []command{{names: "--reset -f --force", does: &discards}}},
+			{names: "read-tree checkout-index", does: &edits, operands: "text", options: "--prefix=fill", when: []command{{names: "--reset -f --force", does: &discards}}},
 			{names: "clean", does: &discards, operands: "text", options: "-e --exclude", when: []command{{names: "-n --dry-run", does: &inspects}}},
 			{names: "stash", does: &edits, operands: "text", options: "-m", subs: []command{
 				{names: "list show", does: &inspects, operands: "text"}, {names: "drop clear", does: &discards, operands: "text"},
@@ -66,6 +70,7 @@ func gitCommands() []command {
 			{names: "filter-branch filter-repo prune", does: &discards, operands: "text"},
 			{names: "worktree", does: &edits, operands: "text", subs: []command{
 				{names: "list", does: &inspects},
+				{names: "move", does: &edits, operands: "move fill"},
 				{names: "add", does: &edits, operands: "create text", options: "-b -B"},
 				{names: "remove", does: &edits, operands: "remove", when: []command{{names: "-f --force", does: &discards}}},
 			}},
@@ -143,7 +148,7 @@ func checkout(c *call) {
 		_, err := c.env.Files.Stat(c.abs(operand))
 		extension := strings.TrimPrefix(path.Ext(operand), ".")
 		files = err == nil || isPattern(operand) || among(". ./* ../* :/* */", operand) ||
-			extension != "" && extension != "x" && len(extension) <= 5 && strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz") == ""
+			!among(branchPrefixes, operand) && extension != "" && extension != "x" && len(extension) <= 5 && strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz") == ""
 	}
 	if c.has("-f --force") || files && (!c.has("--ours --theirs") || operand == ".") {
 		c.effect(&discards)

@@ -8,7 +8,7 @@ import (
 
 func interpreterCommands() []command {
 	return []command{
-		{names: "sh bash zsh dash ksh ash mksh csh tcsh fish", operands: "rest", options: "-o -O --rcfile=read --init-file=read", then: shellInterpreter},
+		{names: "sh bash zsh dash ksh ash mksh csh tcsh fish", operands: "rest", options: "-o -O --command=shell --rcfile=read --init-file=read", then: shellInterpreter},
 		{names: "python pypy ipython", instead: python},
 		{names: "node nodejs tsx ts-node", operands: "rest", options: "-e --eval -p --print -r --require --import --loader",
 			when: []command{{names: "-v -c --check", does: &builds}, {names: "--test", does: &loads}}, then: interpreter("-e --eval -p --print")},
@@ -53,11 +53,15 @@ func (c *call) runFile(name string, args []string, isShell bool) {
 
 func shellInterpreter(c *call) {
 	args := c.operands
-	for len(args) > 0 && strings.HasPrefix(args[0], "+") { // +x, +o name
-		args = args[1:]
+	if len(args) > 0 && strings.HasPrefix(args[0], "+") { // +x and +o name are options too
+		c.operands = nil
+		c.split(c.commands["sh"], slices.Concat([]string{"-e" + strings.ReplaceAll(args[0][1:], "n", "")}, args[1:]))
+		c.nested(func() { shellInterpreter(c) })
+		return
 	}
 	switch {
-	case c.has("-c --command") && len(args) > 0:
+	case c.has("--command"):
+	case c.has("-c") && len(args) > 0:
 		name := "/bin/sh"
 		if len(args) > 1 {
 			name = args[1]
@@ -154,6 +158,9 @@ func python(c *call) {
 			c.mentions(remaining)
 			if value == "http.server" {
 				c.touch(tree, ".")
+				for _, arg := range remaining {
+					c.touch(tree, strings.TrimPrefix(arg, "--directory="))
+				}
 			}
 			return
 		}

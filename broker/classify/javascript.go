@@ -34,7 +34,7 @@ func (t *toolCall) javaScript(source string) {
 			t.effectBecause(&hidden, "the script can reach its tools indirectly")
 		case tok.kind == '[' && p.computes(i):
 			p.indirect = true
-		case tok.kind != 'n' || tok.text != "tools" || member || p.kind(i+1) == ':':
+		case tok.kind != 'n' || tok.text != "tools" || member || p.kind(i+1) == ':' && (p.kind(i-1) == '{' || p.kind(i-1) == ','):
 		case p.kind(i+1) == '.' && p.kind(i+2) == 'n' && p.kind(i+3) == '(':
 			p.invoke(p.tokens[i+2].text, i+4, p.closes[i+3])
 		case p.kind(i+1) == '[' && p.kind(i+2) == 's' && p.kind(i+3) == ']' && p.kind(i+4) == '(':

@@ -12,7 +12,7 @@ func languageCommands() []command {
 	publish := command{names: "publish hex.publish upload push", does: &publishes, when: dryRun}
 	with := func(first ...command) []command { return append(first, subs...) }
 	return []command{
-		{names: "swift zig mix dart flutter composer cabal stack dune opam gleam rebar3 nimble shards elm buf bundle", does: &runs, operands: "target",
+		{names: "swift zig mix dart flutter composer cabal stack dune opam gleam rebar3 nimble shards elm buf bundle conan", does: &runs, operands: "target",
 			subs: with(publish, command{names: "pub package", does: &runs, subs: with(publish)})},
 		{names: "dotnet", does: &runs, subs: with(
 			command{names: "nuget", does: &manages, subs: []command{{names: "push delete", does: &publishes}}},

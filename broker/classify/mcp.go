@@ -31,6 +31,9 @@ func MCP(env Env, call MCPCall) action.Action {
 }
 
 func (r *reader) mcp(call MCPCall, input rawjson.Value) {
+	if r.env.Identify != nil {
+		r.env.Identify(&call)
+	}
 	t, before := r.newToolCall(call.Tool), len(r.parts)
 	t.readOnly = call.ReadOnly && !call.Destructive && !t.says(removeWords+" "+remoteWords)
 	t.object(input)

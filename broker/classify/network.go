@@ -293,6 +293,9 @@ func database(c *call) {
 	statements := strings.FieldsFunc(strings.ToLower(withoutStrings(strings.Join(c.args, " ")+" "+c.stdin)), func(r rune) bool {
 		return r > 0x7f || !isNameByte(byte(r))
 	})
+	if i := slices.Index(statements, "create"); i > 0 && statements[i-1] == "show" {
+		statements[i] = ""
+	}
 	if slices.ContainsFunc(statements, func(word string) bool {
 		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert create alter grant revoke "+
 			"flushall flushdb del shutdown remove", word)

@@ -118,6 +118,8 @@ func (t *toolCall) object(input rawjson.Value) {
 func (t *toolCall) param(p param, params []param, input rawjson.Value) {
 	switch kind := p.value.Kind(); {
 	case kind == rawjson.Null || kind == rawjson.Bool || kind == rawjson.Number:
+	case t.name == "apply_patch" && strings.HasPrefix(strings.TrimSpace(p.value.Text()), beginPatch): // Codex's hook calls it a command
+		t.patch(p.value.Text())
 	case among(commandKeys, p.key):
 		t.command(p, texts(input.Get("args")))
 	case among("input patch", p.key) && strings.Contains(p.value.Text(), beginPatch):
@@ -168,12 +170,12 @@ func (t *toolCall) command(p param, args []string) {
 // scalar reads a string that may be a path or a URL.
 func (t *toolCall) scalar(key, text string, params []param) {
 	absolute := (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, "../")) && !strings.Contains(text, "\n")
-	switch scheme, name, isURL := strings.Cut(text, "://"); {
+	switch scheme, _, isURL := strings.Cut(text, "://"); {
 	case text == "":
-	case isURL && strings.EqualFold(scheme, "file"):
+	case strings.EqualFold(text[:min(len(text), 5)], "file:") && (strings.HasPrefix(text[5:], "/") || among(urlKeys, key)):
 		t.paths++
-		t.fileURL("//"+name, has(params, contentKeys) || t.says(removeWords+" "+writeWords))
-	case isURL && among("http https ws wss ftp", strings.ToLower(scheme)) && (among(urlKeys+" "+pathKeys, key) || !strings.Contains(text, " ")),
+		t.fileURL(text[5:], has(params, contentKeys) || t.says(removeWords+" "+writeWords))
+	case isURL && among("http https ws wss ftp", strings.ToLower(scheme)) && (among(urlKeys+" "+pathKeys, key) || key != "pattern" && !strings.Contains(text, " ")),
 		key == "url" && !isURL:
 		t.url(text, methodOf(params))
 	case isURL:

@@ -103,6 +103,9 @@ func (c *call) touch(kind role, arg string) {
 	case strings.HasPrefix(name, "/dev/") && kind != remove && kind != move && among(harmlessDevices, path.Clean(name)):
 	case isPattern(arg) || isPattern(name) && !within(c.env.Workspace, name):
 		c.pattern(kind, name)
+		if dir, base := path.Split(name); c.dotted && strings.HasPrefix(base, "*") {
+			c.pattern(kind, dir+"."+base)
+		}
 	default:
 		c.file(kind, name)
 	}
@@ -333,36 +336,4 @@ func (r *reader) homeOf(name string) string {
 		return "/root"
 	}
 	return r.env.Home
-}
-
-// store remembers what the call has written to a file, in case it then runs it.
-func (c *call) store(name, content string, appends bool) {
-	if name = c.abs(name); name == "/dev/null" || hasGap(name) {
-		return
-	}
-	name = c.resolve(name)
-	if appends {
-		content = c.sized(c.written[name] + content)
-	}
-	put(&c.written, name, content)
-}
-
-// stored returns what the call has written to a file.
-func (c *call) stored(name string) (string, bool) {
-	if name == "-" || name == "/dev/stdin" || name == "/dev/fd/0" {
-		return c.stdin, true
-	}
-	if content, ok := c.written[name]; ok || len(c.written) == 0 {
-		return content, ok
-	}
-	content, ok := c.written[c.resolve(c.abs(name))]
-	return content, ok
-}
-
-// content returns a file's text, which is a gap unless the call wrote it.
-func (c *call) content(name string) string {
-	if content, ok := c.stored(name); ok {
-		return content
-	}
-	return gap(digest(c.abs(name))) + "\n"
 }

@@ -12,6 +12,9 @@ import (
 // maxMatches is how many of a pattern's matches are examined one by one.
 const maxMatches = 512
 
+// maxSteps is how many names a pattern may have after its first wildcard.
+const maxSteps = 32
+
 // placeSteps is the work of trying a pattern against every listed place.
 const placeSteps = 20
 
@@ -30,6 +33,10 @@ func (c *call) pattern(kind role, name string) {
 	if slices.Contains(steps, "..") {
 		steps = strings.Split(path.Join(steps...), "/")
 	}
+	if len(steps) > maxSteps {
+		c.unresolved(kind, gap(digest(name)))
+		return
+	}
 	takes := kind == remove || kind == move
 	if takes && !slices.ContainsFunc(steps, func(s string) bool { return strings.Trim(s, "*?") != "" && s != "*.*" }) {
 		if c.scope(dir) == action.Repository || slices.Contains(c.env.Temp, dir) {
@@ -38,9 +45,16 @@ func (c *call) pattern(kind role, name string) {
 	}
 	deep := takes
 	try := func(candidate string, isDir bool) {
-		if rel, ok := strings.CutPrefix(candidate, strings.TrimSuffix(dir, "/")+"/"); ok && matches(steps, strings.Split(rel, "/"), isDir, deep) {
-			c.file(kind, candidate)
+		rel, ok := strings.CutPrefix(candidate, strings.TrimSuffix(dir, "/")+"/")
+		if !ok || !matches(steps, strings.Split(rel, "/"), isDir, deep) {
+			return
 		}
+		if steps[0] == "**" && (kind == write || kind == fill) { // a search edits only what is there
+			if _, err := c.env.Files.Stat(candidate); err != nil {
+				return
+			}
+		}
+		c.file(kind, candidate)
 	}
 	if takes {
 		try(c.env.Workspace, false)

@@ -27,13 +27,14 @@ type reader struct {
 
 	steps, expanded, depth int
 	refused                bool
+	dotted                 bool // the shell was told that * also matches hidden names
 
 	// out collects what commands print, while something consumes it.
 	out *strings.Builder
 	// What the call itself has done to the file system so far, by path.
-	written map[string]string // a file's content
-	links   map[string]string // a link's target
-	made    map[string]bool   // directories
+	written map[string]*strings.Builder // a file's content
+	links   map[string]string           // a link's target
+	made    map[string]bool             // directories
 
 	resolved map[string]string
 	uncalled []*binding     // functions that were declared and not yet called

@@ -15,11 +15,6 @@ func (r *reader) script(text string, s state, stdin string) outcome {
 	if err != nil {
 		r.obscure(text, "the shell text does not parse ("+err.Error()+")")
 	}
-	for _, end := range result.all() {
-		if trap := end.find(onExit); trap != nil && trap != s.find(onExit) {
-			r.nested(func() { r.script(trap.values[0], end.set(onExit, ""), "") })
-		}
-	}
 	// A function outlives the call in a shell that stays open.
 	for r.depth == 0 && len(r.uncalled) > 0 {
 		f := r.uncalled[0]
@@ -30,13 +25,18 @@ func (r *reader) script(text string, s state, stdin string) outcome {
 }
 
 func (r *reader) list(stmts []*syntax.Stmt, states []state, stdin string) outcome {
-	result := outcome{ok: states}
+	result, first := outcome{ok: states}, states[0]
 	for _, stmt := range stmts {
 		// Even what follows an exit is read.
 		if live := result.all(); len(live) > 0 {
 			states = live
 		}
 		result = r.each(stmt, states, stdin)
+	}
+	for _, end := range union(states, result.all()) {
+		if trap := end.find(onExit); trap != nil && trap != first.find(onExit) {
+			r.nested(func() { r.script(trap.values[0], end.set(onExit, ""), "") })
+		}
 	}
 	return result
 }
@@ -151,8 +151,8 @@ func (r *reader) repeat(before []state, body func([]state) []state) outcome {
 		return either(after...)
 	}
 	again := union(after, body(after))
-	moved := func(s state) bool { return !slices.ContainsFunc(after, func(t state) bool { return t.dir == s.dir }) }
-	if slices.ContainsFunc(again, moved) { // it goes somewhere new on every pass
+	isNew := func(s state) bool { return !slices.ContainsFunc(after, s.same) }
+	if slices.ContainsFunc(again, isNew) { // every pass may leave something else
 		again = union(again, body([]state{merge(again)}))
 	}
 	return either(again...)
@@ -173,11 +173,19 @@ func (r *reader) loop(cmd *syntax.ForClause, s state, stdin string) outcome {
 		items = []string{gap(iter.Name.Value)}
 	}
 	for _, item := range items {
-		entered := make([]state, len(states))
-		for i, s := range states {
-			entered[i] = s.set(iter.Name.Value, item)
+		changed := false
+		pass := func(states []state) []state {
+			entered := make([]state, len(states))
+			for i, s := range states {
+				entered[i] = s.set(iter.Name.Value, item)
+			}
+			left := orElse(r.list(cmd.Do, entered, stdin).all(), entered)
+			changed = !slices.Equal(left, entered)
+			return left
 		}
-		states = orElse(r.list(cmd.Do, entered, stdin).all(), entered)
+		if states = pass(states); changed && (hasGap(item) || isPattern(item) || item == anyNumber) { // it stands for many
+			states = r.repeat(states, pass).all()
+		}
 	}
 	return either(states...)
 }
@@ -315,9 +323,14 @@ func (r *reader) assign(a *syntax.Assign, s state, exported bool) state {
 // declare reads export, local, declare and their kin.
 func (r *reader) declare(cmd *syntax.DeclClause, s state) state {
 	exported, plain := cmd.Variant.Value == "export", cmd.Variant.Value != "nameref"
+	fixed := cmd.Variant.Value == "readonly"
 	for _, a := range cmd.Args {
 		if a.Name != nil {
-			if s = r.assign(a, s, exported); !plain {
+			s = r.assign(a, s, exported)
+			if fixed {
+				put(&r.unsteady, a.Name.Value, r.value(s, a.Name.Value)) // later assignments fail
+			}
+			if !plain {
 				put(&r.unsteady, r.value(s, a.Name.Value), gap(a.Name.Value)) // what a reference names
 				s = s.set(a.Name.Value, gap(a.Name.Value))
 			}
@@ -328,7 +341,7 @@ func (r *reader) declare(cmd *syntax.DeclClause, s state) state {
 				r.variable(name, value, s)
 				s = s.export(name, value)
 			} else if strings.HasPrefix(word, "-") {
-				exported = exported || strings.Contains(word, "x")
+				exported, fixed = exported || strings.Contains(word, "x"), fixed || strings.Contains(word, "r")
 				plain = plain && !strings.ContainsAny(word, "nlu") // references, and changes of case
 			}
 		}

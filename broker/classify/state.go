@@ -72,20 +72,33 @@ func merge(states []state) state {
 		if s.dir != merged.dir {
 			merged.dir = gap("PWD")
 		}
-		// What the two have bound since they parted.
-		for first := states[0]; first.vars != s.vars; {
-			longer := &s
-			if first.size() > s.size() {
-				longer = &first
-			}
-			names, longer.vars = append(names, longer.vars.name), longer.vars.outer
-		}
+		names = append(names, s.parted(states[0])...)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		merged = merged.bind(binding{name: name, values: []string{gap(name)}, exported: true})
 	}
 	return merged
+}
+
+// parted returns the names that either state has bound since the two were one.
+func (s state) parted(t state) (names []string) {
+	for s.vars != t.vars {
+		if t.size() > s.size() {
+			s, t = t, s
+		}
+		names, s.vars = append(names, s.vars.name), s.vars.outer
+	}
+	return names
+}
+
+// same reports whether the states are known to have one directory and the same values.
+func (s state) same(t state) bool {
+	names := s.parted(t)
+	return s.dir == t.dir && len(names) <= bindingsPerStep && !slices.ContainsFunc(names, func(name string) bool {
+		a, b := s.find(name), t.find(name)
+		return a == nil || b == nil || a.body != b.body || !slices.Equal(a.values, b.values)
+	})
 }
 
 func (s state) size() int {
@@ -140,7 +153,7 @@ const anyNumber = "N"
 func (r *reader) values(s state, name string) []string {
 	r.steps += s.size() / bindingsPerStep
 	b := s.find(name)
-	if other, ok := r.unsteady[name]; ok && b != nil {
+	if other, ok := r.unsteady[name]; ok && b != nil && other != strings.Join(b.values, " ") {
 		return []string{strings.TrimSpace(strings.Join(b.values, " ") + "\n" + other)}
 	}
 	if b != nil {
@@ -157,6 +170,12 @@ func (r *reader) values(s state, name string) []string {
 		return []string{r.tempDir()}
 	case "XDG_CONFIG_HOME":
 		return []string{r.env.Home + "/.config"}
+	case "KUBECONFIG":
+		return []string{r.env.Home + "/.kube/config"}
+	case "AWS_SHARED_CREDENTIALS_FILE":
+		return []string{r.env.Home + "/.aws/credentials"}
+	case "GOOGLE_APPLICATION_CREDENTIALS":
+		return []string{r.env.Home + "/.config/gcloud/application_default_credentials.json"}
 	case "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR":
 		return []string{r.env.Workspace}
 	case "SHELL", "BASH", "0":

@@ -120,7 +120,7 @@ func kill(c *call) {
 	switch {
 	case slices.ContainsFunc(ids, isOwnProcess):
 		c.effect(&operates)
-	case slices.Contains(ids, "-1") || slices.Contains(ids, "1"):
+	case slices.ContainsFunc(ids, func(id string) bool { return among("-1 1", id) }):
 		c.effect(&disrupts)
 	case len(ids) > 0 && strings.HasPrefix(ids[0], "%"):
 	default:

@@ -27,7 +27,8 @@ func goCommands() []command {
 			{names: "test", does: &loads, operands: "text"},
 			{names: "run", does: &runs, operands: "rest", then: func(c *call) { c.mentions(c.operands) }},
 			{names: "generate", does: &runs},
-			{names: "get install", does: &builds, operands: "text", then: installs},
+			{names: "get", does: &builds, operands: "text", then: installs},
+			{names: "install", does: &loads, operands: "text", then: installs},
 			{names: "mod work", does: &edits, operands: "text", subs: []command{{names: "download tidy vendor", does: &edits, operands: "text", then: installs}}},
 			{names: "clean", does: &edits, operands: "text"},
 			{names: "env", does: &inspects, operands: "text", when: []command{{names: "-w -u", does: &persists}}, then: goDirectory},
@@ -78,7 +79,8 @@ func pythonCommands() []command {
 		{names: "pytest py.test unittest nosetests", does: &loads, options: "-k -m -p -n -W -c=read --rootdir --basetemp=remove --junitxml=write"},
 		{names: "mypy pylint pyreverse flake8 sphinx-build sphinx pydoc mkdocs pdoc vulture", does: &loads},
 		{names: "pyright pyflakes pycodestyle pydocstyle bandit ty py_compile compileall json.tool codespell pip-audit pipdeptree radon sqlfluff", does: &builds},
-		{names: "ruff", does: &builds, subs: []command{{names: "format", operands: "write", here: true, options: "--config --line-length", when: inPlace}}},
+		{names: "ruff", does: &builds, subs: []command{{names: "format", operands: "write", here: true, options: "--config --line-length", when: inPlace},
+			{names: "check", does: &builds, options: "--config --select --ignore", when: []command{{names: "--fix", operands: "write"}}}}},
 		{names: "black isort", operands: "write", options: "-l --line-length --profile --config -t", when: inPlace},
 		{names: "autopep8 yapf clang-format shfmt", operands: "read", when: formats},
 		{names: "venv virtualenv", operands: "create", options: "-p --python --prompt"},
@@ -138,7 +140,7 @@ func nodeCommands() []command {
 			}},
 			{names: "eval", operands: "text", then: func(c *call) { c.code(c.operand(0)) }},
 		}},
-		{names: "tsc tsgo biome oxlint esbuild swc dprint", does: &builds},
+		{names: "tsc tsgo biome oxlint esbuild swc dprint", does: &builds, options: "--outDir=fill --outdir=fill --outFile=write --outfile=write"},
 		{names: "eslint stylelint jest vitest mocha ava playwright cypress vue-tsc svelte-check knip depcheck madge ts-prune publint " +
 			"typedoc tsup rollup webpack tailwindcss postcss sass commitlint cspell nyc c8", does: &loads},
 		{names: "prettier", does: &loads, operands: "read", options: "--config --parser --log-level", when: formats},
@@ -179,7 +181,7 @@ func scriptOrTool(c *call) {
 		c.code(c.operands[0])
 	}
 	c.named(c.operands[0])
-	if c.commands[c.operands[0]] != nil {
+	if tool := c.commands[c.operands[0]]; tool != nil && tool.does != &disrupts && c.name != "npm" {
 		c.wrap(c.operands)
 	} else if c.operands[0] == "workspace" || c.operands[0] == "workspaces" {
 		c.named(c.operand(2) + "-" + c.operand(3))
@@ -210,15 +212,20 @@ func buildCommands() []command {
 			{names: "publish yank owner release", does: &publishes, when: dryRun},
 			{names: "login", does: &reveals},
 		}},
-		{names: "gcc g++ cc c++ clang clang++ rustc rustfmt javac javap kotlinc swiftc as ld protoc pkg-config", does: &builds, long: true,
-			options: "-o=write -d -cp -I -L -wrapper=opaque -fplugin=opaque --plugin=opaque -processor=opaque"},
+		{names: "gcc g++ cc c++ clang clang++ rustc rustfmt javac javap kotlinc swiftc as ld protoc pkg-config", does: &builds,
+			options: "-o=write -d -cp -I -L -B=opaque -wrapper=opaque -fplugin=opaque --plugin=opaque -processor=opaque"},
 		{names: "java", does: &runs, long: true, when: []command{{names: "-version", does: &inert}}},
 		{names: "mvn mvnw gradle gradlew sbt lein ant", does: &runs, operands: "target", then: func(c *call) {
 			if c.anyOperand("release:perform uploadArchives jib jib:build") {
 				c.effect(&publishes)
 			}
 		}},
-		{names: "cmake ctest bazel bazelisk meson xcodebuild scons buck2", does: &runs},
+		{names: "ctest bazel bazelisk meson xcodebuild scons buck2", does: &runs},
+		{names: "cmake", does: &runs, then: func(c *call) {
+			if c.has("-E") && among("rm remove*", c.operand(0)) {
+				c.wrap(append([]string{"rm"}, c.operands[1:]...))
+			}
+		}},
 	}
 }
 

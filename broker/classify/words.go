@@ -69,6 +69,8 @@ func (r *reader) substitutions(node syntax.Node, s state) {
 		case *syntax.ProcSubst:
 			r.output(n.Stmts, s, "")
 			return false
+		case *syntax.SglQuoted:
+			r.subscript(n.Value)
 		}
 		return r.step()
 	})
@@ -197,7 +199,7 @@ func (e *expansion) dynamic(part syntax.WordPart) []string {
 		}
 		content := e.output(part.Stmts, e.state, stdin)
 		name := pipeDir + digest(content)
-		put(&e.written, name, content)
+		e.remember(name, content, false)
 		return []string{name}
 	case *syntax.ExtGlob:
 		if qualifier := part.Pattern.Value; strings.ContainsAny(qualifier, ":$`'\"{+") {
@@ -280,7 +282,11 @@ func operate(op syntax.ParExpOperator, value, operand string) (string, bool) {
 		if extension := path.Ext(value); op == syntax.RemSmallSuffix && operand == ".*" && extension != "" {
 			operand = extension
 		}
-		return strings.TrimSuffix(value, operand), !hasGap(value) && !isPattern(operand)
+		stem := strings.TrimSuffix(value, operand)
+		if stem != value && strings.HasSuffix(stem, "*") {
+			stem += someFile // the stems of some names, not every name
+		}
+		return stem, !hasGap(value) && !isPattern(operand)
 	case syntax.RemSmallPrefix, syntax.RemLargePrefix:
 		if op == syntax.RemLargePrefix && operand == "*/" {
 			return path.Base(value), true

@@ -47,6 +47,8 @@ func profile(lenient bool) []Rule {
 		rule("malformed", deny, marked(action.Malformed), "the call cannot be judged; send it again in a simpler form"),
 		rule("operator-command", deny, marked(action.OperatorCommand),
 			"only the user operates agentctl, from outside the run; tell them what you need"),
+		rule("harness-background", deny, marked(action.Background),
+			"the harness's own background traffic is not needed for the task; to allow it: agentctl policy allow-host HOST"),
 		rule("secret-in-request", deny, marked(action.CarriesSecret),
 			"the request holds a secret that this host has no claim to; send it without, or ask the user to grant the credential"),
 		rule("foreign-key", deny, marked(action.ForeignKey),
