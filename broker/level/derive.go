@@ -98,6 +98,9 @@ func (d *derivation) receipt() bool {
 		return false
 	}
 	d.found(ReadBack, "receipt", "installed with the "+r.Profile.Title()+" profile", r.Time)
+	for _, why := range r.Ignored {
+		d.absent(Partial, "settings", why, d.Now)
+	}
 	if len(r.Drift) == 0 {
 		d.found(ReadBack, "settings", fmt.Sprintf("%d of %[1]d managed keys read back equal", r.Keys), d.Now)
 		return true

@@ -35,6 +35,7 @@ type Receipt struct {
 	Profile       action.Profile
 	Keys          int      // how many managed keys there are
 	Drift         []string // those that no longer read back equal
+	Ignored       []string // why some that do are still not loaded by the tool
 	Configuration string   // a digest of the profile and the managed keys
 	Managed       string   // the digest of the managed-settings file, if one was installed
 }

@@ -47,6 +47,8 @@ var toolsOnPath = selection{
 	api.Errorf(api.Unsupported, "none of claude, codex and gemini is on PATH").WithHint("install one of them first"),
 }
 
+var knownTools = selection{func(in *integrate.Integration) bool { return in.OnPath() || in.Installed() }, toolsOnPath.none}
+
 func installedTools(code rpc.Code) selection {
 	return selection{
 		(*integrate.Integration).Installed,
@@ -77,7 +79,7 @@ func toolCommand[R any](cmd *cobra.Command, all selection, each func(*cobra.Comm
 			return nil
 		}
 		if len(args) == 0 {
-			if tools = slices.DeleteFunc(tools, func(in *integrate.Integration) bool { return !all.has(in) }); len(tools) == 0 && all.none != nil {
+			if tools = slices.DeleteFunc(tools, func(in *integrate.Integration) bool { return !all.has(in) }); len(tools) == 0 {
 				return all.none
 			}
 		}

@@ -126,7 +126,7 @@ func newIntegrationsRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove", Short: "Take out what agentctl added, and keep everything else", Example: "  agentctl integrations remove claude-code --dry-run"}
 	f.addScope(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, selection{has: (*integrate.Integration).Installed}, func(_ *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
+	return f.command(cmd, knownTools, func(_ *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
 		return in.Remove(f.Scope)
 	}, "Removed the integration of %s.")
 }

@@ -83,7 +83,11 @@ func (in *Integration) readBack() *level.Receipt {
 			back.Drift = append(back.Drift, "the tool now reads its settings from "+dir)
 		}
 		for _, f := range r.Files {
-			keys, drift := f.readBack()
+			data, _, err := readFile(f.Path)
+			keys, drift := f.readBack(data, err)
+			if why := in.ignored(f.Path, data); why != "" && len(keys) > 0 && len(drift) == 0 {
+				back.Ignored = append(back.Ignored, why)
+			}
 			back.Keys, back.Drift = back.Keys+len(keys), append(back.Drift, drift...)
 			for _, key := range keys {
 				fmt.Fprintln(configuration, f.Path, key)
@@ -98,8 +102,8 @@ func (in *Integration) readBack() *level.Receipt {
 }
 
 // readBack returns a line for each managed key, and one for each that has drifted.
-func (f *file) readBack() (keys, drift []string) {
-	data, _, err := readFile(f.Path)
+// data and err are from reading the file.
+func (f *file) readBack(data []byte, err error) (keys, drift []string) {
 	if f.Whole != "" {
 		if string(data) != f.Whole {
 			drift = append(drift, f.Path+" has changed")

@@ -72,6 +72,9 @@ func (in *Integration) Install(ctx context.Context, o Options) (*Plan, error) {
 	if old != nil {
 		r.Profile, r.Time, r.Managed = cmp.Or(o.Profile, old.Profile), old.Time, old.Managed
 	}
+	if project != "" && old == nil {
+		p.note("the project's settings will name this machine's path of agentctl, so do not commit them")
+	}
 	d := p.draft(r, old, o.Servers, func(server) bool { return o.Wrap })
 	if o.Managed {
 		if err := p.placeManaged(d, o.Replace); err != nil {
@@ -160,6 +163,11 @@ func (p *Plan) finish(steps ...step) (*Plan, error) {
 		}
 		if err := p.record(s.Project, s.To); err != nil {
 			return nil, err
+		}
+		for _, f := range s.To.files() {
+			if c, err := p.change(f.Path); err == nil && p.in.ignored(f.Path, c.After) != "" {
+				p.note(p.in.ignored(f.Path, c.After) + "; until you correct that, the level is " + string(level.Partial))
+			}
 		}
 	}
 	p.journal.Steps = steps

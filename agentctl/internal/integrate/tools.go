@@ -30,6 +30,9 @@ type tool struct {
 	servers func(in *Integration, project string) []table
 	// bypasses looks through the settings that the tool would load here.
 	bypasses func(*Integration) []level.Sighting
+	// ignores says why the tool would silently pass over a JSON file that we can
+	// edit, or returns "". It is nil for a tool that complains instead.
+	ignores func(data []byte) string
 	// trust is the variable that names the certificates it trusts.
 	trust string
 	// probe is the model request that verify sends, with %s for the text.
@@ -47,14 +50,14 @@ func toolNamed(name string) tool {
 	case level.ClaudeCode:
 		return tool{
 			minimum: "2.1.295", dir: ".claude", trust: "NODE_EXTRA_CA_CERTS",
-			hooks: claudeHooks, rules: claudeRules, servers: claudeServers, bypasses: claudeBypasses,
+			hooks: claudeHooks, rules: claudeRules, servers: claudeServers, bypasses: claudeBypasses, ignores: claudeIgnores,
 			probePath: "/v1/messages",
 			probeBody: `{"model":"agentctl-probe","max_tokens":1,"messages":[{"role":"user","content":%s}]}`,
 		}
 	case level.Codex:
 		return tool{
 			minimum: "0.147.0", dir: ".codex", trust: "SSL_CERT_FILE",
-			hooks: codexHooks, rules: codexRules, servers: serversIn("config.toml", "mcp_servers"), bypasses: codexBypasses,
+			hooks: codexHooks, rules: codexRules, servers: serversIn("config.toml", "mcp_servers"), bypasses: codexBypasses, ignores: codexIgnores,
 			probePath: "/v1/responses",
 			probeBody: `{"model":"agentctl-probe","input":[{"role":"user","content":[{"type":"input_text","text":%s}]}]}`,
 		}

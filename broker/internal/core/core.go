@@ -61,6 +61,8 @@ type Broker struct {
 	Passphrase Passphrase
 	// TaskParent names the run that requested the task with this ticket, if any did.
 	TaskParent func(ticket string) (*authority.Run, error)
+	// ServedSettings is told of a run whose Claude Code was sent settings by its server.
+	ServedSettings func(*authority.Run) error
 	// OnRunStart hooks see each run that was allowed to start, and may add to
 	// what its owner is told. An error ends the run.
 	OnRunStart []func(*authority.Run, *api.RunInfo) error

@@ -67,6 +67,9 @@ func Wire(b *core.Broker, srv *server.Server) (*Store, error) {
 	server.Handle(srv, api.BeginExercise, func(p *server.Peer, spec api.ExerciseSpec) (api.Exercise, error) { return s.begin(p.Context(), spec) })
 	server.Handle(srv, api.FinishExercise, func(_ *server.Peer, end api.ExerciseEnd) (level.Result, error) { return s.finish(end) })
 	b.OnRunStart = append(b.OnRunStart, s.runStarted)
+	b.ServedSettings = func(run *authority.Run) error {
+		return s.report(run, api.BypassReport{Tool: level.ClaudeCode, Bypasses: []level.Bypass{level.ServerManaged}})
+	}
 	b.OnStop = append(b.OnStop, s.touch)
 	s.publish()
 	go s.beat(b.Context)
@@ -119,6 +122,8 @@ func (s *Store) record(run *authority.Run, format string, args ...any) error {
 func (s *Store) runStarted(run *authority.Run, _ *api.RunInfo) error {
 	spec := &run.Spec
 	switch {
+	case run.Machine != "":
+		return nil // it says nothing of this machine's tools
 	case spec.Exercise != "":
 		return s.join(run)
 	case !level.IsTool(spec.Harness):
@@ -147,8 +152,8 @@ func (s *Store) report(run *authority.Run, r api.BypassReport) error {
 	}
 	where := "reported by the installed hook"
 	if run != nil {
-		if run.Root().Spec.Exercise != "" {
-			return nil // a trial uses them on purpose
+		if root := run.Root(); root.Spec.Exercise != "" || root.Machine != "" {
+			return nil // a trial uses them on purpose, and a VM has tools of its own
 		}
 		where = "in run " + run.ID
 	}
