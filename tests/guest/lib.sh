@@ -3,6 +3,7 @@
 set -u
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
 install -m 755 /job/bin/* /usr/local/bin/
+sysctl -q kernel.printk_ratelimit=0 # so that no denial goes unlogged
 passed=0 failed=0
 
 # report WHAT STATUS: counts a check, and shows a failed one's $output.
@@ -57,6 +58,36 @@ as() {
 # add_user NAME: an ordinary user with a private home.
 add_user() {
   useradd -m -s /bin/bash "$1" && chmod 700 "/home/$1" && install -d -o "$1" -g "$1" "/home/$1/project"
+}
+
+# install_package [FILE]: installs the deb.
+install_package() { must "install ${1:-the package}" dpkg -i "${1:-/job/agentctl.deb}"; }
+
+# enroll NAME [OPTION...]: puts a user in system mode, with $passphrase.
+passphrase="phrase $(openssl rand -hex 8)"
+enroll() { must "enrol $*" agentctl-enroll --passphrase-fd 0 "$@" <<<"$passphrase"; }
+
+# operate USER ARGUMENTS: runs agentctl as that user, with the passphrase.
+operate() { as "$1" "agentctl --passphrase-fd 3 $2" 3<<<"$passphrase"; }
+
+broker_pid() { as "$1" 'agentctl status --json' | jq -e .broker.pid; }
+
+# start_provider: serves the mock model. /srv/mock/config.json routes to it, and
+# "received" prints every request that reached it.
+start_provider() {
+  install -d /srv/mock
+  provider /srv/mock >/out/provider.log 2>&1 &
+  must "start the mock provider" eventually test -e /srv/mock/config.json
+}
+received() { curl -sS http://127.0.0.1:9000; }
+
+# denials: what AppArmor has refused so far.
+denials() { journalctl --sync && journalctl -b --quiet --no-pager --output=cat | sed -n '/apparmor="DENIED"/p'; }
+
+# absent WHAT PATTERN COMMAND...: the command succeeds, and prints no match.
+absent() {
+  output=$("${@:3}" 2>&1) && ! grep -qE -- "$2" <<<"$output"
+  report "$1" $?
 }
 
 finish() {

@@ -1,11 +1,12 @@
 #!/bin/bash
 # Runs the scripts in areas/, each as root in a fresh guest, two guests at a time.
 #   suite.sh [AREA...]     all of them, unless some are named
-# A script has lib.sh's functions, the package as $deb, and the programs in cmd/
-# on its PATH. A line "# kernel: 6.12" picks its kernel; the default is 6.1.
+# A script has lib.sh's functions, and the programs in cmd/ on its PATH.
+# A line "# kernel: 6.12" picks its kernel; the default is 6.1.
 # Logs, the journal and the console are left in dist/guest/AREA.
 set -euo pipefail
 cd "$(dirname "$0")"
+unset MAKEFLAGS MAKELEVEL
 dist=$PWD/../../dist
 
 if [ "${1:-}" = --one ]; then
@@ -23,7 +24,9 @@ work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/common/bin"
 cp lib.sh "$work/common/"
 printf '%s\n' '. ./lib.sh' '. ./area.sh' finish >"$work/common/run.sh"
-cp ../../bin/* "$work/common/bin/"
-if [ -d cmd ]; then GOOS=linux GOARCH=amd64 CGO_ENABLED=0 go build -ldflags '-s -w' -o "$work/common/bin/" ./cmd/...; fi
+package() { mv "$(make -s -C ../.. deb ARCHES=amd64 DIST="$work" VERSION="$1")" "$work/common/$2"; }
+package v1.0.0 agentctl.deb
+if [[ " $* " = *" package "* ]]; then package v1.0.1 upgrade.deb; fi
+GOOS=linux GOARCH=amd64 CGO_ENABLED=0 go build -ldflags '-s -w' -o "$work/common/bin/" ./cmd/...
 ./guest.sh build
 printf '%s\n' "$@" | xargs -n 1 -P "${GUESTS:-2}" ./suite.sh --one "$work"
