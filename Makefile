@@ -1,12 +1,14 @@
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo devel)
+DIST    ?= dist
+ARCHES  ?= amd64 arm64
 TAGS    := clients,stress
 
 # Static programs start faster. Only the macOS Keychain needs cgo.
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: demo build install test lint bench test-clients test-guest clean
+.PHONY: demo build install test lint bench test-clients test-guest test-packages deb pkg clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -28,6 +30,7 @@ lint:
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet -tags $(TAGS) ./...
 	GOOS=linux CGO_ENABLED=0 go build ./...
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
+	cd packaging && golangci-lint run ./... && go vet ./...
 
 bench: build
 	go run ./tests/bench $(BENCH)
@@ -37,7 +40,14 @@ test-clients:
 	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
 	go test -tags clients -count=1 -run FalseAlarms ./broker/scan
 
-test-guest: build
+deb pkg:
+	@go -C packaging run . -version '$(VERSION)' -out '$(abspath $(DIST))' -arches '$(ARCHES)' $(if $(SIGN),-sign '$(SIGN)') $(if $(MAINTAINER),-maintainer '$(MAINTAINER)') $@
+
+test-packages:
+	go -C packaging test ./...
+	VERSION='$(VERSION)' packaging/check.sh
+
+test-guest:
 	tests/guest/suite.sh $(AREAS)
 
 clean:
