@@ -67,8 +67,9 @@ var groups = []group{
 	{root: Home, class: HarnessSettings, shared: true, entries: []string{".claude.json"}},
 	{root: Home, class: HarnessSettings, entries: []string{
 		".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/", ".claude/plugins/",
-		".claude/agents/", ".claude/commands/", ".claude/skills/",
-		".codex/config.toml", ".codex/hooks.json", ".codex/rules/", ".codex/plugins/",
+		".claude/agents/", ".claude/commands/", ".claude/skills/", ".claude/remote-settings.json", ".claude/local/",
+		".claude/.config.json", ".claude/scheduled_tasks.json",
+		".codex/config.toml", ".codex/hooks.json", ".codex/rules/", ".codex/plugins/", ".codex/.env", ".codex/packages/",
 		".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/commands/", ".gemini/.env",
 		".cursor/mcp.json", ".cursor/hooks.json",
 	}},

@@ -13,9 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MaxFiltered is the largest filtered file, in bytes.
-const MaxFiltered = 64 << 20
-
 // errProtected is what a mount would have said.
 const errProtected = unix.EROFS
 

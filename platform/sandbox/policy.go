@@ -40,6 +40,9 @@ type Policy struct {
 	Replaced map[string]string
 }
 
+// MaxFiltered is the largest filtered file, in bytes.
+const MaxFiltered = 64 << 20
+
 // A Filtered file has parts that the command may change, and parts that it may not.
 type Filtered struct {
 	Path string

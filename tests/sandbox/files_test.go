@@ -190,7 +190,7 @@ func TestAHarnessKeepsItsLoginAndHistoryButNotNewPrograms(t *testing.T) {
 	if strings.Contains(state, "added") {
 		t.Errorf("an MCP server was added:\n%s", state)
 	}
-	for _, script := range []string{"echo {} > ~/.claude/settings.json", "mkdir ~/.claude/plugins", "grep -q another ~/.codex/auth.json"} {
+	for _, script := range []string{"echo {} > ~/.claude/settings.json", "echo {} > ~/.claude/remote-settings.json", "mkdir ~/.claude/plugins", "grep -q another ~/.codex/auth.json"} {
 		u.fails(claude, script)
 		u.works(append(claude, unconfined...), script)
 	}

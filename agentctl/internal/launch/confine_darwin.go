@@ -3,6 +3,8 @@ package launch
 import (
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -11,6 +13,7 @@ const (
 	usualCaches = "Library/Caches"
 	// ownNetwork says that a sandbox has loopback ports of its own.
 	ownNetwork = false
+	getTermios = unix.TIOCGETA
 )
 
 var systemPaths []string

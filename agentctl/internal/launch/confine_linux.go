@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"agentctl/platform/paths"
 	"agentctl/platform/sandbox"
 )
@@ -15,6 +17,7 @@ const (
 	usualCaches = ".cache"
 	// ownNetwork says that a sandbox has loopback ports of its own.
 	ownNetwork = true
+	getTermios = unix.TCGETS
 )
 
 // systemPaths are what some systems keep in /run and every program needs.

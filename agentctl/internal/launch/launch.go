@@ -159,7 +159,6 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 	if err == nil {
 		context.AfterFunc(ended, process.End)
 		l.afterwards(control.forward(process))
-		l.notes.hold(l.harness != nil)
 		result.Exit, err = process.Run(command)
 		l.notes.release()
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"agentctl/agentctl/internal/view"
@@ -27,10 +28,9 @@ type notes struct {
 	// quiet leaves out the last line, for a run that is part of another command.
 	quiet bool
 
-	mu      sync.Mutex
-	seen    []string
-	holding bool
-	held    []string
+	mu   sync.Mutex
+	seen []string
+	held []string
 }
 
 func (n *notes) say(text string) {
@@ -41,38 +41,44 @@ func (n *notes) say(text string) {
 	fmt.Fprint(n.out, "agentctl: ", view.Text(text), end)
 }
 
-// hold keeps notices back while a harness draws on the terminal.
-func (n *notes) hold(drawing bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.holding = drawing && term.IsTerminal(int(n.out.Fd()))
+// drawing reports whether the command has taken the terminal out of line mode,
+// so that a line of ours would land in the middle of its screen.
+func (n *notes) drawing() bool {
+	mode, err := unix.IoctlGetTermios(int(n.out.Fd()), getTermios)
+	return err == nil && mode.Lflag&unix.ICANON == 0
 }
 
+// release prints the notices that were held back while the command drew.
 func (n *notes) release() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, text := range n.held {
 		n.say(text)
 	}
-	n.holding, n.held = false, nil
+	n.held = nil
 }
 
-// notice prints a question at once, since the run is waiting for its answer.
+// banner writes over the screen's first row, and puts the cursor back.
+const banner = "\x1b7\x1b[H\x1b[2K\x1b[?7l\x1b[7m agentctl approve %s \x1b[27m %s\x1b[?7h\x1b8"
+
+// notice shows a question at once, since the run is waiting for its answer.
 func (n *notes) notice(notice api.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	switch {
-	case notice.Approval != "":
-		n.say(notice.Text)
-		return
-	case len(n.seen) == maxNotes || slices.Contains(n.seen, notice.Text):
-		return
-	case n.holding:
+	question, drawing := notice.Approval != "", n.drawing()
+	fresh := len(n.seen) < maxNotes && !slices.Contains(n.seen, notice.Text)
+	if fresh {
+		n.seen = append(n.seen, notice.Text)
+	}
+	if drawing && fresh {
 		n.held = append(n.held, notice.Text)
-	default:
+	}
+	if drawing && question {
+		fmt.Fprintf(n.out, banner, view.Text(notice.Approval), view.Text(notice.Text))
+	}
+	if !drawing && (question || fresh) {
 		n.say(notice.Text)
 	}
-	n.seen = append(n.seen, notice.Text)
 }
 
 // begin says whatever makes this run less than its user may assume.
