@@ -33,3 +33,6 @@ linters:
         linters: [bodyclose]
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -51,7 +51,7 @@ func FuzzRecord(f *testing.F) {
 
 		must(t, os.WriteFile(export, data, 0o600))
 		if c, err := audit.OpenExport(export); err == nil && c.Verify(audit.Options{Key: public, Visit: func(*audit.Record) {}}).Verified &&
-			!(bytes.Contains(data, line) && bytes.Contains(data, head.Line)) {
+			(!bytes.Contains(data, line) || !bytes.Contains(data, head.Line)) {
 			t.Fatalf("%q verifies", data)
 		}
 	})

@@ -33,7 +33,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	if err := Decode(name, data, &c); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{c.checkOwn, c.Network.check, c.Redaction.check, c.OTLP.check} {
+	for _, check := range []func() error{c.checkOwn, c.check, c.Redaction.check, c.OTLP.check} {
 		if err := check(); err != nil {
 			return nil, Locate(name, data, err)
 		}

@@ -112,7 +112,8 @@ func (r *reader) fill() error {
 		if cap(front) > freeBytes {
 			front = nil
 		}
-		r.buf, r.foreignEnd, r.start = append(front, rest...), r.foreignEnd-r.start, 0
+		front = append(front, rest...)
+		r.buf, r.foreignEnd, r.start = front, r.foreignEnd-r.start, 0
 	}
 	r.scanned = len(r.buf)
 	if len(r.buf) > MaxMessage {

@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -13,13 +14,13 @@ import (
 
 func main() {
 	var err error
-	switch args := append(os.Args[1:], "", ""); args[0] {
+	switch flag.Parse(); flag.Arg(0) {
 	case "work":
 		err = work()
 	case "deploy":
 		err = deploy()
 	case "dial":
-		err = dial(args[1])
+		err = dial(flag.Arg(1))
 	default:
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		err = show(ctx)

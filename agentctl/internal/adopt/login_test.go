@@ -19,7 +19,7 @@ func found(t *testing.T, tool, file, content string) (list []string) {
 	t.Setenv("HOME", home)
 	t.Setenv("FROM_ENV", "three")
 	file = filepath.Join(home, file)
-	os.MkdirAll(filepath.Dir(file), 0o700)
+	_ = os.MkdirAll(filepath.Dir(file), 0o700) // the write fails too
 	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}

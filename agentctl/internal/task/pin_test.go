@@ -37,9 +37,9 @@ func newBench(t *testing.T) *bench {
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { // the copies are in read-only directories
-		filepath.WalkDir(base, func(path string, d fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(base, func(path string, d fs.DirEntry, _ error) error {
 			if d.IsDir() {
-				os.Chmod(path, 0o700)
+				_ = os.Chmod(path, 0o700)
 			}
 			return nil
 		})
@@ -54,7 +54,7 @@ func newBench(t *testing.T) *bench {
 	b.Launcher.Run = func(_ context.Context, job Job) (int, error) {
 		b.late()
 		cmd := exec.Command(self, job.Args...)
-		cmd.Dir, cmd.Env = job.Dir, append(job.Env, "TMPDIR="+base)
+		cmd.Dir, cmd.Env = job.Dir, slices.Concat(job.Env, []string{"TMPDIR=" + base})
 		out, _ := cmd.CombinedOutput()
 		b.output = strings.TrimSpace(string(out))
 		return cmd.ProcessState.ExitCode(), nil

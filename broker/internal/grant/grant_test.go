@@ -75,7 +75,7 @@ func send(set *Set, r Request) (string, action.Mark, error) {
 		err = use.Swap(func(context.Context) {})
 	}
 	var sent strings.Builder
-	r.Header.Write(&sent)
+	_ = r.Header.Write(&sent)
 	return sent.String(), use.Mark, err
 }
 
@@ -110,15 +110,13 @@ func TestBasicAndNamedHeaders(t *testing.T) {
 	f, set, standIn := taskWith(t, api.SecretScope{})
 	r := get("")
 	r.Header = http.Header{"Authorization": {basic(standIn)}, "X-Api-Key": {standIn}}
-	send(set, r)
-	if r.Header.Get("Authorization") != basic(f.secret.Value) || r.Header.Get("X-Api-Key") != f.secret.Value {
+	if _, _, err := send(set, r); err != nil || r.Header.Get("Authorization") != basic(f.secret.Value) || r.Header.Get("X-Api-Key") != f.secret.Value {
 		t.Errorf("sent %v", r.Header)
 	}
 	f, set, standIn = taskWith(t, api.SecretScope{Header: "X-Own"})
 	r = get(standIn)
 	r.Header.Set("X-Own", standIn)
-	send(set, r)
-	if r.Header.Get("Authorization") != "Bearer "+standIn || r.Header.Get("X-Own") != f.secret.Value {
+	if _, _, err := send(set, r); err != nil || r.Header.Get("Authorization") != "Bearer "+standIn || r.Header.Get("X-Own") != f.secret.Value {
 		t.Errorf("sent %v", r.Header)
 	}
 }

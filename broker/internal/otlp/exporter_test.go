@@ -109,7 +109,7 @@ func TestOutagesAndRestartsLoseNothing(t *testing.T) {
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(http.StatusFound)
 		case 5:
-			io.WriteString(w, "<html>Sign in to this network</html>")
+			_, _ = io.WriteString(w, "<html>Sign in to this network</html>")
 		default:
 			return false
 		}

@@ -163,7 +163,7 @@ func TestApprovalLapsesUnlessTheTaskStarts(t *testing.T) {
 			}
 		}
 		ticket, _ := tb.begin(started)
-		tb.redeem(ticket, newRun(t, new(authority.Registry)))
+		_, _ = tb.redeem(ticket, newRun(t, new(authority.Registry)))
 		time.Sleep(StartWithin + 1)
 		if idle.ctx.Err() == nil || started.ctx.Err() != nil {
 			t.Errorf("the idle task: %v; the started one: %v", idle.ctx.Err(), started.ctx.Err())

@@ -84,7 +84,7 @@ func (v *Vault) damaged(how string) error {
 	return fmt.Errorf("%w: %s: %s", ErrDamaged, v.path, how)
 }
 
-func (v *Vault) unseal(f *file, key *age.X25519Identity) (*contents, error) {
+func (v *Vault) unseal(f *file, key *age.HybridIdentity) (*contents, error) {
 	var c contents
 	plain, err := decrypt(f.Sealed, key)
 	if err != nil || json.Unmarshal(plain, &c) != nil {
@@ -97,7 +97,7 @@ func (v *Vault) unseal(f *file, key *age.X25519Identity) (*contents, error) {
 }
 
 // write seals c into f, replaces the file and leaves the vault open with key.
-func (v *Vault) write(f *file, c *contents, key *age.X25519Identity) error {
+func (v *Vault) write(f *file, c *contents, key *age.HybridIdentity) error {
 	f.Version, c.Version, f.Index = version, version, c.index()
 	plain, err := json.Marshal(c)
 	if err != nil {

@@ -41,7 +41,7 @@ func (v *Vault) Present(passphrase string) error {
 	case err != nil:
 		return v.damaged("its key does not decrypt")
 	}
-	var key *age.X25519Identity
+	var key *age.HybridIdentity
 	if f.Both {
 		key, err = v.keyFromKeystore(f, plain)
 	} else {
@@ -69,7 +69,7 @@ func (v *Vault) SetPassphrase(passphrase string) error {
 	if err != nil {
 		return err
 	}
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (v *Vault) SetPassphrase(passphrase string) error {
 }
 
 // addKeystore lets the keystore alone open the vault, if it is fit to.
-func (v *Vault) addKeystore(f *file, c *contents, key *age.X25519Identity) (err error) {
+func (v *Vault) addKeystore(f *file, c *contents, key *age.HybridIdentity) (err error) {
 	switch {
 	case v.store == nil:
 		return errors.New("this session has no keystore")
@@ -114,7 +114,7 @@ func (v *Vault) addKeystore(f *file, c *contents, key *age.X25519Identity) (err 
 // newItem puts a new identity in the keystore. A crash before the file names it
 // leaves an item that opens nothing.
 func (v *Vault) newItem(f *file, c *contents) error {
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateHybridIdentity()
 	if err != nil {
 		return err
 	}
@@ -126,15 +126,15 @@ func (v *Vault) newItem(f *file, c *contents) error {
 	return nil
 }
 
-func encryptToKeystore(c *contents, key *age.X25519Identity) ([]byte, error) {
-	to, err := age.ParseX25519Recipient(c.Recipient)
+func encryptToKeystore(c *contents, key *age.HybridIdentity) ([]byte, error) {
+	to, err := age.ParseHybridRecipient(c.Recipient)
 	if err != nil {
 		return nil, err
 	}
 	return encrypt([]byte(key.String()), to)
 }
 
-func (v *Vault) keyFromKeystore(f *file, sealed []byte) (*age.X25519Identity, error) {
+func (v *Vault) keyFromKeystore(f *file, sealed []byte) (*age.HybridIdentity, error) {
 	if v.store == nil {
 		return nil, fmt.Errorf("%w: its key is in a keystore, and the broker's session has none", ErrLocked)
 	}
@@ -142,7 +142,7 @@ func (v *Vault) keyFromKeystore(f *file, sealed []byte) (*age.X25519Identity, er
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrLocked, err)
 	}
-	identity, err := age.ParseX25519Identity(item)
+	identity, err := age.ParseHybridIdentity(item)
 	if err != nil {
 		return nil, fmt.Errorf("%w: the %s item %s is not a key", ErrLocked, v.store.Name(), f.Item)
 	}
@@ -153,8 +153,8 @@ func (v *Vault) keyFromKeystore(f *file, sealed []byte) (*age.X25519Identity, er
 	return v.parseKey(plain)
 }
 
-func (v *Vault) parseKey(plain []byte) (*age.X25519Identity, error) {
-	key, err := age.ParseX25519Identity(string(plain))
+func (v *Vault) parseKey(plain []byte) (*age.HybridIdentity, error) {
+	key, err := age.ParseHybridIdentity(string(plain))
 	if err != nil {
 		return nil, v.damaged("its key is malformed")
 	}

@@ -47,7 +47,7 @@ type Vault struct {
 	tried   sync.Once
 
 	mu     sync.Mutex
-	key    *age.X25519Identity
+	key    *age.HybridIdentity
 	known  verifier
 	manual bool // Lock was called, so the keystore alone no longer opens the vault
 }
@@ -125,7 +125,7 @@ func (v *Vault) Set(secrets []api.Secret) error {
 	key := v.key
 	switch {
 	case !f.exists():
-		if key, err = age.GenerateX25519Identity(); err != nil {
+		if key, err = age.GenerateHybridIdentity(); err != nil {
 			return err
 		}
 		if err := v.addKeystore(f, c, key); err != nil {
@@ -197,7 +197,7 @@ func (v *Vault) load() (*file, *contents, error) {
 	return f, c, nil
 }
 
-func (v *Vault) hold(key *age.X25519Identity, secrets []api.Secret) {
+func (v *Vault) hold(key *age.HybridIdentity, secrets []api.Secret) {
 	v.key, v.manual = key, false
 	v.open.Store(true)
 	v.changed(slices.Clone(secrets), true)
