@@ -111,6 +111,9 @@ func (l *Launcher) start(ctx context.Context, launch api.TaskLaunch, streams []*
 	if err != nil {
 		return api.TaskExit{}, err
 	}
+	if launch.Spec.Service { // the mediator runs inside the task, where its requester cannot go around it
+		args = append([]string{"mcp", "wrap", "--pinned", "--"}, args...)
+	}
 	signals := make(chan os.Signal, len(forwarded))
 	l.signals.Store(launch.ID, signals)
 	defer l.signals.Delete(launch.ID)

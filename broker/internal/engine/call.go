@@ -22,11 +22,15 @@ type Call struct {
 	Input []byte // JSON
 	Dir   string // default: where the run started
 	Via   string
-	// MCP, if set, makes this a call to an MCP server. Input is its arguments.
-	MCP *classify.MCPCall
 	// Ref is the record of the request that the call answers.
 	Ref  uint64
 	Held func(id string)
+
+	// mcp is set for a call to a known MCP server, and dirs with it. Input is its arguments.
+	mcp  *classify.MCPCall
+	dirs []string
+	// resumes says that the server has asked for this call to be made again.
+	resumes bool
 }
 
 // A CallOutcome is a call's decision.
@@ -44,25 +48,37 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	if run.Profile != action.Observe {
 		restored = run.Secrets.Restore(call.Input)
 	}
+	if call.mcp == nil {
+		if o, _ := e.identify(run, call.Tool); o.server != nil {
+			call.mcp, call.dirs = o.server.facts(o.tool), o.server.dirs
+		}
+	}
 	// What is judged is what would run: a real value may itself be shell syntax.
-	q := Question{Action: e.classify(run, call, restored.Input), Via: call.Via, Ref: call.Ref, Held: call.Held, call: call.ID}
+	q := Question{Action: e.classify(run, &call, restored.Input), Via: call.Via, Ref: call.Ref, Held: call.Held, call: call.ID}
 	if reason := misplaced(run, &q, restored); reason != "" {
 		q.Refusal = &action.Decision{Rule: "placeholder", Reason: reason}
 	}
-	j := e.judge(run, &q)
-	book := e.ledgers.Of(run)
-	if out, ok := book.again(&q, j.enforced); ok && run.Alive() {
-		return CallOutcome{Outcome: out}
+	if call.Via == ViaMCP {
+		q.Wait = WatchedHold
+	}
+	j, book, next := e.judge(run, &q), e.ledgers.Of(run), newEntry(&q, call.mcp != nil)
+	for announcer := range run.Lineage() {
+		if out, ok := e.ledgers.Of(announcer).again(&q, next, j.enforced, call.resumes); ok && run.Alive() {
+			return CallOutcome{Outcome: out}
+		}
+		if call.Via != ViaMCP { // only a server can be in a run below its harness's, as a task is
+			break
+		}
 	}
 	out := CallOutcome{Outcome: e.decide(ctx, run, &q, j)}
-	book.add(&q, out.Outcome)
+	book.add(&q, next, out.Outcome)
 	if out.Allowed() && restored.Live > 0 {
 		out.Input = restored.Input
 	}
 	return out
 }
 
-func (e *Engine) classify(run *authority.Run, call Call, input []byte) action.Action {
+func (e *Engine) classify(run *authority.Run, call *Call, input []byte) action.Action {
 	env := classify.Env{
 		Workspace: run.Spec.Workspace, Dir: cmp.Or(call.Dir, run.Spec.Dir), Home: run.Spec.Home, Temp: run.Spec.Temp,
 		Writable: run.Root().Spec.Writable, // a nested run's is the agent's own claim
@@ -71,12 +87,10 @@ func (e *Engine) classify(run *authority.Run, call Call, input []byte) action.Ac
 	if e.Describe != nil {
 		env.Describe = func(p *action.Part) { e.Describe(run, p) }
 	}
-	if call.MCP == nil {
-		return classify.Call(env, call.Tool, input)
+	if call.mcp != nil {
+		return classifyMCP(env, call, input)
 	}
-	mcp := *call.MCP
-	mcp.Arguments = input
-	return classify.MCP(env, mcp)
+	return classify.Call(env, call.Tool, input)
 }
 
 // misplaced says why a call's placeholders stop it from running, if they do.

@@ -7,6 +7,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/mcp"
 )
 
 const (
@@ -25,6 +26,8 @@ var stages = []string{ViaGateway, ViaHook, ViaMCP}
 type ledger struct {
 	mu      sync.Mutex
 	entries []*entry
+	// servers are the mediated ones of an outermost run, and of all below it.
+	servers []*Server
 }
 
 type entry struct {
@@ -33,9 +36,13 @@ type entry struct {
 	ref      uint64 // the record of the call that this one is nested in
 	parts    string // a digest of all of them
 	stage    int    // the last that the whole call has passed
-	approved []approvedPart
-	until    time.Time
-	finished bool
+	// arguments is a digest of an MCP call's, since its parts may not show them.
+	arguments string
+	// identified says that its parts name the MCP server as its mediator does.
+	identified bool
+	approved   []approvedPart
+	until      time.Time
+	finished   bool
 }
 
 type approvedPart struct {
@@ -55,12 +62,26 @@ func partsDigest(a *action.Action) string {
 	return authority.Digest(keys...)
 }
 
-func (l *ledger) add(q *Question, out Outcome) {
-	stage := slices.Index(stages, q.Via)
-	n := &entry{id: q.call, tool: q.Action.Tool, outcome: out, ref: q.Ref, parts: partsDigest(&q.Action), stage: stage, until: time.Now().Add(inFlight)}
+func argumentsDigest(a *action.Action) string {
+	if a.Kind != action.MCPCall {
+		return ""
+	}
+	return mcp.Digest([]byte(a.Text))
+}
+
+// newEntry describes a call that has yet to be decided.
+func newEntry(q *Question, identified bool) *entry {
+	return &entry{
+		id: q.call, tool: q.Action.Tool, stage: slices.Index(stages, q.Via), identified: identified,
+		parts: partsDigest(&q.Action), arguments: argumentsDigest(&q.Action),
+	}
+}
+
+func (l *ledger) add(q *Question, n *entry, out Outcome) {
+	n.outcome, n.ref, n.until = out, q.Ref, time.Now().Add(inFlight)
 	if out.Allowed() && out.Approval != "" {
 		for _, i := range out.Asked {
-			n.approved = append(n.approved, approvedPart{q.Action.Parts[i], stage})
+			n.approved = append(n.approved, approvedPart{q.Action.Parts[i], n.stage})
 		}
 	}
 	l.mu.Lock()
@@ -72,22 +93,44 @@ func (l *ledger) add(q *Question, out Outcome) {
 }
 
 // again returns the outcome of a call that an earlier stage allowed, provided
-// that it has the same effects and that policy asks no more of it now.
-func (l *ledger) again(q *Question, now action.Decision) (Outcome, bool) {
-	stage := slices.Index(stages, q.Via)
-	if stage <= 0 || now.Verdict == action.Deny {
+// that it has the same effects and that policy asks no more of it now. A call
+// that resumes may have passed this stage too.
+func (l *ledger) again(q *Question, next *entry, now action.Decision, resumes bool) (Outcome, bool) {
+	if next.stage <= 0 || now.Verdict == action.Deny {
 		return Outcome{}, false
 	}
-	parts := partsDigest(&q.Action)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range l.entries {
-		if n.stage < stage && n.parts == parts && n.running() && (now.Verdict == action.Allow || n.pass(q, now.Asked, stage)) {
-			n.stage = stage
+		if n.arguments != next.arguments || n.parts != next.parts || n.stage >= next.stage && !resumes || !n.running() {
+			continue
+		}
+		if now.Verdict == action.Allow || resumes && n.outcome.Approval != "" || n.pass(q, now.Asked, next.stage) {
+			n.stage = next.stage
 			return n.outcome, true
 		}
 	}
 	return Outcome{}, false
+}
+
+// announced returns the allowed MCP calls with these arguments that are still on
+// their way to a mediator.
+func (l *ledger) announced(arguments []byte) (found []entry) {
+	digest := sync.OnceValue(func() string { return mcp.Digest(arguments) })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, n := range l.entries {
+		if n.arguments != "" && n.stage < len(stages)-1 && n.running() && n.arguments == digest() {
+			found = append(found, *n)
+		}
+	}
+	return found
+}
+
+func (l *ledger) mediated() []*Server {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.servers)
 }
 
 // pass moves the approval of each asked part on to stage, if all have one.
@@ -108,10 +151,11 @@ func (n *entry) pass(q *Question, asked []int, stage int) bool {
 // covering returns the approval of a running call that the asked parts belong
 // to: as one of its nested calls, or as the traffic that it was approved to send.
 func (l *ledger) covering(q *Question, asked []int) string {
+	arguments := argumentsDigest(&q.Action)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range slices.Backward(l.entries) {
-		if len(n.approved) == 0 || !n.running() {
+		if len(n.approved) == 0 || !n.running() || n.arguments != "" && arguments != "" && n.arguments != arguments {
 			continue
 		}
 		if isTraffic(&q.Action) && n.sends(q, asked) || !isTraffic(&q.Action) && n.pass(q, asked, slices.Index(stages, q.Via)) {
