@@ -157,8 +157,8 @@ func (p *Probes) SetTag(pid int, tag Tag) error {
 		return fmt.Errorf("process %d: %w", pid, err)
 	}
 	defer unix.Close(handle)
-	if process, err := ReadProcess(pid); err != nil || !process.BelongsTo(int(tag.User)) {
-		return fmt.Errorf("process %d is not user %d's", pid, tag.User)
+	if err := tag.Fits(pid); err != nil {
+		return err
 	}
 	if err := p.loaded.Processes.Put(uint32(pid), tag); err != nil {
 		return err

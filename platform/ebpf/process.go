@@ -29,14 +29,22 @@ func ReadProcess(pid int) (p Process, err error) {
 	return p, err
 }
 
-// BelongsTo reports whether each of the process's user ids is uid.
-func (p Process) BelongsTo(uid int) bool {
+// belongsTo reports whether each of the process's user ids is uid.
+func (p Process) belongsTo(uid int) bool {
 	for _, own := range p.uids {
 		if own != uid {
 			return false
 		}
 	}
 	return len(p.uids) > 0
+}
+
+// Fits says why a process may not have the tag: one user never watches another.
+func (t Tag) Fits(pid int) error {
+	if process, err := ReadProcess(pid); err != nil || !process.belongsTo(int(t.User)) {
+		return fmt.Errorf("process %d is not user %d's", pid, t.User)
+	}
+	return nil
 }
 
 // Children lists the children of all of a process's threads.

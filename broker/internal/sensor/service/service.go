@@ -68,6 +68,10 @@ type launch struct {
 	told []int
 }
 
+func (s *Service) init() {
+	s.trees, s.launches, s.flushed = map[uint32]*tree{}, map[int][]*launch{}, make(chan struct{}, 1)
+}
+
 // read passes on the kernel's events until it fails.
 func (s *Service) read() error {
 	for {

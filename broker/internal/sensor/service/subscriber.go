@@ -91,7 +91,7 @@ func (sub *subscriber) drain() {
 
 // Serve serves brokers until ctx ends or the kernel's events cannot be read. It closes ln.
 func (s *Service) Serve(ctx context.Context, ln *net.UnixListener) error {
-	s.trees, s.launches, s.flushed = map[uint32]*tree{}, map[int][]*launch{}, make(chan struct{}, 1)
+	s.init()
 	serving, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	context.AfterFunc(serving, func() { ln.Close() })
