@@ -91,7 +91,7 @@ func tally(run *authority.Run, q *Question, j judgement, out Outcome) {
 	a := &q.Action
 	run.Tally.Update(func(s *api.Summary) {
 		switch {
-		case a.Kind == action.Launch:
+		case a.Kind == action.Launch, marked(a, action.Background):
 		case isTraffic(a) && out.Allowed():
 			s.Requests++
 		case isTraffic(a):

@@ -90,11 +90,11 @@ func (x *exchange) readBody() error {
 	}
 	size := x.req.ContentLength
 	decode, undecodable := contentDecoder(x.req.Header)
-	if x.vendor == "" && (size < 0 || size > maxScannedFirst) && (decode == nil || size > maxBody) {
+	if x.vendor == "" && !x.mcp.hold && (size < 0 || size > maxScannedFirst) && (decode == nil || size > maxBody) {
 		x.unmeasured = decode != nil || undecodable != nil
 		return nil
 	}
-	x.body = &heldBody{claim: claim{budget: x.gateway.memory}}
+	x.body = &heldBody{claim: claim{budget: x.state.memory}}
 	x.onDone(x.body.drop)
 	if err := x.holdBody(); err != nil {
 		return malformed(err)

@@ -22,7 +22,8 @@ func (x *exchange) ask(j *judgement, text string) error {
 	if j.part.Has(action.CarriesSecret) {
 		reason += " (`agentctl run --env NAME`, or `agentctl secret set NAME --host " + j.part.Host + "`)"
 	}
-	if j.outcome.Approval == "" { // the engine announces its own questions
+	// The engine announces its own questions.
+	if j.outcome.Approval == "" && !j.part.Has(action.Background) {
 		x.notifyRefused(j, reason)
 	}
 	return &refusal{status: http.StatusForbidden, rule: j.outcome.Rule, reason: reason, recorded: true}

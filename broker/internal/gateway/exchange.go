@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -21,6 +22,7 @@ import (
 var steps = []func(*exchange) error{
 	(*exchange).locate,
 	(*exchange).prepare,
+	(*exchange).noticeMCP,
 	(*exchange).readBody,
 	(*exchange).describe,
 	(*exchange).findCredentials,
@@ -28,6 +30,7 @@ var steps = []func(*exchange) error{
 	(*exchange).checkLogin,
 	(*exchange).inspect,
 	(*exchange).decide,
+	(*exchange).mediate,
 	(*exchange).attachCredentials,
 	(*exchange).forward,
 }
@@ -59,6 +62,8 @@ type exchange struct {
 	launchedWithKey bool
 	login           *login // nil unless the request renews one
 
+	mcp mcpExchange
+
 	judgement
 	answered bool // the client has been sent a status
 }
@@ -78,6 +83,7 @@ func (g *Gateway) newExchange(conn *clientConn, to destination, w http.ResponseW
 	x.part = action.Part{Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: to.target.Host, Method: r.Method}
 	x.bind(to.run.Context())
 	x.state.first.Do(func() {
+		x.state.memory = g.memory.forRun()
 		for run := range to.run.Lineage() {
 			to.run.Secrets.Withhold("RunCapability", run.Capability)
 		}
@@ -89,7 +95,9 @@ func (x *exchange) serve() {
 	defer x.finish()
 	x.watchBody()
 	for _, step := range steps {
-		if err := step(x); err != nil {
+		if err := step(x); errors.Is(err, errAnswered) {
+			return
+		} else if err != nil {
 			x.answerRefusal(err)
 			return
 		}
@@ -201,6 +209,9 @@ func (x *exchange) describe() error {
 		if x.part.Service == "" {
 			x.part.Service = x.state.services.redirected(x.url())
 		}
+	}
+	if x.isChore() {
+		x.mark(action.Background)
 	}
 	if x.endpoint.Upload {
 		x.mark(action.Uploads)

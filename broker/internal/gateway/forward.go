@@ -80,9 +80,15 @@ func (x *exchange) relay(resp *http.Response) error {
 	if err := x.adoptRenewal(resp); err != nil {
 		return err
 	}
+	if err := x.noticeServedSettings(resp); err != nil {
+		return err
+	}
 	x.learnIssued(resp)
 	out := &replyWriter{x: x, resp: resp, source: source, control: http.NewResponseController(x.w)}
 	pass := x.copyReply
+	if x.carriesMCP(resp) {
+		pass = x.relayMCP
+	}
 	if x.vendor != "" && resp.StatusCode/100 == 2 && x.req.Method != http.MethodHead && resp.ContentLength != 0 {
 		pass = x.gateReply
 	}

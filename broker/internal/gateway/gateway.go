@@ -55,6 +55,7 @@ type Gateway struct {
 // runState is what the gateway remembers of one run.
 type runState struct {
 	first    sync.Once
+	memory   *budget
 	keys     keyring
 	services services
 	// redacts says that a request has held a secret, and so that its history will again.

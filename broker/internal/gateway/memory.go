@@ -15,6 +15,8 @@ const (
 	maxBody = 64 << 20
 	// maxHeld bounds the bodies that are held at once. More wait their turn.
 	maxHeld = 256 << 20
+	// maxHeldByRun keeps the stalled uploads of one run from starving the others.
+	maxHeldByRun = 128 << 20
 	// smallBody is the size up to which a body costs less than its connection
 	// does, and is neither counted nor pooled.
 	smallBody = 16 << 10
@@ -29,11 +31,41 @@ var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxB
 // whole body is set aside, and whoever holds that never waits again.
 type budget struct {
 	shared, reserve *semaphore.Weighted
-	pages
+	*pages
+	// own is one run's part of shared.
+	own *semaphore.Weighted
 }
 
 func newBudget() *budget {
-	return &budget{shared: semaphore.NewWeighted(maxHeld - maxBody), reserve: semaphore.NewWeighted(1)}
+	return budget{shared: semaphore.NewWeighted(maxHeld - maxBody), reserve: semaphore.NewWeighted(1), pages: new(pages)}.forRun()
+}
+
+// forRun returns the same budget as another run sees it.
+func (b budget) forRun() *budget {
+	b.own = semaphore.NewWeighted(maxHeldByRun)
+	return &b
+}
+
+func (b *budget) acquire(ctx context.Context, n int64) error {
+	if err := b.own.Acquire(ctx, n); err != nil {
+		return err
+	}
+	err := b.shared.Acquire(ctx, n)
+	if err != nil {
+		b.own.Release(n)
+	}
+	return err
+}
+
+func (b *budget) tryAcquire(n int64) bool {
+	if !b.own.TryAcquire(n) {
+		return false
+	}
+	ok := b.shared.TryAcquire(n)
+	if !ok {
+		b.own.Release(n)
+	}
+	return ok
 }
 
 // A claim is one request's share of the budget, and the buffers that it bought.
@@ -50,10 +82,10 @@ func (c *claim) grow(ctx context.Context, n int) error {
 	case c.reserved:
 		return nil
 	case c.size == 0:
-		if err := c.budget.shared.Acquire(ctx, int64(n)); err != nil {
+		if err := c.budget.acquire(ctx, int64(n)); err != nil {
 			return err
 		}
-	case !c.budget.shared.TryAcquire(int64(n)):
+	case !c.budget.tryAcquire(int64(n)):
 		err := c.budget.reserve.Acquire(ctx, 1)
 		c.reserved = err == nil
 		return err
@@ -67,6 +99,7 @@ func (c *claim) release() {
 	c.keepOnly(nil)
 	if c.size > 0 {
 		c.budget.shared.Release(c.size)
+		c.budget.own.Release(c.size)
 	}
 	if c.reserved {
 		c.budget.reserve.Release(1)

@@ -20,7 +20,7 @@ func TestBodiesPastTheBudgetWaitTheirTurn(t *testing.T) {
 		for range cap(admitted) {
 			go func() {
 				// Each starts small and grows to the limit, so all fill the budget together.
-				c := &claim{budget: memory}
+				c := &claim{budget: memory.forRun()}
 				for range 64 {
 					c.grow(context.Background(), maxBody/64)
 				}
@@ -35,6 +35,20 @@ func TestBodiesPastTheBudgetWaitTheirTurn(t *testing.T) {
 		}
 		if !memory.shared.TryAcquire(maxHeld-maxBody) || !memory.reserve.TryAcquire(1) {
 			t.Error("some of the budget was never given back")
+		}
+	})
+}
+
+func TestOneRunCannotTakeTheWholeBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		greedy := newBudget()
+		for range 8 {
+			go (&claim{budget: greedy}).grow(t.Context(), maxBody)
+		}
+		synctest.Wait()
+		other := claim{budget: greedy.forRun()}
+		if err := other.grow(t.Context(), maxBody); err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -84,7 +84,7 @@ func (x *exchange) forwardSocket() error {
 
 // run relays messages until one side closes, and tells the other why.
 func (s *socket) run() {
-	up, down := s.guardedUp(), s.plainDown
+	up, down := s.mediated(s.guardedUp(), s.plainDown)
 	if s.x.vendor != "" {
 		up, down = s.redactedUp, s.gatedDown()
 	}
@@ -144,7 +144,7 @@ func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message 
 
 // whole reads a message into memory for as long as use takes.
 func (s *socket) whole(message io.Reader, use func(*claim, []byte) error) error {
-	held := claim{budget: s.x.gateway.memory}
+	held := claim{budget: s.x.state.memory}
 	defer held.release()
 	data, err := held.read(s.ctx, message, -1)
 	switch {
