@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/broker/config"
 	"agentctl/broker/scan"
 	"agentctl/platform/paths"
 )
@@ -59,8 +59,8 @@ func newScanCommand() *cobra.Command {
 // userScanner completes o with the user's settings and key.
 func userScanner(o scan.Options) (*scan.Scanner, error) {
 	dirs, err := paths.Find()
-	if err == nil && !dirs.System {
-		cfg, err := config.Watch(dirs.ConfigFile()).Get()
+	if err == nil {
+		cfg, err := visibleConfig(context.Background(), dirs)
 		if err != nil {
 			return nil, err
 		}
