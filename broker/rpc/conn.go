@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -25,6 +26,10 @@ const Handshake = "hello"
 const (
 	// MaxInFlight is how many requests of one connection are served at once.
 	MaxInFlight = 256
+	// A flood must leave the processors to others: a connection rests for
+	// busyPause when it is turned away, and yields after linesPerTurn.
+	busyPause    = 100 * time.Millisecond
+	linesPerTurn = 16
 	// writeTimeout ends a connection whose other end has stopped reading.
 	writeTimeout = 30 * time.Second
 )
@@ -46,7 +51,8 @@ type Options struct {
 	// Sender, if set, is the only process whose messages are served, where the
 	// kernel names senders.
 	Sender int
-	// Memory, if set, bounds the bytes of large messages across connections.
+	// Memory, if set, bounds the bytes of messages across connections. A request
+	// in flight counts as at least 64 KiB, which bounds their number too.
 	Memory *semaphore.Weighted
 	// Fallback serves methods that have no handler of their own.
 	Fallback Handler
@@ -172,7 +178,10 @@ func (c *Conn) Serve() {
 	slots := semaphore.NewWeighted(MaxInFlight)
 
 	var err error
-	for err == nil {
+	for n := 1; err == nil; n++ {
+		if n%linesPerTurn == 0 {
+			runtime.Gosched()
+		}
 		var l line
 		if l, err = in.next(); err == nil {
 			err = c.receive(in, l, slots)
@@ -190,6 +199,7 @@ func (c *Conn) Serve() {
 
 var (
 	errForeign = &Error{Code: Denied, Message: "the message came from a process other than the one that opened this connection"}
+	errCrowded = &Error{Code: Failed, Message: "too many requests are in flight on this socket"}
 	errBusy    = &Error{Code: Failed, Message: fmt.Sprintf("this connection is past the limit of %d requests in flight", MaxInFlight)}
 )
 
@@ -217,8 +227,14 @@ func (c *Conn) receive(in *reader, l line, slots *semaphore.Weighted) error {
 	case m.ID == nil || m.Method == Handshake:
 		c.serve(m, files)
 	case !slots.TryAcquire(1):
-		c.answer(m.ID, nil, errBusy)
+		c.turnAway(m.ID, errBusy)
+	case c.options.Memory != nil && !c.options.Memory.TryAcquire(freeBytes):
+		slots.Release(1)
+		c.turnAway(m.ID, errCrowded)
 	default:
+		if c.options.Memory != nil {
+			l.charged += freeBytes
+		}
 		go func() {
 			defer slots.Release(1)
 			defer done()
@@ -228,6 +244,12 @@ func (c *Conn) receive(in *reader, l line, slots *semaphore.Weighted) error {
 	}
 	done()
 	return nil
+}
+
+// turnAway answers a request that there is no room for, and slows its sender down.
+func (c *Conn) turnAway(id jsontext.Value, fault *Error) {
+	c.answer(id, nil, fault)
+	time.Sleep(busyPause)
 }
 
 func (c *Conn) deliver(m message) {

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"agentctl/broker/audit"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/internal/server"
+)
+
+const (
+	// trimAfter is how long the chain must be still for the broker to count as idle.
+	trimAfter = 2 * time.Second
+	// usualHeap is what ordinary work needs, and would only have to be faulted in again.
+	usualHeap = 10 << 20
+)
+
+func init() { features = append(features, wireTrim) }
+
+// wireTrim gives memory back after a burst. Left to itself, an idle Go program
+// takes minutes over that.
+func wireTrim(b *core.Broker, _ *server.Server) error {
+	idle := time.AfterFunc(trimAfter, trim)
+	b.Journal.OnHead(func(audit.Head) { idle.Reset(trimAfter) })
+	return nil
+}
+
+func trim() {
+	held := []metrics.Sample{
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+	}
+	metrics.Read(held)
+	if held[0].Value.Uint64()+held[1].Value.Uint64()+held[2].Value.Uint64() > usualHeap {
+		debug.FreeOSMemory()
+		debug.FreeOSMemory() // pools let go at the second collection
+	}
+}
