@@ -8,7 +8,7 @@ TAGS    := clients,stress
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: demo build install test lint bench test-clients test-guest test-packages deb pkg clean
+.PHONY: demo build install test lint bench stress test-clients test-guest test-packages deb pkg clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -34,6 +34,9 @@ lint:
 
 bench: build
 	go run ./tests/bench $(BENCH)
+
+stress:
+	go test -tags stress -count=1 -v -timeout 40m ./tests/stress $(STRESS)
 
 test-clients:
 	go -C tests/collector mod download
