@@ -18,6 +18,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/machine"
 	"agentctl/broker/rpc"
 	"agentctl/platform/desktop"
 	"agentctl/platform/paths"
@@ -128,8 +129,10 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 	if err := l.orient(); err != nil {
 		return result, err
 	}
+	control := newJobControl(l)
+	l.afterwards(control.release) // last of all, or one Ctrl-C too many would cut the others short
 	// The connection outlives ctx, so that the run can still be finished.
-	conn, err := client.Agent(context.WithoutCancel(ctx), l.Start)
+	conn, err := machine.Agent(context.WithoutCancel(ctx), l.Start)
 	if err != nil {
 		return result, err
 	}
@@ -137,7 +140,6 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 	if err := l.prepare(); err != nil {
 		return result, err
 	}
-	control := newJobControl(l)
 	process, err := sandbox.Start(sandbox.Options{
 		Policy: l.policy, Socket: l.agentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Replace: l.replace, Stopped: control.stopped,

@@ -66,9 +66,10 @@ func (n *notes) notice(notice api.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	question, drawing := notice.Approval != "", n.drawing()
-	fresh := len(n.seen) < maxNotes && !slices.Contains(n.seen, notice.Text)
+	gist := strings.TrimSuffix(notice.Text, notice.Approval)
+	fresh := len(n.seen) < maxNotes && !slices.Contains(n.seen, gist)
 	if fresh {
-		n.seen = append(n.seen, notice.Text)
+		n.seen = append(n.seen, gist)
 	}
 	if drawing && fresh {
 		n.held = append(n.held, notice.Text)

@@ -70,14 +70,14 @@ func (j *jobControl) forward(process *sandbox.Process) (stop func()) {
 	}()
 	return func() {
 		close(done)
-		if !j.background {
-			signal.Stop(j.caught)
-		}
 		if wasForeground {
 			reclaimTerminal()
 		}
 	}
 }
+
+// release lets signals end the launcher again.
+func (j *jobControl) release() { signal.Stop(j.caught) }
 
 // stopped stops the launcher along with the command, so that the shell notices.
 func (j *jobControl) stopped(by syscall.Signal) {
