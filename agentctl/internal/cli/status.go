@@ -12,6 +12,7 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/machine"
 	"agentctl/platform/paths"
 )
 
@@ -23,9 +24,13 @@ type statusReport struct {
 		// PID is null when the broker is not running.
 		PID *int `json:"pid"`
 	} `json:"broker"`
-	Details  *api.BrokerStatus `json:"details,omitzero"`
-	Runs     []api.RunStatus   `json:"runs"`
-	Warnings []string          `json:"warnings"`
+	Details *api.BrokerStatus `json:"details,omitzero"`
+	// Sensor is null when the broker is not running.
+	Sensor *api.SensorStatus `json:"sensor"`
+	// Host is the address of the broker that this virtual machine has joined.
+	Host     string          `json:"host,omitzero"`
+	Runs     []api.RunStatus `json:"runs"`
+	Warnings []string        `json:"warnings"`
 }
 
 func newStatusCommand() *cobra.Command {
@@ -55,7 +60,16 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 	if runtime.GOOS == "darwin" {
 		report.Warnings = append(report.Warnings, "agentctl has never been run on macOS by its authors: its promises are unverified here")
 	}
-	report.Warnings = append(report.Warnings, ignoredFiles()...)
+	dirs, err := paths.Find()
+	if err != nil {
+		return report, api.Errorf(api.Unavailable, "%w", err)
+	}
+	report.Warnings = append(report.Warnings, ignoredFiles(dirs)...)
+	if link, err := machine.Joined(dirs); err != nil {
+		report.Warnings = append(report.Warnings, err.Error())
+	} else if link != nil {
+		report.Host = fmt.Sprint(link.Address)
+	}
 	conn, err := client.Operator(cmd.Context(), client.IfRunning)
 	if errors.Is(err, client.ErrStopped) {
 		return report, nil
@@ -77,14 +91,18 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 		}
 		report.Warnings = append(report.Warnings, fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, %s", status.Release, api.Release, next))
 	}
+	sensor, err := api.GetSensor.Call(cmd.Context(), conn, api.None{})
+	if err != nil {
+		return report, err
+	}
+	report.Sensor = &sensor
 	report.Runs, err = api.ListRuns.Call(cmd.Context(), conn, api.None{})
 	return report, err
 }
 
 // ignoredFiles warns an enrolled user who has since edited the files of their
 // per-user broker.
-func ignoredFiles() (warnings []string) {
-	dirs, _ := paths.Find() // connecting reports a failure
+func ignoredFiles(dirs paths.Dirs) (warnings []string) {
 	enrolment, err := paths.Enrolled(dirs.UID)
 	if !dirs.System || err != nil {
 		return nil
@@ -99,9 +117,12 @@ func ignoredFiles() (warnings []string) {
 }
 
 func printStatus(w io.Writer, report statusReport) {
-	if status := report.Details; status == nil {
+	if report.Host != "" {
+		fmt.Fprintf(w, "Runs go to the host's broker at vsock %s: see them with `agentctl status` there.\n", view.Text(report.Host))
+	} else if report.Details == nil {
 		fmt.Fprintln(w, "Not protected: the broker is not running. It starts with your next `agentctl run`.")
-	} else {
+	}
+	if status := report.Details; status != nil {
 		mode, passphrase := "per-user", "not set"
 		if status.System {
 			mode = "system"
@@ -109,8 +130,8 @@ func printStatus(w io.Writer, report statusReport) {
 		if status.Passphrase {
 			passphrase = "set"
 		}
-		fmt.Fprintf(w, "Broker      running (pid %d, %s, %s)\nPassphrase  %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
-			status.PID, mode, view.Text(status.Release), passphrase, status.Pending, status.TokensToday, status.Runs)
+		fmt.Fprintf(w, "Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
+			status.PID, mode, view.Text(status.Release), passphrase, view.Text(report.Sensor.String()), status.Pending, status.TokensToday, status.Runs)
 	}
 	for _, run := range report.Runs {
 		fmt.Fprintf(w, "  %s  %s  %s\n", run.ID, view.Protection(run.Profile, run.Confined), view.Clip(run.Command, 50))

@@ -39,7 +39,7 @@ func enrolmentStep(args []string) error {
 		if err := lock(args[1]); err != nil {
 			return err
 		}
-		return enroll.Create(paths.Under(args[1]), passphrase(), handOver)
+		return enroll.Create(args[1], passphrase(), handOver)
 	case len(args) == 1 && (step == "hand-over" || step == "retire"):
 		dirs, err := paths.PerUser()
 		if err == nil {

@@ -23,6 +23,10 @@ import (
 // features each add one area's methods and hooks, from a file of its own.
 var features []func(*core.Broker, *server.Server) error
 
+// exitRestart asks systemd to start the new program at once. A virtual machine's
+// connection would not: systemd holds no vsock listener.
+const exitRestart = 75
+
 func main() {
 	onDemand := flag.Bool("on-demand", false, "report the outcome of starting on descriptor 3, as agentctl expects")
 	serveUID := flag.Int("serve-uid", -1, "be the system broker of the enrolled user with this `UID`")
@@ -47,7 +51,10 @@ func main() {
 	default:
 		err = servePerUser(func() { report(nil) })
 	}
-	if err == nil || *onDemand && errors.Is(err, errRunning) {
+	switch {
+	case errors.Is(err, errSuperseded) && *serveUID >= 0:
+		os.Exit(exitRestart)
+	case err == nil, errors.Is(err, errSuperseded), *onDemand && errors.Is(err, errRunning):
 		return
 	}
 	report(err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,8 @@ import (
 
 // pulse is how often the broker looks at itself.
 const pulse = 2 * time.Second
+
+var errSuperseded = errors.New("the broker made way for its successor")
 
 // supervise waits until the broker is told to stop, is superseded and idle, or
 // loses its operator socket: one that no operator can reach must grant nothing.
@@ -41,7 +44,8 @@ func supervise(b *core.Broker, s *sockets, superseded func() bool) error {
 		}
 		switch {
 		case leaving && idle:
-			return b.Engine.Note(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: "the broker made way for its successor"})
+			err := b.Engine.Note(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: errSuperseded.Error()})
+			return cmp.Or(err, errSuperseded)
 		case leaving:
 			leaving = false
 			s.acceptUntil(time.Time{})

@@ -41,13 +41,14 @@ type manifest struct {
 // chainFiles lie in the state directory, beside the records' own.
 var chainFiles = []string{"audit.key", "audit.pub", "audit.head"}
 
-// ErrCutShort means that HandOver failed, and has said why.
-var ErrCutShort = errors.New("the hand-over did not finish")
+// errCutShort means that HandOver failed, and has said why.
+var errCutShort = errors.New("the hand-over did not finish")
 
-// Create sets the passphrase of the system broker in dirs, which must not be
+// Create sets the passphrase of the system broker in state, which must not be
 // running. A vault that is there already is set aside, unopened. With a
 // hand-over, the state must be empty, and is to be discarded if Create fails.
-func Create(dirs paths.Dirs, passphrase string, handOver io.Reader) error {
+func Create(state, passphrase string, handOver io.Reader) error {
+	dirs := paths.Dirs{Config: state, State: state, System: true}
 	var carried manifest
 	note := "enrolled, with a new passphrase"
 	if handOver != nil {
@@ -134,7 +135,7 @@ func unpack(dirs paths.Dirs, archive *tar.Reader, carried *manifest) error {
 		entry, err := archive.Next()
 		switch {
 		case err != nil:
-			return ErrCutShort
+			return errCutShort
 		case entry.Name == manifestName:
 			const limit = 2*api.MaxVault + 8*files.MaxRead
 			return json.UnmarshalRead(io.LimitReader(archive, limit), carried)
