@@ -51,12 +51,13 @@ restarted() { systemctl is-active "$unit" && [ "$(systemctl show -P MainPID "$un
 check "systemd restarts the broker unasked" eventually restarted
 says "it serves, and the chain verifies with the crash in it" 'resumed 1 time' as alice 'agentctl run -- true && agentctl audit verify'
 
-systemctl stop "$unit" && cp -a "$state" /root/earlier
+stop_unit() { systemctl --quiet stop "$unit"; }
+stop_unit && cp -a "$state" /root/earlier
 check "a later run" as alice 'agentctl run -- true'
-systemctl stop "$unit" && journalctl --sync
+stop_unit && journalctl --sync
 says "the chain agrees with the journal's heads" 'agrees with [0-9]+ outside heads' agentctl audit verify --user alice --journal
 refused "a user who cannot read them is not told that it does" 'systemd-journal' as alice 'agentctl audit verify --journal'
-systemctl stop "$unit" && rm -r "$state" && mv /root/earlier "$state"
+stop_unit && rm -r "$state" && mv /root/earlier "$state"
 check "a state that was rolled back verifies by itself" agentctl audit verify --user alice
 refused "but not against the journal" 'cut short' agentctl audit verify --user alice --journal
 
