@@ -15,6 +15,9 @@ type Part struct {
 	// wrappers, assignments or redirections. For a task it is the pin's digest
 	// and for an MCP call the tool's name, so that Key covers them too.
 	Command string `json:"command,omitzero"`
+	// Wrappers are the commands that start it, outermost first, each with its
+	// one-letter options and nothing else, such as "bash -c".
+	Wrappers []string `json:"wrappers,omitzero"`
 	// Context is whatever else selects the effect: a digest of the code on
 	// standard input, a variable such as AWS_PROFILE, an MCP server's name.
 	Context string `json:"context,omitzero"`

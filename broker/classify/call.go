@@ -57,13 +57,13 @@ func (c *call) run(words []string) {
 			c.program(first, c.args)
 		}
 		if cmd != nil { // its name may be honest
-			c.known(cmd)
+			c.known(cmd, first)
 			c.after = nil
 		} else {
 			c.guess(c.args)
 		}
 	case cmd != nil:
-		c.known(cmd)
+		c.known(cmd, c.name)
 	default:
 		c.plain = join(slices.Concat([]string{c.name}, c.args))
 		c.effectBecause(&runs, c.name+" is not a known command")
@@ -109,15 +109,15 @@ func isInstalled(program string) bool {
 	return among("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /usr/local/go/bin", path.Dir(program))
 }
 
-func (c *call) known(top *command) {
+func (c *call) known(top *command, program string) {
 	if top.instead != nil {
-		c.plain = join(slices.Concat([]string{c.name}, c.args))
+		c.plain = join(slices.Concat([]string{program}, c.args))
 		top.instead(c)
 		return
 	}
 	cmd, named, before, after := c.descend(top, c.args)
 	// The plain form puts the subcommand first, where a rule's pattern expects it.
-	c.plain = join(slices.Concat([]string{c.name}, named, after, before))
+	c.plain = join(slices.Concat([]string{program}, named, after, before))
 	if c.args = after; len(named) > 0 {
 		c.evidence = c.name + " " + strings.Join(named, " ")
 	}
@@ -237,8 +237,23 @@ func (c *call) hand(kind role, words []string) {
 // wrap reads a command that this one starts, and leaves the judging to it.
 func (c *call) wrap(words []string) {
 	inner := &call{reader: c.reader, state: c.state, stdin: c.stdin}
-	c.nested(func() { inner.run(words) })
+	c.within(func() { inner.run(words) })
 	c.judged, c.printed = true, true
+}
+
+// within reads what this command starts, and notes this one on its parts.
+func (c *call) within(read func()) {
+	outer, name := c.wrappers, c.name
+	if c.commands[name] != nil { // any other name is the agent's text
+		for _, o := range c.options[:min(len(c.options), 8)] {
+			if len(o.name) == 2 && isNameByte(o.name[1]) {
+				name += " " + o.name
+			}
+		}
+		c.wrappers = append(slices.Clip(outer), name)
+	}
+	c.nested(read)
+	c.wrappers = outer
 }
 
 // shell reads a line that this command gives to a new shell.
@@ -252,7 +267,7 @@ func (c *call) shellAs(line, name string, args []string) {
 func (c *call) evaluate(line string, s state) outcome {
 	result := either(s)
 	c.unsure(line)
-	c.nested(func() { result = c.script(line, s, c.stdin) })
+	c.within(func() { result = c.script(line, s, c.stdin) })
 	c.judged, c.printed = true, true
 	return result
 }
@@ -319,6 +334,9 @@ func (c *call) effectBecause(template *action.Part, evidence string) {
 	p := *template
 	p.Command, p.Context, p.Evidence = c.plain, c.context, evidence
 	c.judged, c.answers = true, c.answers || p.Scope == action.Remote
+	if c.refused {
+		return
+	}
 	if c.stdin != "" && (p.Tier >= action.Opaque || p.Has(action.ChangesRemote)) {
 		p.Context += digest(c.sized(c.stdin))
 	}
@@ -350,6 +368,9 @@ func (c *call) say(text string) {
 }
 
 func (c *call) unknownOutput() string {
+	if c.sized(c.plain); c.refused {
+		return gap("")
+	}
 	name := digest(c.plain + "\x00" + c.stdin)
 	if c.foreign || isForeign(c.stdin) || isForeign(c.plain) {
 		name = "!" + name

@@ -219,7 +219,7 @@ func (c *call) optionAt(cmd *command, args []string) int {
 
 // split sorts args into options and operands.
 func (c *call) split(cmd *command, args []string) {
-	for i := 0; i < len(args); {
+	for i := 0; i < len(args) && !c.refused; {
 		switch {
 		case args[i] == "--":
 			c.dashes = len(c.operands)
@@ -237,11 +237,19 @@ func (c *call) split(cmd *command, args []string) {
 	}
 }
 
+// search returns the options, and charges for going through very many.
+func (c *call) search() []option {
+	if c.steps += len(c.options) / bindingsPerStep; len(c.options) >= bindingsPerStep && !c.step() {
+		return nil
+	}
+	return c.options
+}
+
 // has reports whether one of the options was given and not switched off again.
 // A long option may be abbreviated.
 func (c *call) has(names string) bool {
 	given := false
-	for _, o := range c.options {
+	for _, o := range c.search() {
 		switch {
 		case among(names, o.name), len(o.name) > 3 && o.name[1] == '-' && o.role == "" && abbreviates(o.name, names):
 			given = o.role != "" || !among("false none 0", o.value)
@@ -264,7 +272,7 @@ func abbreviates(option, names string) bool {
 // given returns the values of the options, in order.
 func (c *call) given(names string) []string {
 	var values []string
-	for _, o := range c.options {
+	for _, o := range c.search() {
 		if among(names, o.name) {
 			values = append(values, o.value)
 		}

@@ -179,9 +179,10 @@ func curl(c *call) {
 	for _, name := range c.given("-o --output") {
 		c.download(path.Join(dir, name))
 	}
+	saves := c.has("-O --remote-name")
 	for _, address := range slices.Concat(c.operands, c.given("--url")) {
 		c.request(address, method)
-		if c.has("-O --remote-name") {
+		if saves {
 			c.download(path.Join(dir, remoteName(address)))
 		}
 	}

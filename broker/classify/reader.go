@@ -36,6 +36,7 @@ type reader struct {
 	links   map[string]string           // a link's target
 	made    map[string]bool             // directories
 
+	wrappers []string // of the command that is being read
 	resolved map[string]string
 	uncalled []*binding     // functions that were declared and not yet called
 	calling  []*syntax.Stmt // the functions that are being read
@@ -58,14 +59,14 @@ func (r *reader) add(p action.Part) {
 	if r.refused {
 		return
 	}
-	p.Marks = slices.Clip(p.Marks) // most belong to a table
+	p.Marks, p.Wrappers = slices.Clip(p.Marks), r.wrappers // most marks belong to a table
 	if p.Host != "" && r.env.Describe != nil {
 		r.env.Describe(&p)
 	}
 	for i := len(r.parts) - 1; i >= 0 && i >= len(r.parts)-4 && len(p.Paths) > 0; i-- {
 		q := &r.parts[i]
 		if q.Type == p.Type && q.Scope == p.Scope && q.Tier == p.Tier && q.Command == p.Command && q.Context == p.Context &&
-			q.Host == p.Host && q.Evidence == p.Evidence && len(q.Paths) > 0 && slices.Equal(q.Marks, p.Marks) {
+			q.Host == p.Host && q.Evidence == p.Evidence && len(q.Paths) > 0 && slices.Equal(q.Marks, p.Marks) && slices.Equal(q.Wrappers, p.Wrappers) {
 			if !slices.Contains(q.Paths[max(0, len(q.Paths)-16):], p.Paths[0]) {
 				q.Paths = append(q.Paths, p.Paths...)
 			}
@@ -146,7 +147,7 @@ func (r *reader) finish(kind action.Kind, tool, text string) action.Action {
 	if len(r.parts) > 2 {
 		seen := make(map[string]bool, len(r.parts))
 		r.parts = slices.DeleteFunc(r.parts, func(p action.Part) bool {
-			key := p.Key() + string(rune('0'+p.Tier))
+			key := p.Key() + string(rune('0'+p.Tier)) + strings.Join(p.Wrappers, ",")
 			again := seen[key]
 			seen[key] = true
 			return again

@@ -47,6 +47,9 @@ func Append(name string, data []byte, rules []Rule) ([]byte, error) {
 	}
 	text := config.Text(data)
 	if blank(text) {
+		if len(text) > 0 {
+			text = append(bytes.TrimRight(text, "\n"), '\n') // which ends a comment
+		}
 		text = append(text, "{\n  \"rules\": [\n  ]\n}\n"...)
 	}
 	for i, rule := range rules {

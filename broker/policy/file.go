@@ -48,7 +48,16 @@ type List[T comparable] []T
 // UnmarshalJSONFrom reads a list, or a single value.
 func (l *List[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() == '[' {
-		return json.UnmarshalDecode(dec, (*[]T)(l))
+		var values []*T
+		err := json.UnmarshalDecode(dec, &values)
+		*l = List[T]{}
+		for _, v := range values {
+			if v == nil {
+				return errors.New("null is not a value")
+			}
+			*l = append(*l, *v)
+		}
+		return err
 	}
 	if dec.PeekKind() == 'n' {
 		*l = List[T]{} // refused as empty, where absence would match everything
@@ -74,6 +83,8 @@ func Parse(name string, data []byte) (*File, error) {
 		return nil, cmp.Or(config.Decode(name, data, f), err)
 	case root.Value.Kind() == '[':
 		rules, err = "", config.Decode(name, data, &f.Rules)
+	case root.Value.Kind() == 'n':
+		return nil, config.Locate(name, data, config.At("", errors.New("null is not an object or a list; to have no rules, write {}")))
 	default:
 		if v := root.Find("/version"); v != nil {
 			if n, _ := strconv.Atoi(strings.TrimSpace(v.String())); n > Version {

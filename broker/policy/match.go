@@ -34,6 +34,13 @@ type subject struct {
 	*action.Action
 	part *action.Part
 	path string
+	// commands remembers command patterns' results, for a part with many paths.
+	commands map[commandQuery]bool
+}
+
+type commandQuery struct {
+	pattern  string
+	tightens bool
 }
 
 // holds reports whether m selects s. A rule that tightens gets the benefit of
@@ -47,7 +54,7 @@ func (m *Match) holds(s *subject, tightens bool) bool {
 		(m.Method.admits(p.Method) || tightens && p.Host != "" && (tunnel || p.Method == "")) &&
 		m.Host.any(func(host string) bool { return p.Host != "" && (wildcard(host, p.Host) || tightens && p.Host == "*") }) &&
 		m.Tool.any(func(tool string) bool { return matchTool(tool, s.Tool) }) &&
-		m.Command.any(func(command string) bool { return matchCommand(command, p.Command, tightens) }) &&
+		m.Command.any(func(command string) bool { return s.runs(command, tightens) }) &&
 		m.Path.any(func(pattern string) bool {
 			if m.Host != nil {
 				return matchURL(pattern, s, tightens)
@@ -90,19 +97,32 @@ func matchTool(pattern, tool string) bool {
 	return tool != "" && wildcard(pattern, tool)
 }
 
-func matchCommand(pattern, command string, tightens bool) bool {
-	if command == "" {
-		return false
+// runs matches the part's command. A rule that tightens also matches its wrappers.
+func (s *subject) runs(pattern string, tightens bool) bool {
+	matched, known := s.commands[commandQuery{pattern, tightens}]
+	if known {
+		return matched
 	}
-	return wildcard(pattern, command) || tightens && containsWords(pattern, command)
+	loosely := func(command string) bool { return wildcard(pattern, command+" ") || containsWords(pattern, command) }
+	command := s.part.Command
+	matched = command != "" && wildcard(pattern, command) || tightens && (containsWords(pattern, command) || slices.ContainsFunc(s.part.Wrappers, loosely))
+	if s.commands != nil {
+		s.commands[commandQuery{pattern, tightens}] = matched
+	}
+	return matched
 }
 
 // containsWords reports whether the command has the pattern's program, its
 // operands in order, and its options anywhere, however they are grouped. It
 // keeps `rm -rf*` from being dodged as `rm x -f -r`.
 func containsWords(pattern, command string) bool {
+	wanted, _, _ := strings.Cut(pattern, " ")
+	program, _, _ := strings.Cut(command, " ")
+	if program == "" || !wildcard(strings.ToLower(wanted), strings.ToLower(path.Base(program))) { // macOS ignores case
+		return false
+	}
 	want, rest := strings.Fields(pattern), strings.Fields(command)
-	if len(rest) == 0 || !wildcard(want[0], path.Base(rest[0])) {
+	if len(rest) == 0 {
 		return false
 	}
 	isOption := func(word string) bool { return len(word) > 1 && word[0] == '-' }
@@ -134,10 +154,11 @@ func containsWords(pattern, command string) bool {
 // at the workspace, and one without a slash matches at any depth.
 func matchPath(pattern string, s *subject, tightens bool) bool {
 	base, name := "/", s.path
+	if name == "" {
+		return false
+	}
 	pattern = strings.TrimSuffix(pattern, "/")
 	switch {
-	case name == "":
-		return false
 	case pattern == "~" || strings.HasPrefix(pattern, "~/"):
 		base, pattern = s.Home, pattern[1:]
 	case pattern == "" || pattern[0] == '/':
@@ -151,6 +172,9 @@ func matchPath(pattern string, s *subject, tightens bool) bool {
 			base = path.Dir(base)
 		}
 		pattern = strings.TrimSuffix(full, "/")
+	}
+	if tightens { // macOS ignores case
+		base, name, pattern = strings.ToLower(base), strings.ToLower(name), strings.ToLower(pattern)
 	}
 	if takes := s.part.Type == action.Delete || s.part.Type == action.Move; tightens && takes {
 		fixed, _ := doublestar.SplitPattern(pattern + "/*")

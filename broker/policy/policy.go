@@ -70,8 +70,11 @@ func decide(a *action.Action, judge func(*subject) *Rule) action.Decision {
 	var decisive *Rule
 	var s, cause subject
 	for i := range parts {
+		s = subject{Action: a, part: &parts[i]}
+		if len(parts[i].Paths) > 8 {
+			s.commands = map[commandQuery]bool{}
+		}
 		for n := range max(1, len(parts[i].Paths)) {
-			s = subject{Action: a, part: &parts[i]}
 			if len(parts[i].Paths) > 0 {
 				s.path = parts[i].Paths[n]
 			}
@@ -113,7 +116,7 @@ func (f *File) first(s *subject) *Rule {
 
 func first(rules []Rule, s *subject) *Rule {
 	for i := range rules {
-		if rules[i].Match.holds(s, false) {
+		if m := &rules[i].Match; (m.Mark == nil || len(s.part.Marks) > 0) && m.holds(s, false) {
 			return &rules[i]
 		}
 	}

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -39,7 +41,7 @@ func (l Layers) Suggest(a *action.Action) (rules []Rule, ok bool) {
 func narrowest(a *action.Action, p *action.Part) (m Match, ok bool) {
 	if p.Type == action.CredentialAccess || p.Scope == action.Privileged || p.Tier == action.Hidden ||
 		p.Tier == action.Opaque && p.Context != "" && a.Kind != action.MCPCall ||
-		slices.ContainsFunc(p.Marks, of(action.CarriesSecret, action.RunsLater, action.Unresolved, action.OperatorCommand, action.ChangedTool).has) {
+		slices.ContainsFunc(p.Marks, of(action.CarriesSecret, action.RunsLater, action.Unresolved, action.OperatorCommand, action.ChangedTool, action.Background).has) {
 		return m, false
 	}
 	m.Kind = of(a.Kind)
@@ -48,20 +50,26 @@ func narrowest(a *action.Action, p *action.Part) (m Match, ok bool) {
 		if p.Method != "" {
 			m.Method = of(p.Method)
 		}
+		// Reading a host is one decision; each thing that may be changed there is another.
+		if _, address, _ := strings.Cut(a.Text, " "); a.Kind == action.Request && !p.Has(action.Fetches) {
+			if u, err := url.Parse(address); err == nil && u.Host != "" {
+				m.Path = of(literal(path.Clean("/"+u.Path), `*?\[]{}`))
+			}
+		}
 	} else {
 		m.Type = of(p.Type)
 	}
 	if p.Command != "" && a.Kind != action.Request && a.Kind != action.Tunnel {
 		m.Command = of(literal(p.Command, `*?\`))
 	}
-	for _, path := range p.Paths {
+	for _, name := range p.Paths {
 		if p.Host != "" {
 			break
 		}
-		if files.Within(path, a.Home) {
-			path = "~" + strings.TrimPrefix(path, a.Home)
+		if files.Within(name, a.Home) {
+			name = "~" + strings.TrimPrefix(name, a.Home)
 		}
-		m.Path = append(m.Path, literal(path, `*?\[]{}`))
+		m.Path = append(m.Path, literal(name, `*?\[]{}`))
 	}
 	for _, mark := range p.Marks {
 		if slices.Contains(guarded, mark) {

@@ -40,10 +40,15 @@ exits 6 if anything differs. FILE is an export to read in place of your own chai
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var report struct {
 			Replayed int            `json:"replayed"`
+			Abridged int            `json:"abridged"` // left out
 			Changes  []replayChange `json:"changes"`
 		}
 		out, changed := cmd.OutOrStdout(), 0
 		err := eachDecision(cmd, append(args, "")[0], *other, filter, func(r *audit.Record, layers policy.Layers) {
+			if r.Abridged {
+				report.Abridged++
+				return
+			}
 			report.Replayed++
 			d := layers.Decide(r.Action)
 			if d.Verdict == ruledVerdict(r) {
@@ -59,6 +64,9 @@ exits 6 if anything differs. FILE is an export to read in place of your own chai
 			err = view.JSON(out, report)
 		} else if err == nil {
 			_, err = fmt.Fprintf(out, "Replayed: %d. Decided differently: %d.\n", report.Replayed, changed)
+		}
+		if report.Abridged > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Left out, because they were too large to record whole: %d.\n", report.Abridged)
 		}
 		if err == nil && changed > 0 {
 			return exitStatus{code: int(api.Unverified)}

@@ -71,7 +71,7 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
 		}
 		switch {
 		case len(args) > 0:
-			err = c.report(classify.Shell(c.env, strings.Join(args, " ")))
+			err = c.report(classify.Shell(c.env, shellLine(args)))
 		case term.IsTerminal(int(os.Stdin.Fd())):
 			err = api.Errorf(api.Usage, "there is nothing to check").WithHint("give a line: agentctl check -- 'git push'")
 		default:
@@ -97,6 +97,18 @@ func currentWorkspace() (string, error) {
 		}
 	}
 	return dir, nil
+}
+
+// shellLine is one argument as it is. Several have been split by the user's
+// shell already, so one that holds a space is still one word.
+func shellLine(args []string) string {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if len(words) > 1 && (word == "" || strings.ContainsAny(word, " \t\n")) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // checkEnv describes this machine to the classifier. The workspace need not exist.

@@ -138,9 +138,9 @@ func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
 }
 
 func optionalPolicy(path string) (api.PolicyFile, error) {
-	text, err := files.Local.Read(path)
+	text, err := files.Settings.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err)
+		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err).WithHint("repair or remove the file")
 	}
 	return api.PolicyFile{Path: path, Text: text}, nil
 }
@@ -152,7 +152,7 @@ func namedPolicy(path string) (api.PolicyFile, error) {
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err)
+		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err).WithHint("name a policy file, or - for standard input")
 	}
 	return api.PolicyFile{Path: path, Text: text}, nil
 }

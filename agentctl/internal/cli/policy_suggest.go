@@ -29,12 +29,13 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 		var rules []policy.Rule
 		times, left := map[string]int{}, 0
 		err := eachDecision(cmd, "", "", filter, func(r *audit.Record, layers policy.Layers) {
-			if ruledVerdict(r) == action.Allow {
+			if ruledVerdict(r) == action.Allow || r.Rule == "harness-background" {
 				return
 			}
 			suggested, ok := layers.Suggest(r.Action)
-			if !ok {
+			if !ok || r.Abridged {
 				left++
+				return
 			}
 			for _, rule := range suggested {
 				if times[rule.Match.String()]++; times[rule.Match.String()] == 1 {

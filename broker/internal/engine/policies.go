@@ -30,7 +30,7 @@ type project struct {
 }
 
 func newPolicies(admin, user string) *policies {
-	return &policies{admin: watchLayer(files.Local, admin), user: watchLayer(files.Local, user)}
+	return &policies{admin: watchLayer(files.Settings, admin), user: watchLayer(files.Settings, user)}
 }
 
 func watchLayer(fs files.FS, path string) *layer {
