@@ -111,9 +111,7 @@ func TestAFileThatTheToolIgnoresIsNoEvidence(t *testing.T) {
 		t.Errorf("the plan is silent: %s", plan)
 	}
 	launchTool(l)
-	if status := l.At(level.Partial); !status.Has(level.Absent, "comments") {
-		t.Errorf("%+v", status)
-	}
+	l.Fallen(level.Partial, level.Degraded, "comments")
 }
 
 func TestPolicyGivesTheMCPListsAndThePlanShowsNoSecret(t *testing.T) {

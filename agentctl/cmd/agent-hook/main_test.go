@@ -160,6 +160,8 @@ func TestTheHookGivesUpBeforeItsHarnessDoes(t *testing.T) {
 					return api.CallDecision{Verdict: action.Allow}, nil
 				})
 				go broker.Serve()
+			} else {
+				go io.Copy(io.Discard, theirs) // as the kernel would for a stopped process
 			}
 			start := time.Now()
 			_, err := ask(conn, api.Call{}, api.BypassReport{})
