@@ -90,6 +90,7 @@ func (e *Engine) classify(run *authority.Run, call *Call, input []byte) action.A
 	if call.mcp != nil {
 		return classifyMCP(env, call, input)
 	}
+	env.Identify = func(nested *classify.MCPCall) { e.identifyNested(run, nested) }
 	return classify.Call(env, call.Tool, input)
 }
 
