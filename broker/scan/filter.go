@@ -133,32 +133,32 @@ const probeBatch = 128
 func (f *filter) each(text []byte, from, to int, visit func(at int, s search)) {
 	var found [probeBatch]uint64
 	next := from // the first position not yet looked at
-	look := func(end int) {
-		for end = min(end, to); next < end; next++ {
-			if s := f.heads[hashHead(gramAt(text, next))]; s != 0 {
-				visit(next, s)
-			}
-		}
-	}
 	base := from
 	for base <= to {
 		blocks := min(probeBatch, (to-base)/probeBlock+1, (len(text)-base-2)/probeBlock)
 		if blocks <= 0 {
-			next = max(next, base-1)
-			look(to)
+			for at := max(next, base-1); at < to; at++ {
+				if s := f.heads[hashHead(gramAt(text, at))]; s != 0 {
+					visit(at, s)
+				}
+			}
 			return
 		}
 		for _, entry := range found[:probe(&f.words, text[base:base+blocks*probeBlock+2], &found)] {
 			for mask := uint32(entry); mask != 0; mask &= mask - 1 {
-				at := base + int(entry>>32) + bits.TrailingZeros32(mask)
-				if at > 0 && at+7 <= len(text) {
-					w := binary.LittleEndian.Uint64(text[at-1:])
-					if f.heads[hashHead(uint32(w))]|f.heads[hashHead(uint32(w>>8))]|f.heads[hashHead(uint32(w>>16))] == 0 {
-						continue
+				// A literal starts at the gram, or a byte to either side. One word
+				// holds all three answers, since a branch for each is seldom predicted.
+				first := max(0, base+int(entry>>32)+bits.TrailingZeros32(mask)-1)
+				w := wordAt(text, first)
+				heads := uint32(f.heads[hashHead(uint32(w))]) | uint32(f.heads[hashHead(uint32(w>>8))])<<8 | uint32(f.heads[hashHead(uint32(w>>16))])<<16
+				for heads != 0 {
+					shift := bits.TrailingZeros32(heads) &^ 7
+					if at := first + shift/8; at >= next && at < to {
+						next = at + 1
+						visit(at, search(heads>>shift))
 					}
+					heads &^= 0xff << shift
 				}
-				next = max(next, at-1)
-				look(at + 2)
 			}
 		}
 		base += blocks * probeBlock

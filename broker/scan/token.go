@@ -45,6 +45,11 @@ func (t *token) detect(f *finder, text []byte, at int) {
 	if bodyStart < 0 {
 		return
 	}
+	// Most marks are the start of a word, which ends too soon.
+	enough := min(t.body[0].Min, solidLength)
+	if _, n := (*class)(t.body[0].Has).skip(text, bodyStart, enough); n < enough {
+		return
+	}
 	start := at
 	for _, s := range t.lead {
 		var n int
