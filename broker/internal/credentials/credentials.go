@@ -41,6 +41,7 @@ func Wire(b *core.Broker, srv *server.Server) error {
 	}
 	k := &keeper{broker: b, grants: grant.NewTable(key)}
 	k.vault = explained{vault.New(filepath.Join(b.Dirs.State, vault.FileName), store, k.changed)}
+	k.vault.Record = k.record
 	k.tasks = &task.Service{Broker: b, Vault: k.vault, Grants: k.grants}
 
 	b.Passphrase, b.TaskParent = k.vault, k.tasks.Parent

@@ -2,7 +2,6 @@ package credentials
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"agentctl/broker/api"
@@ -23,51 +22,48 @@ func (k *keeper) serveVault(srv *server.Server) {
 		for _, s := range secrets {
 			stored.Stored = append(stored.Stored, s.Name)
 		}
-		return k.stored(stored, k.vault.Set(secrets), "stored")
+		return outcome(stored, k.vault.Set(secrets))
 	})
 	server.Handle(srv, api.Restore, func(_ *server.Peer, b api.Backup) (api.Stored, error) {
 		restored, kept, err := k.vault.Restore(b.Data, b.Passphrase, b.Replace)
-		return k.stored(api.Stored{Stored: restored, Kept: kept}, err, "restored")
+		return outcome(api.Stored{Stored: restored, Kept: kept}, err)
 	})
 	server.Handle(srv, api.RemoveSecret, func(_ *server.Peer, target api.Target) (api.None, error) {
-		return api.None{}, k.done(k.vault.Remove(target.ID), "removed the secret "+target.ID)
+		return api.None{}, explain(k.vault.Remove(target.ID))
 	})
 	server.Handle(srv, api.SetPassphrase, func(_ *server.Peer, c api.Credentials) (api.None, error) {
-		return api.None{}, k.done(k.vault.SetPassphrase(c.Passphrase), "set the passphrase")
+		return api.None{}, explain(k.vault.SetPassphrase(c.Passphrase))
 	})
 	server.Handle(srv, api.BackUp, func(_ *server.Peer, c api.Credentials) ([]byte, error) {
 		data, err := k.vault.Backup(c.Passphrase)
-		if err := k.done(err, "backed up the vault"); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, explain(err)
 		}
-		return data, nil
+		return data, k.record("backed up the vault")
 	})
 	server.Handle(srv, api.Unlock, func(*server.Peer, api.None) (api.None, error) {
-		return api.None{}, k.done(k.vault.Unlock(), "unlocked the vault")
+		if err := k.record("asked to unlock the vault"); err != nil {
+			return api.None{}, err
+		}
+		return api.None{}, explain(k.vault.Unlock())
 	})
 	server.Handle(srv, api.Lock, func(*server.Peer, api.None) (api.None, error) {
 		// At once: the vault may be busy deriving a key, or waiting for the keystore.
 		k.changed(nil, false)
 		k.vault.Lock()
-		_ = k.done(nil, "locked the vault") // a full disk must not make it look unlocked
+		_ = k.record("locked the vault") // a full disk must not make it look unlocked
 		return api.None{}, nil
 	})
 }
 
-// done records what the operator did, unless it failed.
-func (k *keeper) done(err error, note string) error {
-	if err != nil {
-		return explain(err)
-	}
-	if err := k.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note}); err != nil {
-		return fmt.Errorf("%s, but could not record that: %w", note, err)
-	}
-	return nil
+// record puts what the operator does in the chain.
+func (k *keeper) record(note string) error {
+	return k.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note})
 }
 
-func (k *keeper) stored(stored api.Stored, err error, verb string) (api.Stored, error) {
+func outcome(stored api.Stored, err error) (api.Stored, error) {
 	if errors.Is(err, vault.ErrNeedsPassphrase) {
 		return api.Stored{NeedsPassphrase: strings.TrimPrefix(err.Error(), vault.ErrNeedsPassphrase.Error()+": ")}, nil
 	}
-	return stored, k.done(err, verb+" secrets: "+strings.Join(stored.Stored, ", "))
+	return stored, explain(err)
 }

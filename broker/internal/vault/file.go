@@ -97,7 +97,7 @@ func (v *Vault) unseal(f *file, key *age.HybridIdentity) (*contents, error) {
 }
 
 // write seals c into f, replaces the file and leaves the vault open with key.
-func (v *Vault) write(f *file, c *contents, key *age.HybridIdentity) error {
+func (v *Vault) write(f *file, c *contents, key *age.HybridIdentity, change string) error {
 	f.Version, c.Version, f.Index = version, version, c.index()
 	plain, err := json.Marshal(c)
 	if err != nil {
@@ -111,6 +111,10 @@ func (v *Vault) write(f *file, c *contents, key *age.HybridIdentity) error {
 	}
 	data, err := json.Marshal(f)
 	if err != nil {
+		return err
+	}
+	// A crash between these two leaves a record of a change that was not made.
+	if err := v.Record(change); err != nil {
 		return err
 	}
 	if err := durable.WriteFile(v.path, append(data, '\n'), 0o600); err != nil {

@@ -89,7 +89,7 @@ func (v *Vault) SetPassphrase(passphrase string) error {
 	if f.KeyPassphrase, err = encryptToPassphrase(plain, passphrase); err != nil {
 		return err
 	}
-	if err := v.write(f, c, key); err != nil {
+	if err := v.write(f, c, key, "set the passphrase"); err != nil {
 		return err
 	}
 	v.known = newVerifier(f.KeyPassphrase, passphrase)

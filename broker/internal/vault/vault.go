@@ -40,6 +40,9 @@ type Keystore interface {
 // A Vault is one vault file. It is safe for concurrent use. A call that fails
 // leaves the file as it was.
 type Vault struct {
+	// Record is called before the file is changed. Its error leaves the file as it was.
+	Record func(change string) error
+
 	path    string
 	store   Keystore
 	changed func(secrets []api.Secret, open bool)
@@ -55,7 +58,7 @@ type Vault struct {
 // New returns the vault at path, locked. store may be nil. changed is called,
 // in order, whenever the vault opens or locks, or its secrets change.
 func New(path string, store Keystore, changed func(secrets []api.Secret, open bool)) *Vault {
-	return &Vault{path: path, store: store, changed: changed}
+	return &Vault{path: path, store: store, changed: changed, Record: func(string) error { return nil }}
 }
 
 // TryKeystore opens the vault from the keystore, if that is enough. It tries
@@ -112,7 +115,9 @@ func (v *Vault) Set(secrets []api.Secret) error {
 		return err
 	}
 	first := len(c.Secrets) == 0
+	var names []string
 	for _, s := range secrets {
+		names = append(names, s.Name)
 		if i, found := find(c.Secrets, s.Name); found {
 			c.Secrets[i] = s
 		} else {
@@ -134,7 +139,7 @@ func (v *Vault) Set(secrets []api.Secret) error {
 	case first && f.Item == "":
 		_ = v.addKeystore(f, c, key) // the passphrase is enough without it
 	}
-	return v.write(f, c, key)
+	return v.write(f, c, key, "stored secrets: "+strings.Join(names, ", "))
 }
 
 // Remove deletes a secret.
@@ -150,7 +155,7 @@ func (v *Vault) Remove(name string) error {
 		return fmt.Errorf("%w named %.128q", ErrNoSecret, name)
 	}
 	c.Secrets = slices.Delete(c.Secrets, i, i+1)
-	return v.write(f, c, v.key)
+	return v.write(f, c, v.key, "removed the secret "+name)
 }
 
 // Lock forgets the key and the secrets, until Unlock or Present.

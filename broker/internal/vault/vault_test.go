@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -312,6 +313,18 @@ func TestOneBadSecretStoresNone(t *testing.T) {
 		wantErr(t, v.Set([]api.Secret{secret("GOOD"), bad}), ErrInvalid)
 	}
 	if !bytes.Equal(before, onDisk(t, v)) {
+		t.Error("the file changed")
+	}
+}
+
+func TestNoChangeIsMadeWithoutItsRecord(t *testing.T) {
+	v, _ := filled(t, nil)
+	before, full := onDisk(t, v), errors.New("the chain's disk is full")
+	v.Record = func(string) error { return full }
+	wantErr(t, v.Set([]api.Secret{secret("OTHER")}), full)
+	wantErr(t, v.Remove("TOKEN"), full)
+	wantErr(t, v.SetPassphrase("another phrase"), full)
+	if !slices.Equal(onDisk(t, v), before) {
 		t.Error("the file changed")
 	}
 }
