@@ -1,9 +1,13 @@
 package gateway
 
 import (
+	"bufio"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"sync"
+	"time"
 )
 
 const copySize = 64 << 10
@@ -75,4 +79,36 @@ func (a *aheadReader) Close() error {
 	a.changed.Broadcast()
 	a.mu.Unlock()
 	return a.source.Close()
+}
+
+// A coalescer is a ResponseWriter whose hijacked connection writes in the
+// background, so that WebSocket messages share writes as events do.
+type coalescer struct{ http.ResponseWriter }
+
+func (c coalescer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(c.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	from, to := io.Pipe()
+	go func() {
+		waiting := readAhead(from)
+		defer conn.Close()
+		defer waiting.Close()
+		_, _ = io.Copy(conn, waiting)
+	}()
+	buffered.Writer.Reset(to)
+	return coalescedConn{conn, to}, buffered, nil
+}
+
+type coalescedConn struct {
+	net.Conn
+	pipe *io.PipeWriter
+}
+
+func (c coalescedConn) Write(p []byte) (int, error) { return c.pipe.Write(p) }
+
+// Close lets what has been written leave first.
+func (c coalescedConn) Close() error {
+	return errors.Join(c.SetDeadline(time.Now().Add(lingerFor)), c.pipe.Close())
 }

@@ -69,7 +69,7 @@ func (x *exchange) forwardSocket() error {
 	x.learnIssued(h.resp)
 	maps.Copy(x.w.Header(), h.resp.Header)
 	// The origin is the server's to check, and it has.
-	client, err := websocket.Accept(x.w, asked, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	client, err := websocket.Accept(coalescer{x.w}, asked, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return nil // Accept has answered
 	}
@@ -88,6 +88,9 @@ func (s *socket) run() {
 	if s.x.vendor != "" {
 		up, down = s.redactedUp, s.gatedDown()
 	}
+	// Once for the socket: the library would watch a context anew for each frame.
+	context.AfterFunc(s.ctx, func() { _ = s.server.CloseNow() })
+	context.AfterFunc(s.ctx, func() { _ = s.client.CloseNow() })
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -102,7 +105,7 @@ type messageHandler func(websocket.MessageType, io.Reader) error
 
 func (s *socket) pump(from, to *websocket.Conn, handle messageHandler) {
 	for {
-		kind, message, err := from.Reader(s.ctx)
+		kind, message, err := from.Reader(context.Background())
 		if err == nil {
 			err = handle(kind, message)
 		}
@@ -146,7 +149,12 @@ func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message 
 func (s *socket) whole(message io.Reader, use func(*claim, []byte) error) error {
 	held := claim{budget: s.x.state.memory}
 	defer held.release()
-	data, err := held.read(s.ctx, message, -1)
+	buf := copyBuffers.Get().(*[copySize]byte)
+	defer copyBuffers.Put(buf)
+	data, end, err := fill(buf[:0], message)
+	if err == nil && !end {
+		data, err = held.read(s.ctx, io.MultiReader(bytes.NewReader(data), message), -1)
+	}
 	switch {
 	case errors.Is(err, errTooLarge):
 		return malformed(err)
@@ -207,7 +215,7 @@ func (s *socket) gatedDown() messageHandler {
 func (s *socket) gate(gate *provider.Gate, kind websocket.MessageType, data []byte) error {
 	var lost error
 	err := gate.Message(data, func(out []byte) error {
-		lost = s.client.Write(s.ctx, kind, out)
+		lost = s.client.Write(context.Background(), kind, out)
 		return lost
 	})
 	s.x.gateway.broker.Engine.Spend(s.x.run, s.request.Load(), gate.TakeUsage())()
