@@ -35,7 +35,7 @@ func containerCommands() []command {
 	}
 	const composeOptions = "-f --file -p --project-name --profile --env-file"
 	return []command{
-		{names: "docker podman nerdctl finch", does: &manages, options: "-H --host --context --config", then: remoteDaemon, subs: append([]command{
+		{names: "docker podman nerdctl finch container", does: &manages, options: "-H --host --context --config", then: remoteDaemon, subs: append([]command{
 			group("container image system builder buildx network manifest context", ""),
 			group("compose", composeOptions),
 			{names: "volume", does: &manages, subs: []command{{names: looks, does: &surveys}, {names: "rm remove prune", does: &disrupts}}},

@@ -31,12 +31,12 @@ func TestShellIsFollowedToItsDepthLimitAndRefusedPastIt(t *testing.T) {
 
 func TestDeepBracketsAreRefusedBeforeTheyOverflowTheStack(t *testing.T) {
 	t.Parallel()
-	for _, open := range []string{"$(", "( ", "{ ", "${a:-", "$((", `"$(`, "if ", "a() ", "! time "} {
-		if a := shell(strings.Repeat(open, classify.MaxInput/len(open))); judge(a).Verdict == action.Allow {
-			t.Errorf("%q is allowed", open)
-		}
+	for _, open := range []string{"$(", "( ", "{ ", "${a:-", "$((", `"$(`, "if ", "a() ", "time "} {
+		expectRefusal(t, shell(strings.Repeat(open, classify.MaxInput/len(open))), "limit")
 	}
-	expectRefusal(t, shell(strings.Repeat("( ", 100_000)), "limit")
+	for _, c := range [][2]string{{"[[ ", "! "}, {"[[ ", "( "}, {"(( ", "!"}, {"(( ", "a="}} {
+		expectRefusal(t, shell(c[0]+strings.Repeat(c[1], 1<<22)), "limit")
+	}
 	expectRefusal(t, call("Bash", strings.Repeat("[", 1001)+strings.Repeat("]", 1001)), "1,000")
 	expectRule(t, shell(strings.Repeat("( ", 200)+"git push"+strings.Repeat(" )", 200)), "remote-change")
 }

@@ -1,11 +1,31 @@
 package classify
 
 import (
+	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
+
+var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
+
+// parse returns the statements before the first error, and that error.
+func (r *reader) parse(text string) (stmts []*syntax.Stmt, err error) {
+	p := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(p)
+	for stmt, failure := range p.StmtsSeq(strings.NewReader(r.sized(text))) {
+		if err = failure; err != nil || !r.step() {
+			break
+		}
+		stmts = append(stmts, stmt)
+	}
+	if fault, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(fault.Text, "nesting is deeper") {
+		r.refuse("it is past the shell parser's limit: " + fault.Text)
+	}
+	return stmts, err
+}
 
 // script reads shell text. The shell runs what precedes a syntax error, and
 // another dialect may run the rest, so text that does not parse is Hidden.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"agentctl/broker/action"
@@ -16,11 +17,11 @@ import (
 )
 
 func init() {
-	rows = append(rows, row{order: 220, name: "classifier: classify and decide a command", unit: "µs", goal: 40, measure: classifier})
+	rows = append(rows, row{order: 220, name: "classifier: classify and decide a command, CPU", unit: "µs", goal: 40, measure: classifier})
 }
 
-// classifier gives the mean over the commands, each from its JSON input to its
-// decision, with links resolved on the real file system.
+// classifier gives the mean processor time, collection included, from a command's
+// JSON input to its decision, with links resolved on the real file system.
 func classifier(b *bench) (figures, error) {
 	inputs, err := agentCommands()
 	if err != nil {
@@ -35,18 +36,24 @@ func classifier(b *bench) (figures, error) {
 	}
 	env := classify.Env{Workspace: h.work, Home: h.dir, Temp: []string{"/tmp"}, Own: []string{h.state}, Files: files.Local}
 	medians, err := b.medians(func() (float64, error) {
-		start := time.Now()
+		start := ownCPU()
 		for _, input := range inputs {
 			a := classify.Call(env, "Bash", input)
 			a.Profile, a.Confined = action.Recommended, true
 			policy.Layers{}.Decide(&a)
 		}
-		return 1000 * milliseconds(time.Since(start)) / float64(len(inputs)), nil
+		return 1000 * milliseconds(ownCPU()-start) / float64(len(inputs)), nil
 	})
 	if err != nil {
 		return figures{}, err
 	}
 	return figures{Value: medians[0]}, nil
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // agentCommands returns the inputs of recorded calls or, without AGENTCTL_TESTDATA,

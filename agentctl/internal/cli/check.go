@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -57,11 +58,11 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
 	cmd.Flags().SetInterspersed(false)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		c := checker{profile: *profile, confined: *confined, asJSON: *asJSON, out: bufio.NewWriter(cmd.OutOrStdout())}
-		if c.env, err = checkEnv(*workspace); err != nil {
+		if c.env, err = checkEnv(cmd.Context(), *workspace); err != nil {
 			return err
 		}
 		user, err := chosenPolicy(cmd, *other)
-		if errors.Is(err, client.ErrInsideRun) || errors.Is(err, client.ErrStopped) {
+		if errors.Is(err, client.ErrInsideRun) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "The user's own policy cannot be read from here, so its rules are left out.")
 		} else if err != nil {
 			return err
@@ -112,7 +113,7 @@ func shellLine(args []string) string {
 }
 
 // checkEnv describes this machine to the classifier. The workspace need not exist.
-func checkEnv(workspace string) (env classify.Env, err error) {
+func checkEnv(ctx context.Context, workspace string) (env classify.Env, err error) {
 	dirs, err := paths.Find()
 	if err != nil {
 		return env, err
@@ -136,10 +137,10 @@ func checkEnv(workspace string) (env classify.Env, err error) {
 			return env, api.Errorf(api.Usage, "%w", err)
 		}
 	}
-	if dirs.System || paths.RunSocket() != "" {
+	if paths.RunSocket() != "" {
 		return env, nil
 	}
-	cfg, err := config.Watch(dirs.ConfigFile()).Get()
+	cfg, err := visibleConfig(ctx, dirs)
 	env.Describe = func(p *action.Part) {
 		if slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Host.Host == p.Host }) {
 			p.Marks = append(p.Marks, action.Routed)

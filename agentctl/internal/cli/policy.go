@@ -129,7 +129,7 @@ func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
 	if !dirs.System {
 		return optionalPolicy(dirs.PolicyFile())
 	}
-	conn, err := client.Operator(cmd.Context(), client.IfRunning)
+	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {
 		return api.PolicyFile{}, err
 	}
