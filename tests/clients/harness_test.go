@@ -46,6 +46,17 @@ func TestAConfinedHarnessIsGoverned(t *testing.T) {
 	eachTool(t, func(t *testing.T, tool tool) { newScene(t, nil).requireGoverned(tool) })
 }
 
+func TestAHarnessRaisesNoQuestionOfItsOwn(t *testing.T) {
+	eachTool(t, func(t *testing.T, tool tool) {
+		s := newScene(t, mock.Turns())
+		result := s.start(tool, nil, tool.command...)()
+		asked := slices.ContainsFunc(s.Records(), func(r audit.Record) bool { return r.Approval != "" })
+		if s.finished(result); asked || !strings.Contains(result.Stderr, "0 hosts refused") {
+			t.Errorf("%s", result.Stderr)
+		}
+	})
+}
+
 // The installed hooks and the one that a run wires in must not ask twice.
 func TestAnInstalledHarnessIsGoverned(t *testing.T) {
 	eachTool(t, func(t *testing.T, tool tool) {

@@ -40,6 +40,10 @@ var claudeSteering = []string{
 	"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX",
 }
 
+// claudeChores turn off downloads that Claude Code starts by itself. Each would
+// raise a question, and a run cannot write where they go.
+var claudeChores = []string{"DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"}
+
 // wireClaude passes one --settings file, which outranks the user's and the
 // repository's. It starts from the user's own --settings, if there is one.
 func wireClaude(l *Launch, program int, hook string) error {
@@ -63,6 +67,10 @@ func wireClaude(l *Launch, program int, hook string) error {
 	}
 	for _, name := range append([]string{"CLAUDE_CODE_HTTPS_PROXY", "CLAUDE_CODE_HTTP_PROXY"}, routing...) {
 		env[name] = encode(l.getenv(name))
+	}
+
+	for _, name := range claudeChores {
+		l.setenv(name, cmp.Or(l.getenv(name), "1"))
 	}
 
 	handler := commandHook{Type: "command", Command: hook, Timeout: int64(api.HookTimeout.Seconds()), OnFailure: "block"}
