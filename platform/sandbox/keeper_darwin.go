@@ -16,13 +16,16 @@ const (
 
 func self() (string, error) { return os.Executable() }
 
-func (p *Process) startKeeper(args []string, attr *os.ProcAttr) (*os.Process, error) {
+func (p *Process) startKeeper(args []string, attr *os.ProcAttr, describe func() error) (*os.Process, error) {
 	program, err := self()
 	if err != nil {
 		return nil, err
 	}
 	if p.options.Policy == nil {
 		return os.StartProcess(program, args, attr)
+	}
+	if err := describe(); err != nil {
+		return nil, err
 	}
 	port, err := p.listen()
 	if err != nil {

@@ -16,7 +16,7 @@ const receiveFlags = unix.MSG_CMSG_CLOEXEC
 
 func self() (string, error) { return "/proc/self/exe", nil }
 
-func (p *Process) startKeeper(args []string, attr *os.ProcAttr) (*os.Process, error) {
+func (p *Process) startKeeper(args []string, attr *os.ProcAttr, _ func() error) (*os.Process, error) {
 	program, _ := self()
 	if p.options.Policy == nil {
 		return os.StartProcess(program, args, attr)

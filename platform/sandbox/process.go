@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -40,6 +41,9 @@ func (e *StartError) Error() string {
 type Options struct {
 	// Policy is nil for an unconfined command, which still ends with its launcher.
 	Policy *Policy
+	// Describe completes Policy. It runs while the keeper is starting, where the
+	// system allows that.
+	Describe func() error
 	// Socket is the path at which a confined command finds its agent listener.
 	Socket string
 	// Nested says that the caller is itself confined. The outer sandbox then goes
@@ -97,12 +101,14 @@ func Start(o Options) (*Process, error) {
 	defer theirSockets.Close()
 
 	p := &Process{options: o, control: control, sockets: sockets, events: gob.NewDecoder(control), requests: gob.NewEncoder(control)}
+	describe := sync.OnceValue(o.Describe)
+	go describe() //nolint:errcheck // it is called again for its result
 	p.keeper, err = p.startKeeper([]string{keeperName, strconv.Itoa(len(o.Files))}, &os.ProcAttr{
 		Dir: "/", Env: []string{},
 		Files: append(o.Files[:len(o.Files):len(o.Files)], theirControl, theirSockets),
 		Sys:   &syscall.SysProcAttr{Setsid: o.Session},
-	})
-	if err == nil {
+	}, describe)
+	if err = cmp.Or(describe(), err); err == nil {
 		err = p.requests.Encode(setup{Policy: o.Policy, Socket: o.Socket, Nested: o.Nested})
 	}
 	if err != nil {
@@ -117,6 +123,7 @@ func (p *Process) PID() int { return p.keeper.Pid }
 
 // Ready waits until the sandbox stands. The listeners are set from then on.
 func (p *Process) Ready() error {
+	p.send(request{}) // both ends prepare for the type now, while they have time
 	var e event
 	if p.events.Decode(&e) != nil {
 		return errKeeperGone

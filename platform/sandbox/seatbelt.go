@@ -13,7 +13,10 @@ import (
 const seatbeltBase = `(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty user-preference-read)
+(deny process-info*)
 (allow signal process-info* (target same-sandbox))
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow system-socket (socket-domain AF_UNIX))
 (allow file-read*)
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx") (regex #"^/dev/(ttys|fd/)[0-9]+$"))
 (deny file-ioctl (ioctl-command TIOCSTI))
@@ -72,7 +75,8 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 	for _, r := range rules {
 		profile.WriteString(r.text + "\n")
 	}
-	return profile.String()
+	// Resolving a path looks at each directory above it, even at a hidden one.
+	return profile.String() + "(allow file-read-metadata (vnode-type DIRECTORY))\n"
 }
 
 func seatbeltString(s string) string {

@@ -97,7 +97,7 @@ func TestGitFetchesOverSSHWithTheUsersAgent(t *testing.T) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(c.unconfined(`mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519; cat ~/.ssh/id_ed25519.pub`)))
 	rig.Must(t, err)
 	c.Write(c.User+"/.ssh/known_hosts", c.serveSSH(key))
-	c.Write(c.User+"/.ssh/config", "Host work\nHostName git.example.com\nUser git\nIdentityFile ~/.ssh/id_ed25519\nIdentitiesOnly yes\n")
+	c.Write(c.User+"/.ssh/config", "Host work\nHostName git.example.com\nUser git\nIdentityFile ~/.ssh/id_ed25519\nIdentitiesOnly yes\nControlMaster auto\nControlPath ~/.ssh/%C\n")
 	socket := c.User + "/agent.sock"
 	c.Env = append(c.Env, "SSH_AUTH_SOCK="+socket)
 	agent := c.Command("ssh-agent", "-D", "-a", socket)

@@ -27,6 +27,14 @@ func TestEverydayGitWorks(t *testing.T) {
 	}
 }
 
+func TestAUserWhoSignsCommitsCanStillCommit(t *testing.T) {
+	u := newUser(t).withGit()
+	u.outside("git config --global commit.gpgSign true")
+	u.wantIn(u.sh(confined, "git commit --allow-empty -m two").Stderr, "git will not sign")
+	u.wantIn(u.outside("git log --oneline"), "two")
+	u.works(unconfined, "test $(git config commit.gpgSign) = true")
+}
+
 func TestARunCanStartARepository(t *testing.T) {
 	u := newUser(t).withGit()
 	u.outside("rm -rf .git")

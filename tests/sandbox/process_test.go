@@ -3,7 +3,9 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -142,6 +144,25 @@ func TestOnlyASandboxCountsAsConfined(t *testing.T) {
 			t.Errorf("%q: %+v", flags, runs)
 		}
 		s.finish()
+	}
+}
+
+func TestAClaimOfASandboxIsNotBelieved(t *testing.T) {
+	u := furnish(t, rig.New)
+	gateway, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	rig.Must(t, err)
+	defer gateway.Close()
+	agent, err := net.ListenUnix("unix", &net.UnixAddr{Name: u.Base + "/claimed.sock"})
+	rig.Must(t, err)
+	defer agent.Close()
+	first, firstErr := gateway.File()
+	second, secondErr := agent.File()
+	rig.Must(t, errors.Join(firstErr, secondErr))
+	defer first.Close()
+	defer second.Close()
+	info, err := api.CreateRun.Call(t.Context(), u.Agent(), api.RunSpec{Workspace: u.Workspace, PID: os.Getpid()}, first, second)
+	if err != nil || info.Confined || info.Unattested == "" {
+		t.Errorf("%+v, %v", info, err)
 	}
 }
 

@@ -27,6 +27,11 @@ func (l *launch) findWritable() error {
 		}
 	}
 	l.writable = append(l.writable, l.Write...)
+	if l.wired {
+		if err := os.Mkdir(l.scratch.work(), 0o700); err != nil {
+			return err
+		}
+	}
 	l.repo = findRepository(l.Workspace)
 	if l.repo.common != "" && !withinAny(l.writable, l.repo.common) {
 		l.writable = append(l.writable, l.repo.common)
@@ -39,12 +44,11 @@ func (l *launch) findWritable() error {
 
 // confine writes the sandbox's policy.
 func (l *launch) confine() error {
-	p := &sandbox.Policy{
-		Writable: append(slices.Clone(l.writable), l.scratch.work()),
-		Readable: []string{l.scratch.given()},
-		Replaced: map[string]string{},
+	p := l.policy
+	p.Writable, p.Readable, p.Replaced = slices.Clone(l.writable), []string{l.scratch.given()}, map[string]string{}
+	if l.wired {
+		p.Writable = append(p.Writable, l.scratch.work())
 	}
-	l.policy = p
 	own := l.ownDirectories()
 	for _, path := range l.writable {
 		if path == "/" || slices.Contains(own, path) || withinAny([]string{resolve(l.dirs.Run), resolve(l.dirs.AuditDir())}, path) {

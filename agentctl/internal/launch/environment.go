@@ -92,7 +92,7 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 	var failures []error
 	give := func(name string, content []byte) string {
 		file := filepath.Join(l.scratch.given(), name)
-		failures = append(failures, os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, content, 0o700))
+		failures = append(failures, os.WriteFile(file, content, 0o700))
 		return file
 	}
 	set := func(value string, names ...string) {
@@ -133,19 +133,22 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 		set(give("npmrc", []byte(l.npmSettings())), "npm_config_userconfig")
 	}
 	if script := l.ghWrapper(); script != "" {
-		env["PATH"] = filepath.Dir(give("bin/gh", []byte(script))) + ":" + env["PATH"]
+		env["PATH"] = filepath.Dir(give("gh", []byte(script))) + ":" + env["PATH"]
 	}
 	l.reportWithheld(info.Env)
 	return env.list(), errors.Join(failures...)
 }
 
-// routeGit sends git's SSH through the gateway, and overrides a proxy in its settings.
+// routeGit sends git's SSH through the gateway, and overrides the settings that cannot work in a run.
 func (l *launch) routeGit(info *api.RunInfo) error {
 	env := l.env
 	if l.repo.get("http.proxy") != "" {
-		n, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
-		env["GIT_CONFIG_KEY_"+strconv.Itoa(n)], env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = "http.proxy", info.Proxy
-		env["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
+		env.configureGit("http.proxy", info.Proxy)
+	}
+	if l.policy != nil && len(l.policy.Sockets) == 0 && (l.repo.enabled("commit.gpgsign") || l.repo.enabled("tag.gpgsign")) {
+		env.configureGit("commit.gpgsign", "false")
+		env.configureGit("tag.gpgsign", "false")
+		l.notes.say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
 	}
 	if l.inRun && env["GIT_SSH_COMMAND"] != "" {
 		return nil
@@ -159,8 +162,15 @@ func (l *launch) routeGit(info *api.RunInfo) error {
 	if err == nil {
 		option, err = syntax.Quote("ProxyCommand="+option+" connect %h %p", syntax.LangPOSIX)
 	}
-	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], l.repo.get("core.sshcommand"), "ssh") + " -o " + option
+	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], l.repo.get("core.sshcommand"), "ssh") + " -o ControlPath=none -o " + option
 	return err
+}
+
+// configureGit overrides one of git's settings.
+func (e environment) configureGit(key, value string) {
+	n, _ := strconv.Atoi(e["GIT_CONFIG_COUNT"])
+	e["GIT_CONFIG_KEY_"+strconv.Itoa(n)], e["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
+	e["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
 }
 
 // temporary lists the directories that the command may take for scratch.

@@ -48,6 +48,10 @@ func (r *repository) get(key string) (value string) {
 	return value
 }
 
+func (r *repository) enabled(key string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(r.get(key)))
+}
+
 func isRepository(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, ".git"))
 	return err == nil && (!info.IsDir() || exists(filepath.Join(dir, ".git", "HEAD")))
@@ -98,7 +102,10 @@ func (l *launch) readRepository() error {
 	fields := strings.Split(string(out), "\x00")
 	l.repo.settings = nil
 	for ; len(fields) >= 2; fields = fields[2:] {
-		key, value, _ := strings.Cut(fields[1], "\n")
+		key, value, assigned := strings.Cut(fields[1], "\n")
+		if !assigned {
+			value = "true"
+		}
 		s := setting{key, value}
 		l.repo.settings = append(l.repo.settings, s)
 		if origin, ok := strings.CutPrefix(fields[0], "file:"); ok {

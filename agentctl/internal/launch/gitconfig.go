@@ -44,8 +44,9 @@ var changeable = []struct {
 func (s setting) harmless() bool {
 	section, _, name := s.parts()
 	// ext::COMMAND is a URL, and so is whatever a remote helper takes.
+	helper, _, helped := strings.Cut(s.value, "::")
 	if namesRemote := strings.HasSuffix(name, "url") || strings.HasSuffix(name, "remote") || name == "pushdefault"; namesRemote &&
-		(strings.Contains(s.value, "::") && !strings.Contains(s.value, "[") || strings.HasPrefix(s.value, "-") || strings.HasPrefix(s.value, "ext:")) {
+		(helped && !strings.Contains(helper, "[") || strings.HasPrefix(s.value, "-") || strings.HasPrefix(s.value, "ext:")) {
 		return false
 	}
 	for _, row := range changeable {

@@ -137,11 +137,15 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 		return result, err
 	}
 	l.afterwards(func() { conn.Close() })
-	if err := l.prepare(); err != nil {
-		return result, err
+	if l.scratch, err = newScratch(); err != nil {
+		return result, fmt.Errorf("cannot make a temporary directory: %w", err)
+	}
+	l.afterwards(l.scratch.remove)
+	if !l.NoSandbox {
+		l.policy = new(sandbox.Policy)
 	}
 	process, err := sandbox.Start(sandbox.Options{
-		Policy: l.policy, Socket: l.agentSocket(), Nested: l.inSandbox,
+		Policy: l.policy, Describe: l.prepare, Socket: l.agentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Replace: l.replace, Stopped: control.stopped,
 	})
 	if err != nil {
@@ -217,11 +221,7 @@ func (l *launch) orient() (err error) {
 }
 
 // prepare gathers what the sandbox is made from.
-func (l *launch) prepare() (err error) {
-	if l.scratch, err = newScratch(); err != nil {
-		return fmt.Errorf("cannot make a temporary directory: %w", err)
-	}
-	l.afterwards(l.scratch.remove)
+func (l *launch) prepare() error {
 	if err := l.findWritable(); err != nil {
 		return err
 	}

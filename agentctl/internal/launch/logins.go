@@ -34,7 +34,7 @@ func (l *launch) npmSettings() string {
 // withoutNPMLogins drops comments too: an old token is often kept in one.
 func withoutNPMLogins(npmrc string) string {
 	var kept strings.Builder
-	for line := range strings.Lines(strings.TrimPrefix(npmrc, "\ufeff")) {
+	for line := range strings.Lines(strings.ReplaceAll(strings.TrimPrefix(npmrc, "\ufeff"), "\r", "\n")) {
 		key, value, assigned := strings.Cut(line, "=")
 		if !assigned {
 			value = "true"

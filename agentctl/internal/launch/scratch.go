@@ -25,7 +25,7 @@ type scratch struct {
 	lock *os.File
 }
 
-// given holds what the command reads, and work what it may write.
+// given holds what the command reads, and work what a harness may write.
 func (s *scratch) given() string { return filepath.Join(s.dir, "given") }
 func (s *scratch) work() string  { return filepath.Join(s.dir, "work") }
 
@@ -61,7 +61,7 @@ func tryScratch(parent string) (*scratch, error) {
 	if s.lock, err = lock(dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Mkdir(s.given(), 0o700), os.Mkdir(s.work(), 0o700), os.WriteFile(filepath.Join(dir, ownerMark), nil, 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(s.given(), 0o700), os.WriteFile(filepath.Join(dir, ownerMark), nil, 0o600)); err != nil {
 		s.remove()
 		return nil, err
 	}
