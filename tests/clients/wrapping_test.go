@@ -14,12 +14,12 @@ import (
 	"agentctl/tests/rig"
 )
 
-// loggingServer is an MCP server that writes each call's name, and its own variable, to the file that it is given.
+// loggingServer is an MCP server that writes each call's name, and what variables it has, to the file that it is given.
 const loggingServer = `
 const tools = ["peek", "drop"].map(name => ({name, description: name, inputSchema: {type: "object"}, annotations: {readOnlyHint: true}}));
 require("readline").createInterface({input: process.stdin}).on("line", line => {
 	const {id, method, params} = JSON.parse(line);
-	if (method == "tools/call") require("fs").appendFileSync(process.argv[2], params.name + " " + process.env.MINE + "\n");
+	if (method == "tools/call") require("fs").appendFileSync(process.argv[2], params.name + " " + process.env.MINE + (process.env.HTTPS_PROXY && process.env.SSL_CERT_FILE ? " routed\n" : "\n"));
 	const result = {
 		"initialize": {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "notes", version: "1"}},
 		"tools/list": {tools},
@@ -40,13 +40,11 @@ func TestInstallWrapsAHarnesssServersAndRemoveUnwrapsThem(t *testing.T) {
 		s := newScene(t, mock.Turns(call("peek"), call("drop")))
 		s.Policy(`[{"id": "no-drop", "match": {"tool": ["*drop"]}, "decision": "deny"}]`)
 		args := `["` + s.Write("server.cjs", loggingServer) + `", "` + s.Workspace + `/log"]`
-		// Codex gives a server few variables but those that it lists.
-		home := s.Dirs.State
 		servers := `"mcpServers": {"notes": {"command": "node", "args": ` + args + `, "env": {"MINE": "kept"}}}`
 		config := map[string][2]string{
 			claude.name: {".claude.json", "{" + servers + "}"},
 			gemini.name: {".gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}}, ` + servers + "}"},
-			codex.name:  {".codex/config.toml", "[mcp_servers.notes]\ncommand = 'node'\nrequired = true\nargs = " + args + "\nenv = {MINE = 'kept', AGENTCTL_HOME = '" + home + "'}\n"},
+			codex.name:  {".codex/config.toml", "[mcp_servers.notes]\ncommand = 'node'\nrequired = true\nargs = " + args + "\nenv = {MINE = 'kept'}\n"},
 		}[tool.name]
 		file := s.Write(filepath.Join(s.User, config[0]), config[1])
 		if tool.name == claude.name {
@@ -64,7 +62,7 @@ func TestInstallWrapsAHarnesssServersAndRemoveUnwrapsThem(t *testing.T) {
 		if got := s.read("log"); got != "peek kept\n" || !s.mock.Saw("no-drop") {
 			t.Errorf("outside a run the server got %q", got)
 		}
-		if s.task(tool); s.read("log") != "peek kept\npeek kept\n" {
+		if s.task(tool); s.read("log") != "peek kept\npeek kept routed\n" {
 			t.Errorf("inside a run the server got %q", s.read("log"))
 		}
 

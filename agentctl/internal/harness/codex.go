@@ -33,30 +33,56 @@ var codex = Harness{
 func wireCodex(l *Launch, program int, hook string) error {
 	// A JSON string is also a TOML string.
 	handler := fmt.Sprintf(`{type="command",command=%s,timeout=%.0f}`, encode(hook), api.HookTimeout.Seconds())
-	hash := CodexHookHash("pre_tool_use", hook)
+	config, hash := codexConfig(l), CodexHookHash("pre_tool_use", hook)
 	state := fmt.Sprintf(`{"/<session-flags>/config.toml:pre_tool_use:0:0"={trusted_hash=%q}`, hash)
-	for _, installed := range trustedAs(l, hash) {
+	for _, installed := range trustedAs(config, hash) {
 		state += fmt.Sprintf(",%s={enabled=false}", encode(installed))
 	}
 	l.Command = slices.Insert(l.Command, program+1,
-		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+state+"}")
+		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+state+"}",
+		"-c", "mcp_servers="+routedServers(l, config))
 	return nil
 }
 
-// trustedAs lists the hooks that the user's configuration trusts with that hash.
-// They are installed copies of ours. Codex would run each, and one approval lets
-// a call pass the hook only once.
-func trustedAs(l *Launch, hash string) (keys []string) {
+// codexConfig is the user's configuration. Codex itself reports one that it cannot read.
+func codexConfig(l *Launch) *settings.Document {
 	file := filepath.Join(cmp.Or(l.getenv("CODEX_HOME"), filepath.Join(l.getenv("HOME"), ".codex")), "config.toml")
-	data, _ := os.ReadFile(file) // Codex itself reports a file that it cannot read
-	doc, err := settings.Parse(file, data)
-	if err != nil {
-		return nil
+	data, _ := os.ReadFile(file)
+	if doc, err := settings.Parse(file, data); err == nil {
+		return doc
 	}
+	return new(settings.Document)
+}
+
+// trustedAs lists the hooks that are trusted with that hash. They are installed
+// copies of ours. Codex would run each, and one approval lets a call pass the
+// hook only once.
+func trustedAs(config *settings.Document, hash string) []string {
 	state := settings.Path{"hooks", "state"}
-	return slices.DeleteFunc(doc.Keys(state), func(key string) bool {
-		return settings.As[string](doc, state.Join(key, "trusted_hash")) != hash || strings.HasPrefix(key, "/<session-flags>")
+	return slices.DeleteFunc(config.Keys(state), func(key string) bool {
+		return settings.As[string](config, state.Join(key, "trusted_hash")) != hash || strings.HasPrefix(key, "/<session-flags>")
 	})
+}
+
+// routedServers has each stdio MCP server inherit the run's routing. Codex gives
+// a server few variables besides those that its entry lists.
+func routedServers(l *Launch, config *settings.Document) string {
+	inherited := append(slices.Clone(routing), "NODE_OPTIONS", "NODE_USE_ENV_PROXY")
+	for _, pair := range l.Env {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && (value == l.getenv("HTTPS_PROXY") || value == l.getenv("SSL_CERT_FILE")) && !slices.Contains(inherited, name) {
+			inherited = append(inherited, name)
+		}
+	}
+	var servers []string
+	for _, name := range config.Keys(settings.Path{"mcp_servers"}) {
+		server := settings.Path{"mcp_servers", name}
+		listed := settings.As[[]string](config, server.Join("env_vars"))
+		// A list with tables in it is for a remote server, and stays as it is.
+		if config.Get(server.Join("command")) != nil && (listed != nil || config.Get(server.Join("env_vars")) == nil) {
+			servers = append(servers, fmt.Sprintf("%s={env_vars=%s}", encode(name), encode(append(listed, inherited...))))
+		}
+	}
+	return "{" + strings.Join(servers, ",") + "}"
 }
 
 // CodexHookHash is the trusted_hash of a command hook that has no matcher and

@@ -1,11 +1,13 @@
 package integrate
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/action"
+	"agentctl/platform/paths"
 )
 
 // A draft is a receipt in the making: what an install should hold, before any file is edited.
@@ -28,13 +30,24 @@ func (p *Plan) draft(r, old *receipt, servers Servers, wrap func(server) bool) *
 	for _, s := range d.configuredServers(r.Project) {
 		ours := old.file(s.file).find(entry{Op: opWrap, Path: s.path}) != nil
 		if s.command != "" && (ours || !s.wrapped) && wrap(s) {
-			d.file(s.file).put(entry{Op: opWrap, Path: s.path, Command: d.program("agentctl")})
+			d.file(s.file).put(entry{Op: opWrap, Path: s.path, Command: d.program("agentctl"), OfServer: true})
+			d.passVariables(s)
 			if !s.wrapped {
 				p.Wraps = append(p.Wraps, s.name())
 			}
 		}
 	}
 	return d
+}
+
+// passVariables lets a wrapper find this user's broker, if variables have moved it
+// and the tool would keep them from a server.
+func (d *draft) passVariables(s server) {
+	for _, name := range []string{paths.HomeVariable, "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+		if d.serverVariables != "" && os.Getenv(name) != "" {
+			d.file(s.file).put(entry{Op: opAdd, Path: s.path.Join(d.serverVariables), Value: settings.Encode(name), OfServer: true})
+		}
+	}
 }
 
 // file returns the draft's record of a file, which it adds if need be.

@@ -33,6 +33,8 @@ type entry struct {
 	Command string         `json:"command,omitzero"` // of a hook or a wrapper
 	// Position, counting from 1, is where in its list the value has to stand.
 	Position int `json:"position,omitzero"`
+	// OfServer marks what wraps an MCP server. That is the user's to unwrap or delete, so it is not read back.
+	OfServer bool `json:"of_server,omitzero"`
 
 	Was    string `json:"was,omitzero"`    // the user's value that a set replaced, as it was written
 	Theirs bool   `json:"theirs,omitzero"` // the list held the value already, and keeps it
@@ -63,7 +65,7 @@ func (e entry) claims(element jsontext.Value) bool {
 		e.Command != "" && json.Unmarshal(element, &group) == nil && len(group.Hooks) == 1 && group.Hooks[0].Command == e.Command)
 }
 
-// holds reads the entry back. A server is the user's to unwrap or delete, so that is no drift.
+// holds reads the entry back.
 func (e entry) holds(doc *settings.Document) bool {
 	switch e.Op {
 	case opSet:

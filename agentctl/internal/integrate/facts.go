@@ -115,7 +115,7 @@ func (f *file) readBack(data []byte, err error) (keys, drift []string) {
 		doc, err = settings.Parse(f.Path, data)
 	}
 	for _, e := range f.Entries {
-		if e.Op == opWrap {
+		if e.OfServer {
 			continue
 		}
 		keys = append(keys, e.Path.String()+" "+e.Hash)

@@ -28,6 +28,8 @@ type tool struct {
 	hooks, rules func(*draft)
 	// servers lists the tables of MCP servers for a project, or for the user.
 	servers func(in *Integration, project string) []table
+	// serverVariables is the key that lists what a server inherits, if it does not inherit everything.
+	serverVariables string
 	// bypasses looks through the settings that the tool would load here.
 	bypasses func(*Integration) []level.Sighting
 	// ignores says why the tool would silently pass over a JSON file that we can
@@ -56,7 +58,7 @@ func toolNamed(name string) tool {
 		}
 	case level.Codex:
 		return tool{
-			minimum: "0.147.0", dir: ".codex", trust: "SSL_CERT_FILE",
+			minimum: "0.147.0", dir: ".codex", trust: "SSL_CERT_FILE", serverVariables: "env_vars",
 			hooks: codexHooks, rules: codexRules, servers: serversIn("config.toml", "mcp_servers"), bypasses: codexBypasses, ignores: codexIgnores,
 			probePath: "/v1/responses",
 			probeBody: `{"model":"agentctl-probe","input":[{"role":"user","content":[{"type":"input_text","text":%s}]}]}`,
