@@ -67,19 +67,13 @@ func trustedAs(config *settings.Document, hash string) []string {
 // routedServers has each stdio MCP server inherit the run's routing. Codex gives
 // a server few variables besides those that its entry lists.
 func routedServers(l *Launch, config *settings.Document) string {
-	inherited := append(slices.Clone(routing), "NODE_OPTIONS", "NODE_USE_ENV_PROXY")
-	for _, pair := range l.Env {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && (value == l.getenv("HTTPS_PROXY") || value == l.getenv("SSL_CERT_FILE")) && !slices.Contains(inherited, name) {
-			inherited = append(inherited, name)
-		}
-	}
 	var servers []string
 	for _, name := range config.Keys(settings.Path{"mcp_servers"}) {
 		server := settings.Path{"mcp_servers", name}
 		listed := settings.As[[]string](config, server.Join("env_vars"))
 		// A list with tables in it is for a remote server, and stays as it is.
 		if config.Get(server.Join("command")) != nil && (listed != nil || config.Get(server.Join("env_vars")) == nil) {
-			servers = append(servers, fmt.Sprintf("%s={env_vars=%s}", encode(name), encode(append(listed, inherited...))))
+			servers = append(servers, fmt.Sprintf("%s={env_vars=%s}", encode(name), encode(append(listed, l.inherited()...))))
 		}
 	}
 	return "{" + strings.Join(servers, ",") + "}"

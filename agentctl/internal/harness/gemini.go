@@ -93,6 +93,9 @@ func wireGemini(l *Launch, program int, hook string) error {
 	for _, name := range routing {
 		l.setenv(name, l.getenv(name))
 	}
+	for _, name := range l.inherited() {
+		l.setenv(geminiKept+name, l.getenv(name))
+	}
 	// That file is replaced by a rename, which would not follow a link.
 	const trusted = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 	l.setenv(trusted, cmp.Or(l.getenv(trusted), filepath.Join(state, "trustedFolders.json")))
@@ -106,6 +109,22 @@ func wireGemini(l *Launch, program int, hook string) error {
 		l.Command = slices.Insert(l.Command, program+i, "--extensions="+geminiExtension)
 	}
 	return nil
+}
+
+// geminiKept, before a variable's name, gets it past Gemini CLI, which keeps
+// proxy passwords, tokens and certificates from the MCP servers that it starts.
+const geminiKept = "GEMINI_CLI_AGENTCTL_"
+
+// RestoreRouting puts back into this process's environment the run's variables
+// that its harness took out.
+func RestoreRouting() {
+	for _, pair := range os.Environ() {
+		if rest, kept := strings.CutPrefix(pair, geminiKept); kept {
+			if name, value, _ := strings.Cut(rest, "="); os.Getenv(name) == "" && value != "" {
+				_ = os.Setenv(name, value) // it came from an environment, so it fits in one
+			}
+		}
+	}
 }
 
 // link gives shadow a symbolic link into dir for each of names, whether it

@@ -54,6 +54,18 @@ func (h *Harness) HookCommand(path string) (string, error) {
 	return quoted + " " + h.Name, nil
 }
 
+// inherited names the variables that the harness's own children need to reach the gateway.
+func (l *Launch) inherited() []string {
+	names := append(slices.Clone(routing), "NODE_OPTIONS", "NODE_USE_ENV_PROXY")
+	proxy, roots := l.getenv("HTTPS_PROXY"), l.getenv("SSL_CERT_FILE")
+	for _, pair := range l.Env {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && (value == proxy || value == roots) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (l *Launch) getenv(name string) string {
 	for _, pair := range slices.Backward(l.Env) {
 		if value, ok := strings.CutPrefix(pair, name+"="); ok {
