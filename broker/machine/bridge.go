@@ -166,13 +166,19 @@ func (l *Link) relay(ctx context.Context, ln net.Listener, request Request, join
 	}
 }
 
-// splice copies both ways until the host's side ends.
+// splice copies both ways until both have ended. To close on a client that is
+// still sending would reset its connection, and lose it the reply.
 func splice(near, far net.Conn) {
+	sent := make(chan struct{})
 	go func() {
+		defer close(sent)
 		_, _ = io.Copy(far, near)
 		CloseWrite(far)
 	}()
-	_, _ = io.Copy(near, far)
+	if _, err := io.Copy(near, far); err == nil {
+		CloseWrite(near)
+		<-sent
+	}
 }
 
 // CloseWrite tells the other end that nothing more will be sent.

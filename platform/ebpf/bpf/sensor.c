@@ -306,8 +306,12 @@ int on_fork(__u64 *ctx) {
 	struct task_struct *child = (void *)ctx[1];
 	struct tag *tag = tagged();
 	__u32 pid = BPF_CORE_READ(child, tgid);
-	if (!tag || pid == bpf_get_current_pid_tgid() >> 32)
+	if (pid == bpf_get_current_pid_tgid() >> 32) // a thread
 		return 0;
+	if (!tag) { // the number's last holder may have been tagged as it exited
+		bpf_map_delete_elem(&processes, &pid);
+		return 0;
+	}
 	struct tag inherited = {tag->outer, tag->inner, tag->user};
 	if (bpf_map_update_elem(&processes, &pid, &inherited, 0))
 		lose(inherited.outer);

@@ -154,6 +154,14 @@ func TestAnAgentCannotTakeItsProcessFromTheSystemBroker(t *testing.T) {
 	l.equal(agent.unwatch("above"), "")
 }
 
+func TestTheSystemBrokerGetsProcessesThatAnAgentClaimedFirst(t *testing.T) {
+	l := newLab(t)
+	system, agent, pid := l.broker(brokerAccount, me), l.broker(me, me), l.process()
+	rig.Must(t, errors.Join(agent.watch("early", pid, 0), system.watch("r", os.Getpid(), 0)))
+	l.write(pid, "/x")
+	l.equal(system.unwatch("r"), "r:/x")
+}
+
 func TestANestedRunsProcessesFallBackToTheOuterRun(t *testing.T) {
 	l := newLab(t)
 	b, keeper := l.broker(me, me), l.process()

@@ -42,7 +42,11 @@ type subscriber struct {
 	queued, written int
 }
 
-func (sub *subscriber) isSystem() bool { return sub.account != sub.user }
+// outranks keeps an agent, which has its user's uid, from taking its own processes
+// away from the system broker.
+func (sub *subscriber) outranks(other *subscriber) bool {
+	return sub.account != sub.user && other.account == other.user
+}
 
 // send never waits, so that a broker that has stopped reading holds up no other.
 func (sub *subscriber) send(sighting api.Sighting) bool {

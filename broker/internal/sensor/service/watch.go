@@ -81,7 +81,7 @@ func (s *Service) watch(sub *subscriber, want api.Watched) error {
 		return nil
 	case held >= MaxWatches:
 		return api.Errorf(api.Denied, "this account is past the limit of %d watched runs", MaxWatches)
-	case !s.mayTake(sub, before):
+	case s.trees[before.Outer] != nil && s.trees[before.Outer].subscriber.outranks(sub):
 		return api.Errorf(api.Denied, "process %d is in a run of the user's system broker", root)
 	}
 
@@ -108,21 +108,16 @@ func (s *Service) watch(sub *subscriber, want api.Watched) error {
 		s.remove(w)
 		return err
 	}
-	// What the root starts from now on inherits its tag. These it started earlier.
+	// What the root starts from now on inherits its tag. These it started earlier,
+	// and any that are another run's stay so.
 	for queue := ebpf.Children(root); len(queue) > 0; queue = queue[1:] {
 		old := s.Kernel.TagOf(queue[0])
-		if inOtherRun := s.trees[old.Outer] != nil && old.Inner != before.Inner; !inOtherRun && s.Kernel.SetTag(queue[0], tag) == nil {
+		other := s.trees[old.Outer]
+		if (other == nil || old.Inner == before.Inner || sub.outranks(other.subscriber)) && s.Kernel.SetTag(queue[0], tag) == nil {
 			queue = append(queue, ebpf.Children(queue[0])...)
 		}
 	}
 	return nil
-}
-
-// mayTake keeps an agent, which has its user's uid, from taking its own processes
-// away from the system broker.
-func (s *Service) mayTake(sub *subscriber, tag ebpf.Tag) bool {
-	t := s.trees[tag.Outer]
-	return t == nil || sub.isSystem() || !t.subscriber.isSystem()
 }
 
 // rootOf finds the process at the top of a run.
