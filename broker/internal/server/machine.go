@@ -53,7 +53,7 @@ func (s *Server) createMachineRun(p *Peer, spec api.RunSpec, gateway string) (in
 	if err != nil {
 		return info, err
 	}
-	err = b.Engine.Note(run, audit.Record{Event: audit.EventEvidence, Claim: audit.Observed, Via: "vsock", Note: fmt.Sprintf("the run is in machine %s (%s)", m.Name, m.DID)})
+	err = b.Engine.Note(run, audit.Record{Event: audit.EventEvidence, Claim: audit.Observed, Via: "vsock", Note: "the run is in machine " + m.Name})
 	if err == nil {
 		err = s.start(run, &info)
 	}
