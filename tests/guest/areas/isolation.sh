@@ -34,6 +34,12 @@ refused "nor once alice has opened the agent socket to all" 'serves another user
 refused "nor can he approve" 'serves another user' as bob "call $run/operator.sock approve"
 refused "root is not admitted either" 'serves another user' call "$run/operator.sock" status
 
+type_twice() { printf '%s\n' "$@" | script -qec 'agentctl-enroll bob' /dev/null; }
+refused "on a terminal, two passphrases that differ enrol nobody" differ type_twice one two
+check "two that agree do" type_twice "his $passphrase" "his $passphrase"
+check "bob's passphrase opens his broker" as bob 'agentctl --passphrase-fd 0 unlock' <<<"his $passphrase"
+refused "whose account cannot read alice's state" 'Permission denied' setpriv --reuid "agentctl-$(id -u bob)" --regid agentctl-brokers --clear-groups ls "$state"
+
 check "systemd rates its exposure 2.0 or lower" systemd-analyze security --threshold=20 "$unit"
 tail -n 1 <<<"$output"
 says "it feeds the watchdog" '[1-9]' systemctl show -P WatchdogTimestampMonotonic "$unit"
@@ -65,14 +71,19 @@ echo '{"routs": []}' >/etc/agentctl/config.json
 refused "a broker that cannot start says why" '/etc/agentctl/config.json: line 1: unknown key "routs"' as alice 'agentctl run -- true'
 start_provider
 install -m 640 -g agentctl-brokers /srv/mock/ca.pem /etc/agentctl/ca.pem
-sed 's,/srv/mock,/etc/agentctl,g; s,^{,{"otlp": {"endpoint": "https://127.0.0.1:1"}\, ,' /srv/mock/config.json |
+echo '127.0.0.1 mock.example.net' >>/etc/hosts && cat /srv/mock/ca.pem >>/etc/ssl/certs/ca-certificates.crt
+jq '.routes[0].address as $mock | {
+  routes: [{host: "api.example.com", address: ($mock | sub("127.0.0.1"; "mock.example.net"))}],
+  otlp: {endpoint: "https://\($mock)", ca: "/etc/agentctl/ca.pem"}}' /srv/mock/config.json |
   install -m 640 -g agentctl-brokers /dev/stdin /etc/agentctl/config.json
 get='agentctl run -- curl -fsS https://api.example.com/'
-check "it recovers unaided, with the administrator's routes" as alice "$get"
+check "it recovers unaided, and follows the administrator's route by name with the system's roots" as alice "$get"
+collected() { received | grep '/v1/logs.*"user.name","value":{"stringValue":"alice"}'; }
+check "the administrator's collector gets her records" eventually collected
 refused "the user cannot replace the administrator's keys" 'set by the administrator' operate alice "config set <(echo '{\"otlp\": {}}')"
 absent "AppArmor has refused nothing so far" . denials
 cp /srv/mock/config.json /etc/agentctl/config.json
-refused "the broker cannot read a world-readable file outside its profile" . as alice "$get"
+refused "the broker cannot read a world-readable file outside its profile" 'curl: ' as alice "$get"
 says "AppArmor logged that" 'profile="agentctl-broker" name="/srv/mock/ca.pem"' denials
 rm /etc/agentctl/config.json
 
