@@ -29,12 +29,17 @@ func gatewayScene(t *testing.T) (*rig.Home, *mock.Server, *http.Client) {
 	rig.Must(t, err)
 	t.Cleanup(provider.Close)
 	h.Config(`{"routes": ` + provider.Routes(h.Write(filepath.Join(h.Base, "mock.pem"), string(provider.CA))) + `}`)
+	return h, provider, gatewayClient(h)
+}
+
+// gatewayClient starts a run, and returns a client that goes through its gateway.
+func gatewayClient(h *rig.Home) *http.Client {
 	_, run := h.NewRun(api.RunSpec{})
 	proxy, err := url.Parse(run.Proxy)
-	rig.Must(t, err)
+	rig.Must(h.T, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(run.CA))
-	return h, provider, &http.Client{Transport: &http.Transport{
+	return &http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyURL(proxy), TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: 16,
 	}}
 }

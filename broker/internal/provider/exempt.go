@@ -12,16 +12,12 @@ import (
 )
 
 // Exempt returns, in order, the strings of a request that redaction must leave
-// alone: signatures, encrypted reasoning and real media. A string counts only
-// where the schema puts such a thing, and only if it looks the part. A request
-// that could be read in two ways has none.
+// alone: signatures, signed or encrypted reasoning, and real media. A string
+// counts only where the schema puts such a thing, and only if it looks the part.
+// A request that could be read in two ways has none.
 func (e Endpoint) Exempt(body rawjson.Value) []rawjson.Span {
 	var spans []rawjson.Span
-	w := walk{format: e.format, opaque: func(s value, media bool) {
-		if text := nameOf(s); media && isMedia(text) || !media && isToken(text) {
-			spans = append(spans, s.Span)
-		}
-	}}
+	w := walk{format: e.format, opaque: func(s value) { spans = append(spans, s.Span) }}
 	if w.request(body); w.err != nil {
 		return nil
 	}

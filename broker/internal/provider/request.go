@@ -38,14 +38,14 @@ type walk struct {
 	reader
 	Request
 	format format
-	// opaque, if set, is given each string that sits where the schema puts a
-	// signature or encrypted reasoning, or, with media set, base64 or a data URL.
-	opaque func(s value, media bool)
+	// opaque, if set, is given each string that sits where the schema puts
+	// something that must not change, and that looks the part.
+	opaque func(s value)
 }
 
-func (w *walk) spare(s value, media bool) {
-	if w.opaque != nil && s.Kind() == rawjson.String {
-		w.opaque(s, media)
+func (w *walk) spare(s value, looksThePart func([]byte) bool) {
+	if w.opaque != nil && s.Kind() == rawjson.String && looksThePart(nameOf(s)) {
+		w.opaque(s)
 	}
 }
 
@@ -111,7 +111,7 @@ func (w *walk) messagesBlocks(blocks value, model bool) {
 		case kind.Is("image") || kind.Is("document"):
 			w.fetches(w.get(source, "url"))
 			if w.get(source, "type").Is("base64") {
-				w.spare(w.get(source, "data"), true)
+				w.spare(w.get(source, "data"), isMedia)
 			}
 			w.messagesBlocks(w.get(source, "content"), false)
 		case model && w.opaque != nil:
@@ -137,8 +137,12 @@ var sealedMembers = []struct{ block, member string }{
 func (w *walk) sealed(block, kind value) {
 	for _, s := range sealedMembers {
 		if kind.Is(s.block) {
-			w.spare(w.get(block, s.member), false)
+			w.spare(w.get(block, s.member), isToken)
 		}
+	}
+	// The provider wrote this text, and refuses the history if it has changed.
+	if signature := w.get(block, "signature").Text(); kind.Is("thinking") && signature != "" {
+		w.spare(w.get(block, "thinking"), func([]byte) bool { return isToken([]byte(signature)) })
 	}
 	w.messagesBlocks(w.get(block, "citations"), true)
 }
@@ -158,7 +162,7 @@ func (w *walk) chatTurn(turn value) {
 	w.openAIParts(m[1])
 	if w.format == ollama {
 		for image := range w.get(turn, "images").Elements() {
-			w.spare(image, true)
+			w.spare(image, isMedia)
 		}
 	}
 }
@@ -167,13 +171,13 @@ func (w *walk) chatTurn(turn value) {
 func (w *walk) relayedReasoning(turn value) {
 	w.messagesBlocks(w.get(turn, "thinking_blocks"), true)
 	for detail := range w.get(turn, "reasoning_details").Elements() {
-		w.spare(w.get(detail, "signature"), false)
+		w.spare(w.get(detail, "signature"), isToken)
 		if w.get(detail, "type").Is("reasoning.encrypted") {
-			w.spare(w.get(detail, "data"), false)
+			w.spare(w.get(detail, "data"), isToken)
 		}
 	}
 	for call := range w.get(turn, "tool_calls").Elements() {
-		w.spare(w.get(w.get(w.get(call, "extra_content"), "google"), "thought_signature"), false)
+		w.spare(w.get(w.get(w.get(call, "extra_content"), "google"), "thought_signature"), isToken)
 	}
 }
 
@@ -189,7 +193,7 @@ func (w *walk) openAIParts(parts value) {
 		w.fetches(image)
 		w.fetches(m[1])
 		for _, media := range [...]value{image, m[2], w.get(m[3], "file_data"), w.get(m[4], "data")} {
-			w.spare(media, true)
+			w.spare(media, isMedia)
 		}
 	}
 }
@@ -206,9 +210,9 @@ func (w *walk) responsesItem(item value) {
 	}
 	switch kind {
 	case "reasoning", "compaction", "compaction_summary":
-		w.spare(m[5], false)
+		w.spare(m[5], isToken)
 	case "image_generation_call":
-		w.spare(w.get(item, "result"), true)
+		w.spare(w.get(item, "result"), isMedia)
 	}
 	w.openAIParts(m[2])
 	w.openAIParts(m[3])
@@ -239,9 +243,9 @@ func (w *walk) geminiParts(parts value, model bool) {
 		if w.opaque == nil {
 			continue
 		}
-		w.spare(w.get(w.either(part, "inlineData", "inline_data"), "data"), true)
+		w.spare(w.get(w.either(part, "inlineData", "inline_data"), "data"), isMedia)
 		if model {
-			w.spare(w.either(part, "thoughtSignature", "thought_signature"), false)
+			w.spare(w.either(part, "thoughtSignature", "thought_signature"), isToken)
 		}
 	}
 }

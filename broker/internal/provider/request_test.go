@@ -23,17 +23,17 @@ func parsed(t testing.TB, body string) rawjson.Value {
 
 func TestOnlyWhatTheSchemaSealsIsExempt(t *testing.T) {
 	png := base64.StdEncoding.EncodeToString([]byte("\x89PNG\r\n\x1a\n and some more bytes of an image"))
-	// SEALED and IMAGE are to be exempt wherever they stand below, and nothing else.
+	// SEALED, THOUGHT, IMAGE and DATAURL are to be exempt wherever they stand below, and nothing else.
 	fill := strings.NewReplacer(
 		"SEALED", `"c2VhbGVk-_+\/"`, "IMAGE", `"`+png+`"`, "DATAURL", `"data:image/png;base64,`+png+`"`,
-		"TOKEN", `"dG9rZW4"`, "PICTURE", `"`+png[:24]+`"`, "PROSE", `"`+png+` key: value"`, "TEXT", `"dGV4dCwgbm90IGFuIGltYWdl"`)
+		"THOUGHT", `"any words at all"`, "TOKEN", `"dG9rZW4"`, "PICTURE", `"`+png[:24]+`"`, "PROSE", `"`+png+` key: value"`, "TEXT", `"dGV4dCwgbm90IGFuIGltYWdl"`)
 	for _, c := range []struct{ path, body string }{
 		{messagesPath, `{"messages":[
-			{"content":[{"signature":SEALED,"type":"thinking","thinking":TOKEN},{"type":"redacted_thinking","data":SEALED},
-				{"type":"thinking","signature":PROSE},{"type":"text","signature":TOKEN,"citations":[{"type":"web_search_result_location","encrypted_index":SEALED}]},
+			{"content":[{"signature":SEALED,"type":"thinking","thinking":THOUGHT},{"type":"redacted_thinking","data":SEALED},
+				{"type":"thinking","signature":PROSE,"thinking":TOKEN},{"type":"thinking","thinking":TOKEN},{"type":"text","signature":TOKEN,"citations":[{"type":"web_search_result_location","encrypted_index":SEALED}]},
 				{"type":"web_search_tool_result","content":[{"type":"web_search_result","encrypted_content":SEALED}]},
 				{"type":"tool_use","input":{"type":"thinking","signature":TOKEN}}],"role":"assistant"},
-			{"role":"user","content":[{"type":"thinking","signature":TOKEN},{"type":"text","text":PICTURE},
+			{"role":"user","content":[{"type":"thinking","thinking":TOKEN,"signature":TOKEN},{"type":"text","text":PICTURE},
 				{"type":"tool_result","content":[{"type":"image","source":{"type":"base64","data":IMAGE}}]},
 				{"type":"image","source":{"type":"base64","media_type":"image/png","data":TEXT}},
 				{"type":"image","source":{"type":"base64","data":PROSE}},{"type":"document","source":{"type":"text","data":PICTURE}}]}]}`},
@@ -50,7 +50,7 @@ func TestOnlyWhatTheSchemaSealsIsExempt(t *testing.T) {
 	} {
 		var want, got []string
 		for word := range strings.FieldsFuncSeq(c.body, func(r rune) bool { return r < 'A' || r > 'Z' }) {
-			if word == "SEALED" || word == "IMAGE" || word == "DATAURL" {
+			if word == "SEALED" || word == "THOUGHT" || word == "IMAGE" || word == "DATAURL" {
 				want = append(want, fill.Replace(word))
 			}
 		}
