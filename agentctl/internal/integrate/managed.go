@@ -100,7 +100,7 @@ func (p *Plan) placeManaged(d *draft, replace bool) error {
 	m := &ManagedChange{
 		Change: Change{Path: managed.Path, Before: current, After: content}, Content: content,
 		Reason: "only root can change this file, and Claude Code puts it above its other settings and its flags, for every user of this machine. " +
-			"It turns off all other hooks and permission rules, bypassPermissions, and MCP servers that it does not list",
+			"It turns off bypassPermissions, MCP servers that it does not list, and all other hooks and permission rules, your allow rules and --allowedTools included",
 		Rollback:  "`agentctl integrations remove claude-code` deletes it, or restores the file that it replaced",
 		Arguments: []string{"place", managed.Digest(current), d.Managed},
 	}
@@ -176,6 +176,9 @@ func (in *Integration) sudo(ctx context.Context, stdin []byte, args ...string) e
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it restores the terminal
 	if err = cmd.Run(); err == nil {
 		return nil
+	}
+	if ctx.Err() != nil {
+		return api.Errorf(api.Aborted, "sudo was interrupted")
 	}
 	said := strings.TrimSpace(complaint.String())
 	if _, why, ok := strings.Cut(said, "agent-helper: "); ok {
