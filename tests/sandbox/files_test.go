@@ -30,6 +30,7 @@ func TestTheTemporaryDirectoryIsPrivate(t *testing.T) {
 	theirs.Close()
 	u.stopped("test -e " + theirs.Name())
 	ours := theirs.Name() + "-inside"
+	defer os.Remove(ours)
 	u.works(confined, `test "$TMPDIR" = /tmp; echo x > `+ours+"; echo x > /dev/shm/x")
 	u.outside("test ! -e " + ours)
 	u.fails(confined, "test -e "+ours)

@@ -77,7 +77,7 @@ func TestOtherProgramsSocketsAreUnreachableUnlessGranted(t *testing.T) {
 		u.works([]string{"--socket", path}, "probe dial unix "+path)
 	}
 	u.stopped("ln -sf ~/daemon.sock link; probe dial unix link", "probe unshare probe dial unix daemon.sock",
-		"probe send unixgram "+u.listenForDatagrams("unixgram", u.inHome("log.sock")))
+		"probe send "+u.listenForDatagrams("unixgram", u.inHome("log.sock")))
 	u.fails([]string{"--socket", inTemp}, "probe dial unix daemon.sock")
 
 	u.Env = append(u.Env, "SSH_AUTH_SOCK="+inTemp)

@@ -27,10 +27,10 @@ func probe(what string, args []string) error {
 	switch what {
 	case "dial": // NETWORK ADDRESS
 		return ping(args[0], args[1])
-	case "send": // NETWORK ADDRESS, for a datagram that gets no answer
-		conn, err := net.Dial(args[0], args[1])
+	case "send": // PATH, a datagram without connecting
+		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
 		if err == nil {
-			_, err = io.WriteString(conn, "ping")
+			err = unix.Sendto(fd, []byte("ping"), 0, &unix.SockaddrUnix{Name: args[0]})
 		}
 		return err
 	case "serve": // NETWORK ADDRESS COMMAND..., for as long as the command runs
