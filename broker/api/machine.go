@@ -14,7 +14,7 @@ var (
 	RemoveMachine = Method[Target, None]{Name: "machine.remove"}
 	ListMachines  = Method[None, Machines]{Name: "machine.list"}
 	// CreateMachineRun is CreateRun over vsock, which carries no descriptors.
-	CreateMachineRun = Method[MachineRunSpec, RunInfo]{Name: CreateRun.Name}
+	CreateMachineRun = Method[MachineRunSpec, RunInfo](CreateRun)
 )
 
 // A Machine is a key, and what the operator lets its holder have. A machine's own

@@ -92,7 +92,7 @@ func TestAnAnswerServesOnce(t *testing.T) {
 	conn, admitted = answer(t, host, port)
 	var reply line
 	for _, sent := range first.sent {
-		conn.Write(sent)
+		_, _ = conn.Write(sent)
 		reply, _ = read(conn)
 	}
 	if !api.Is(errorOf(reply), api.Denied) || <-admitted != "" {
@@ -138,7 +138,7 @@ func TestABadFirstLineIsRefusedByName(t *testing.T) {
 		`{"version": 99}` + "\n": "not 99", `{"version": 1}` + "\n{}\n": "more was sent",
 	} {
 		conn, admitted := answer(t, newKey(), port)
-		io.WriteString(conn, sent)
+		_, _ = io.WriteString(conn, sent)
 		if reply, _ := read(conn); reply.Error == nil || !strings.Contains(reply.Error.Message, want) || <-admitted != "" {
 			t.Errorf("%.30q: got %+v", sent, reply.Error)
 		}

@@ -50,7 +50,7 @@ func newLab(t *testing.T) *lab {
 	t.Parallel()
 	dir := must(os.MkdirTemp("", "vsock")) // short enough for a socket's name
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "upstream") }))
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "upstream") }))
 	t.Cleanup(upstream.Close)
 	l := &lab{T: t, dirs: paths.Under(dir), upstream: upstream.Listener.Addr().String()}
 	rig.Must(t, errors.Join(os.Mkdir(l.dirs.Run, 0o700),

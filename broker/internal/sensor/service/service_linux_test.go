@@ -103,7 +103,7 @@ func (l *lab) process() int {
 	cmd := exec.Command("cat")
 	stdin, _ := cmd.StdinPipe()
 	rig.Must(l, cmd.Start())
-	l.Cleanup(func() { stdin.Close(); cmd.Wait() })
+	l.Cleanup(func() { stdin.Close(); _ = cmd.Wait() })
 	return cmd.Process.Pid
 }
 
