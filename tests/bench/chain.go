@@ -22,16 +22,24 @@ const (
 
 func init() {
 	rows = append(rows,
-		row{order: 600, name: "Verify the chain", unit: "records/s", goal: 25_000, atLeast: true, measure: measureVerify},
-		row{order: 610, name: "Start and append 100, at a million records", unit: "ms", baseline: "a new chain", goal: 1.2, measure: measureAppend},
+		row{order: 500, name: "chain: verify", unit: "records/s", goal: 25_000, atLeast: true, measure: measureVerify},
+		row{order: 501, name: "chain: start and append 100, at a million", unit: "ms", baseline: "a new chain", goal: 1.2, measure: measureAppend},
 	)
 }
 
-// homeWithChain makes a home whose chain already holds so many records.
+var chainHomes = map[int]*home{}
+
+// homeWithChain returns the home whose chain began with so many records.
 func (b *bench) homeWithChain(records int) (*home, error) {
+	if h := chainHomes[records]; h != nil {
+		return h, nil
+	}
 	h, err := b.newHome("")
 	if err == nil {
 		_, err = chain.Write(paths.Under(h.state), records, chain.PerFile, chain.Workday)
+	}
+	if err == nil {
+		chainHomes[records] = h
 	}
 	return h, err
 }

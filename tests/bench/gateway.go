@@ -73,12 +73,18 @@ func load(job, figure string, text scantest.Text) func(*bench) (figures, error) 
 		for _, g := range l.generators {
 			sides = append(sides, func() (float64, error) { return g.run(job+" -d 100ms -text "+file, figure) })
 		}
+		var note string
+		if len(sides) > 2 {
+			if _, err := sides[2](); err != nil {
+				sides, note = sides[:2], fmt.Sprintf("(other proxy: %.80s)", err)
+			}
+		}
 		m, err := b.medians(sides...)
 		if err != nil {
 			return figures{}, err
 		}
 		m = append(m, 0)
-		return figures{Value: m[0], Baseline: m[1], Peer: m[2]}, nil
+		return figures{Value: m[0], Baseline: m[1], Peer: m[2], Note: note}, nil
 	}
 }
 

@@ -36,6 +36,7 @@ type figures struct {
 	Value    float64 `json:"value"`
 	Baseline float64 `json:"baseline,omitzero"`
 	Peer     float64 `json:"peer,omitzero"` // the proxy that -proxy names
+	Note     string  `json:"note,omitzero"`
 }
 
 var rows []row
@@ -116,6 +117,7 @@ func (r row) print(f figures) {
 	if !r.met(f) {
 		note = "missed "
 	}
+	note += f.Note
 	if f.Peer != 0 {
 		note += fmt.Sprintf("(other proxy: %s, ratio %.2f)", amount(f.Peer), f.Peer/f.Baseline)
 	}

@@ -3,6 +3,7 @@
 package stress
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,20 +16,17 @@ import (
 	"agentctl/tests/rig"
 )
 
-// clockHook makes time.Now add some seconds to the wall clock, and leave the
-// monotonic one alone, as setting the date does. A file's time says how many.
+// clockHook has time.Now add some seconds to the wall clock, and leave the
+// monotonic one alone, as setting the date does. A mapped file says how many:
+// Now also runs where no system call can be made.
 const clockHook = `
-func jumped() int64 {
+var jumped = func() *int64 {
 	path, _ := syscall.Getenv("CLOCK_FILE")
-	var file syscall.Stat_t
-	if syscall.Stat(path, &file) != nil {
-		return 0
-	}
-	return file.Mtim.Sec - %d
-}
+	fd, _ := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	page, _ := syscall.Mmap(fd, 0, 8, syscall.PROT_READ, syscall.MAP_SHARED)
+	return (*int64)(unsafe.Pointer(&page[0]))
+}()
 `
-
-var noJump = time.Unix(1e9, 0)
 
 // startWithClock builds and starts a broker whose wall clock the test can set.
 func (s *scene) startWithClock() (jump func(time.Duration)) {
@@ -41,19 +39,25 @@ func (s *scene) startWithClock() (jump func(time.Duration)) {
 	if !strings.Contains(string(source), reading) {
 		s.T.Fatal("this Go's time.Now reads the clock in another way")
 	}
-	patched := strings.NewReplacer(reading, reading+"\tsec += jumped()\n", "\nimport (\n", "\nimport (\n\t\"syscall\"\n").Replace(string(source))
-	overlay := fmt.Sprintf(`{"Replace": {%q: %q}}`, original, s.Write("time.go", patched+fmt.Sprintf(clockHook, noJump.Unix())))
+	patched := strings.NewReplacer(reading, reading+"\tsec += *jumped\n", "\nimport (\n", "\nimport (\n\t\"syscall\"\n\t\"unsafe\"\n").Replace(string(source))
+	overlay := fmt.Sprintf(`{"Replace": {%q: %q}}`, original, s.Write("time.go", patched+clockHook))
 	program := filepath.Join(s.Base, "agent-broker")
 	if out, err := exec.Command("go", "build", "-overlay", s.Write("overlay.json", overlay), "-o", program, "agentctl/broker/cmd/agent-broker").CombinedOutput(); err != nil {
 		s.T.Fatalf("%v: %s", err, out)
 	}
 
-	file := s.Write("clock", "")
-	jump = func(by time.Duration) { rig.Must(s.T, os.Chtimes(file, noJump, noJump.Add(by))) }
+	file, err := os.Create(filepath.Join(s.Base, "clock"))
+	rig.Must(s.T, err)
+	jump = func(by time.Duration) {
+		_, err := file.WriteAt(binary.NativeEndian.AppendUint64(nil, uint64(by/time.Second)), 0)
+		rig.Must(s.T, err)
+	}
 	jump(0)
 	broker := s.Command(program)
-	broker.Env = append(broker.Env, "CLOCK_FILE="+file)
-	go s.Start(broker)()
+	broker.Env = append(broker.Env, "CLOCK_FILE="+file.Name())
+	broker.Stderr = os.Stderr
+	rig.Must(s.T, broker.Start())
+	go broker.Wait() //nolint:errcheck // the test ends by killing it
 	rig.Eventually(s.T, "the broker is up", func() bool { return s.BrokerPID() != 0 })
 	return jump
 }
