@@ -93,6 +93,19 @@ func TestInteractiveClaudeBehavesAsItDoesAlone(t *testing.T) {
 	}
 }
 
+func TestInteractiveCodexStartsInANewFolder(t *testing.T) {
+	needs(t, "tmux")
+	s := newScene(t, mock.Turns())
+	s.Write(s.User+"/.codex/auth.json", fmt.Sprintf(`{"OPENAI_API_KEY": %q}`, s.key))
+	w := newWindow(s)
+	w.press("agentctl run -- codex 'Do the task.'", "Enter")
+	w.await("Trust and continue")
+	rig.Eventually(t, "the task is done", func() bool {
+		w.press("Enter")
+		return strings.Contains(w.screen(), mock.Done)
+	})
+}
+
 func TestAQuestionLeavesAFullScreenProgramsCursorAlone(t *testing.T) {
 	needs(t, "tmux", "curl")
 	w := newWindow(newScene(t, nil))

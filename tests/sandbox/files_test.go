@@ -197,6 +197,23 @@ func TestAHarnessKeepsItsLoginAndHistoryButNotNewPrograms(t *testing.T) {
 	}
 }
 
+func TestCodexCanTrustItsWorkspaceAndChangeNothingElse(t *testing.T) {
+	u := newUser(t)
+	const usual = "sandbox_mode = \"read-only\"\n"
+	u.Write(u.inHome(".codex/config.toml"), usual)
+	trust := func(dir string) string { return "[projects.\"" + dir + "\"]\ntrust_level = \"trusted\"\n" }
+	save := func(content string) string {
+		return "cp " + u.Write("proposed", content) + " ~/.codex/new; mv ~/.codex/new ~/.codex/config.toml"
+	}
+	codex := []string{"--harness", "codex"}
+	u.fails(codex, save(usual+trust(u.User)))
+	u.fails(codex, save(usual+trust(u.Workspace)+"[mcp_servers.added]\n"))
+	u.works(codex, save(trust(u.Workspace)+usual))
+	if got := u.outside("cat ~/.codex/config.toml"); got != usual+"\n"+trust(u.Workspace) {
+		t.Errorf("afterwards:\n%s", got)
+	}
+}
+
 func TestARunLeavesNoLitter(t *testing.T) {
 	u := newUser(t)
 	u.Env = append(u.Env, "TMPDIR="+filepath.Dir(u.Write(u.Base+"/tmp/.keep", "")))

@@ -3,16 +3,10 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
-
-	"agentctl/broker/api"
-	"agentctl/platform/sandbox"
 )
 
 // changeable lists, by section, the names of git's settings that a run may
@@ -72,48 +66,20 @@ func refusedChange(old, now []setting) string {
 	return ""
 }
 
-// replace stores what the command has renamed onto a filtered file, or refuses it.
-func (l *launch) replace(path string, content []byte) bool {
-	var err error
-	if slices.Contains(l.policy.Filtered, sandbox.Filtered{Path: path}) {
-		err = l.replaceConfig(path, content)
-	} else {
-		err = os.WriteFile(l.scratch.copyFile(), content, 0o600)
-	}
-	if err != nil {
-		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", path, err)})
-	}
-	return err == nil
-}
-
-func (l *launch) replaceConfig(path string, content []byte) error {
-	before, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+// checkConfig accepts a git config file whose changes are all harmless.
+func (l *launch) checkConfig(before, content []byte) ([]byte, error) {
 	old, err := l.parseConfig(before)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	now, err := l.parseConfig(content)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if key := refusedChange(old, now); key != "" {
-		return fmt.Errorf("a confined run cannot set %s, which could make git start a program; set it yourself outside the run", key)
+		return nil, fmt.Errorf("a confined run cannot set %s, which could make git start a program; set it yourself outside the run", key)
 	}
-	if err := l.distrust(old, now); err != nil {
-		return err
-	}
-	// In place, because a rename would shake off the sandbox's mount. Git's lock
-	// file holds the same content until this is done.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
-	if err != nil {
-		return err
-	}
-	padding := strings.Repeat("\n", max(len(before)-len(content), 0)) // so that no reader sees the old tail
-	_, err = file.Write(append(content, padding...))
-	return errors.Join(err, file.Truncate(int64(len(content))), file.Close())
+	return content, l.distrust(old, now)
 }
 
 // distrustMark names the empty file that says that an agent added a remote.

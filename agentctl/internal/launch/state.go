@@ -72,6 +72,9 @@ func (l *launch) shareHarnessFile() error {
 		return nil
 	}
 	p := l.policy
+	if path := l.trustFile(); path != "" && !slices.Contains(l.Write, path) {
+		l.filter(sandbox.Filtered{Path: path})
+	}
 	for _, dir := range sessionDirs {
 		if path := resolve(l.statePath(dir)); layered && l.isHarnessState(dir) && os.MkdirAll(path, 0o700) == nil {
 			p.Private = append(p.Private, path)
@@ -93,8 +96,7 @@ func (l *launch) shareHarnessFile() error {
 	if err != nil {
 		return err
 	}
-	p.ReadOnly = slices.DeleteFunc(p.ReadOnly, func(other string) bool { return other == path })
-	p.Filtered = append(p.Filtered, sandbox.Filtered{Path: path, Copy: l.scratch.copyFile()})
+	l.filter(sandbox.Filtered{Path: path, Copy: l.scratch.copyFile()})
 	if layered {
 		err = os.WriteFile(l.scratch.copyFile(), original, 0o600)
 	} else {
