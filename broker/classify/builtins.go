@@ -67,20 +67,22 @@ func changeDirectory(c *call) {
 // leave moves the shell to dir. Unless dir is there, the move may also fail.
 func (c *call) leave(dirs string) {
 	from := c.state.set("OLDPWD", c.state.dir)
-	if c.name == "pushd" {
+	switch c.name {
+	case "pushd":
 		from = from.set(stack, c.state.dir)
-	} else if c.name == "popd" {
+	case "popd":
 		from = from.set(stack, gap("dirs"))
 	}
 	var result outcome
 	for dir := range strings.SplitSeq(dirs, "\n") {
 		spelled := c.sized(c.abs(dir))
 		to := state{path.Clean(spelled), from.vars}
-		if len(spelled) > maxPath {
+		switch {
+		case len(spelled) > maxPath:
 			to.dir = gap("PWD")
-		} else if hasGap(spelled) {
+		case hasGap(spelled):
 			to.dir = spelled
-		} else if strings.Contains(dir, "..") && c.resolve(spelled) != c.resolve(to.dir) {
+		case strings.Contains(dir, "..") && c.resolve(spelled) != c.resolve(to.dir):
 			result.ok = union(result.ok, []state{{c.resolve(spelled), from.vars}}) // cd -P
 		}
 		result.ok = union(result.ok, []state{to})

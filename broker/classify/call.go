@@ -278,11 +278,12 @@ func (c *call) unsure(code string) {
 		return
 	}
 	c.context += digest(code)
-	if isForeign(code) {
+	switch {
+	case isForeign(code):
 		c.effectBecause(&hidden, c.name+" runs text that was downloaded or decoded")
-	} else if startsWithGap(code) {
+	case startsWithGap(code):
 		c.effectBecause(&hidden, c.name+" runs text that is computed")
-	} else {
+	default:
 		c.effectBecause(&runs, c.name+" runs text of which some is computed")
 	}
 }

@@ -69,7 +69,7 @@ func forgeAPI(c *call) {
 			query = !strings.Contains(text, "mutation") && (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "query"))
 		}
 	}
-	if writes && !(query && c.operand(0) == "graphql") {
+	if writes && (!query || c.operand(0) != "graphql") {
 		c.effect(&changesGitHub)
 	} else {
 		c.effect(&readsGitHub)

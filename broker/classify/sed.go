@@ -38,9 +38,10 @@ func (c *call) sedScript(script string) {
 	delimited := func(n int) {
 		i := 1
 		for ; i < len(script) && n > 0; i++ {
-			if script[i] == '\\' {
+			switch script[i] {
+			case '\\':
 				i++
-			} else if script[i] == script[0] {
+			case script[0]:
 				n--
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
@@ -189,6 +190,9 @@ func checkWildcard(pattern *string) error {
 	if *pattern == "" {
 		return errors.New("the pattern is empty")
 	}
+	if strings.ContainsFunc(*pattern, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
+		return fmt.Errorf("the pattern %q holds a control character", *pattern)
+	}
 	if trailing := len(*pattern) - len(strings.TrimRight(*pattern, `\`)); trailing%2 == 1 {
 		return fmt.Errorf("the pattern %q ends in a backslash", *pattern)
 	}
@@ -199,6 +203,9 @@ func checkWildcard(pattern *string) error {
 func checkCommand(pattern *string) error {
 	if !strings.Contains(*pattern, "'") {
 		*pattern = strings.Join(strings.Fields(*pattern), " ")
+		if strings.Contains(*pattern, ` "`) {
+			return fmt.Errorf("%q would never match: write an argument without quotes or, if it holds a space, in single ones", *pattern)
+		}
 		if slices.ContainsFunc(strings.Fields(*pattern), func(w string) bool { return w == "|" || w == "&&" || w == ";" || w == ">" }) {
 			return fmt.Errorf("%q would never match: each command of a line is matched alone, without its redirections", *pattern)
 		}

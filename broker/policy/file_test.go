@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +43,8 @@ func TestABadPolicyIsRefusedWithItsFileLineAndCause(t *testing.T) {
 		inRule(`"command": null`, "allow"):         "empty list",
 		inRule(`"confined": [null]`, "deny"):       "confined",
 		inRule(`"command": "curl * | sh"`, "deny"): "matched alone",
+		inRule(`"command": "a \"b\""`, "deny"):     "single ones",
+		inRule(`"command": "a*\u0000"`, "deny"):    "control character",
 		inRule(`"host": "https://a.com"`, "deny"):  "no scheme",
 		inRule(`"host": "a.com, b.com"`, "deny"):   "not a host",
 		inRule(`"method": "GET, POST"`, "deny"):    "not an HTTP method",
@@ -76,7 +79,7 @@ func checkAppend(t *testing.T, text string) {
 		t.Fatalf("%q: %v", text, err)
 	}
 	now := parse(t, string(once))
-	if want := append(old.Rules, added...); !reflect.DeepEqual(now.Rules, want) || now.Profile != old.Profile {
+	if want := slices.Concat(old.Rules, added); !reflect.DeepEqual(now.Rules, want) || now.Profile != old.Profile {
 		t.Errorf("%q became %q", text, once)
 	}
 	if twice, _ := policy.Append("policy.json", once, added); string(twice) != string(once) {

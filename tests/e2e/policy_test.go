@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"os"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -149,5 +151,24 @@ func TestReplayAgreesUntilThePolicyChangesAndSuggestionsAllowWhatWasAsked(t *tes
 	run.expect(action.Deny, pushLine+" --force")
 	if result := h.Run("audit", "replay", "--json"); result.Exit != 6 || strings.Count(result.Stdout, `"recorded"`) != 4 {
 		t.Errorf("%+v", result)
+	}
+}
+
+func TestTenCallsAtOnceAreEachAnsweredWithNobodyWatching(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t)
+	run := newAskingRun(t, h, "")
+	var calls sync.WaitGroup
+	for i := range 10 {
+		calls.Go(func() {
+			d := run.ask(pushLine + strconv.Itoa(i))
+			if d.Verdict != action.Deny || !strings.Contains(d.Reason, "agentctl approve "+d.Approval) {
+				t.Errorf("%+v", d)
+			}
+		})
+	}
+	calls.Wait()
+	if open := strings.Count(h.OK("pending"), "Why:"); open != 10 {
+		t.Errorf("%d questions are open", open)
 	}
 }
