@@ -217,7 +217,7 @@ func (x *exchange) relayMCP(out *replyWriter, resp *http.Response) error {
 	if isEventStream(resp) {
 		return x.relayEvents(out, resp)
 	}
-	held := claim{budget: x.gateway.memory}
+	held := claim{budget: x.state.memory}
 	defer held.release()
 	data, err := held.read(x.req.Context(), resp.Body, resp.ContentLength)
 	if err == nil {
