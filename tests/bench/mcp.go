@@ -46,6 +46,7 @@ func wrapperCost(b *bench, parent string, size int) (figures, error) {
 			return figures{}, err
 		}
 		defer cmd.Wait() //nolint:errcheck // the replies have shown that it worked
+		defer out.Close()
 		defer in.Close()
 		sides = append(sides, roundTrips(in, bufio.NewReaderSize(out, 1<<20), content))
 	}

@@ -113,7 +113,7 @@ func TestAClientWithNeitherCapabilityCannotDecide(t *testing.T) {
 		for _, tool := range []string{"enroll_harness", "review_approval", "decide_approval"} {
 			c.call(tool, map[string]any{"id": question.ID}, "unknown tool")
 		}
-		c.call("list_pending_approvals", nil, "Nothing")
+		c.call("list_pending_approvals", map[string]any{"wait_for_previous": true}, "Nothing")
 	}
 }
 
@@ -137,6 +137,7 @@ func TestAnEnrolledHarnessDecidesByElicitation(t *testing.T) {
 			t.Errorf("the code worked twice: %+v", again)
 		}
 		c.call("decide_approval", target, "unknown tool")
+		c.call("request_credential_task", map[string]any{"argv": []string{"true"}, "secrets": []string{}}, "minItems")
 		c.call("review_approval", map[string]any{"id": question.ID[:5]}, "is not pending")
 
 		answer = mcp.ElicitResult{Action: "cancel"}

@@ -203,6 +203,15 @@ func TestWrapAnswersCallsInFlightWhenEitherEndDies(t *testing.T) {
 		w.cmd.Process.Signal(syscall.SIGTERM)
 		answered(w, 128+int(syscall.SIGTERM), "1", "2")
 	})
+	t.Run("the wrapper is told to stop, by a client that does not read", func(t *testing.T) {
+		_, w := start(t, "printf '%1000000s\\n' x; cat")
+		w.send(mcpPing)
+		w.out.Peek(1)
+		w.cmd.Process.Signal(syscall.SIGTERM)
+		if w.cmd.Wait(); w.cmd.ProcessState.ExitCode() != 9 {
+			t.Error(w.cmd.ProcessState)
+		}
+	})
 	t.Run("there is no server", func(t *testing.T) {
 		if result := rig.New(t).Run("mcp", "wrap", "--", "no-such-server"); result.Exit != 127 || !strings.Contains(result.Stderr, "no-such-server") {
 			t.Errorf("%+v", result)

@@ -69,6 +69,8 @@ person has approved it.`,
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
+		// A client that has stopped reading, or a stuck broker, must not make a signal useless.
+		context.AfterFunc(ctx, func() { time.AfterFunc(2*mcp.Grace, func() { os.Exit(int(api.Aborted)) }) })
 		var status int
 		if len(spec.Secrets) == 0 {
 			status, err = mcp.Wrap(ctx, o)

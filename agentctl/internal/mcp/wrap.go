@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// grace is how long a server has after SIGTERM. Clients give the wrapper two seconds.
-	grace = 1500 * time.Millisecond
+	// Grace is how long a server has after SIGTERM. Clients give the wrapper two seconds.
+	Grace = 1500 * time.Millisecond
 	// noWorkspace holds no file, so that every path is outside it.
 	noWorkspace = "/nonexistent"
 )
@@ -59,7 +59,6 @@ func Wrap(ctx context.Context, o Options) (int, error) {
 	context.AfterFunc(conn.Context(), func() {
 		end(api.Errorf(api.Unavailable, "the broker has gone, or the run has ended").WithHint("have the client start this server again"))
 	})
-	context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { conn.Close() }) }) // a stuck broker must not keep this alive
 	api.Ended.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		end(api.Errorf(api.Denied, "the run was ended: %s", n.Text).WithHint("have the client start this server again"))
 		return api.None{}, nil
@@ -158,7 +157,7 @@ func (o *Options) run(ctx context.Context, stdin, stdout *os.File) (int, error) 
 	}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, os.Stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, grace
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, Grace
 	if err := cmd.Start(); err != nil {
 		status := launch.ExitDenied
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {

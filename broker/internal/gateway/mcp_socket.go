@@ -36,36 +36,15 @@ func (m *mcpSocket) fromClient(kind websocket.MessageType, message io.Reader) er
 	if m.channel.Load() == nil && mcp.Skim(first).Foreign() {
 		return m.up(kind, peeked)
 	}
-	return m.whole(peeked, func(_ *claim, data []byte) error {
-		channel := m.channel.Load()
-		if channel == nil {
-			if skimmed := mcp.Skim(data); !skimmed.Calls && !skimmed.Lists && !slices.Contains(tokens(m.x.req.Header, "Sec-Websocket-Protocol"), "mcp") {
-				return m.up(kind, bytes.NewReader(data))
-			}
-			var err error
-			if channel, err = m.x.openChannel(); err != nil {
-				return err
-			}
-			m.channel.Store(channel)
-		}
-		return m.decide(channel, kind, bytes.Clone(data))
-	})
-}
-
-// decide returns once the message is dealt with, or has started to wait for a person.
-func (m *mcpSocket) decide(channel *mcp.Channel, kind websocket.MessageType, data []byte) error {
+	// This returns once the message is dealt with, or has started to wait for a person.
 	result, waited := make(chan error, 1), false
 	go func() {
-		var err error
-		verdict := channel.FromClient(m.ctx, data, func() {
-			waited = true
-			result <- nil
+		err := m.whole(peeked, func(_ *claim, data []byte) error {
+			return m.decide(kind, data, func() {
+				waited = true
+				result <- nil
+			})
 		})
-		if verdict.Forward {
-			err = m.up(kind, bytes.NewReader(data))
-		} else if verdict.Reply != nil {
-			err = m.client.Write(m.ctx, websocket.MessageText, verdict.Reply)
-		}
 		if !waited {
 			result <- err
 		} else if err != nil {
@@ -73,6 +52,26 @@ func (m *mcpSocket) decide(channel *mcp.Channel, kind websocket.MessageType, dat
 		}
 	}()
 	return <-result
+}
+
+func (m *mcpSocket) decide(kind websocket.MessageType, data []byte, held func()) (err error) {
+	channel := m.channel.Load()
+	if channel == nil {
+		if skimmed := mcp.Skim(data); !skimmed.Calls && !skimmed.Lists && !slices.Contains(tokens(m.x.req.Header, "Sec-Websocket-Protocol"), "mcp") {
+			return m.up(kind, bytes.NewReader(data))
+		}
+		if channel, err = m.x.openChannel(); err != nil {
+			return err
+		}
+		m.channel.Store(channel)
+	}
+	switch verdict := channel.FromClient(m.ctx, data, held); {
+	case verdict.Forward:
+		return m.up(kind, bytes.NewReader(data))
+	case verdict.Reply != nil:
+		return m.client.Write(m.ctx, websocket.MessageText, verdict.Reply)
+	}
+	return nil
 }
 
 func (m *mcpSocket) fromServer(kind websocket.MessageType, message io.Reader) error {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentctl/agentctl/internal/view"
@@ -36,11 +35,11 @@ const (
 var appPage string
 
 // answerForm has no default, so that nothing is approved by pressing Enter.
-var answerForm = jsontext.Value(`{"type": "object", "required": ["answer"], "properties": {
-	"answer": {"type": "string", "title": "Answer", "enum": ["deny", "approve"], "description": "An approval is for this one action"}}}`)
+var answerForm = schema(`"answer"`, `
+	"answer": {"type": "string", "title": "Answer", "enum": ["deny", "approve"], "description": "An approval is for this one action"}`)
 
 type questionTarget struct {
-	ID string `json:"id" jsonschema:"the question's exact ID, such as q7k2m9x4a"`
+	ID string `json:"id"`
 }
 
 // A shownReview is what the App is given.
@@ -55,19 +54,23 @@ func (s *service) addApprovalTools(server *mcp.Server) {
 	addTool(server, &mcp.Tool{
 		Name: toolPending, Title: "List pending approvals", Annotations: looks,
 		Description: "List what this session has asked that is waiting for a person, and why each was held.",
+		InputSchema: schema("", ""),
 	}, s.pending)
 	addTool(server, &mcp.Tool{
 		Name: toolEnroll, Title: "Enrol this harness", Annotations: looks,
 		Description: "Get a code with which the user can let this harness show them approvals. Call it only if they ask for that.",
+		InputSchema: schema("", ""),
 	}, s.enroll)
 	addTool(server, &mcp.Tool{
 		Name: toolReview, Title: "Show the user a question", Annotations: looks,
 		Description: "Show the user one pending question, for them to approve or deny. The harness must be enrolled.",
+		InputSchema: schema(`"id"`, `"id": {"type": "string", "description": "The question's exact ID, such as q7k2m9x4a"}`),
 		Meta:        mcp.Meta{"ui": map[string]string{"resourceUri": appURI}},
 	}, s.review)
 	addTool(server, &mcp.Tool{
 		Name: toolDecide, Title: "Answer a question",
 		Description: "Give the user's answer to a question that the review App has shown.",
+		InputSchema: schema(`"id", "digest", "approve"`, `"id": {"type": "string"}, "digest": {"type": "string"}, "approve": {"type": "boolean"}`),
 		Meta:        mcp.Meta{"ui": map[string][]string{"visibility": {"app"}}},
 	}, func(ctx context.Context, _ *mcp.CallToolRequest, ruling api.Ruling) (*mcp.CallToolResult, error) {
 		return s.decide(ctx, ruling)

@@ -5,6 +5,7 @@ package serve
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,6 +97,12 @@ func addTool[In any](server *mcp.Server, tool *mcp.Tool, serve func(context.Cont
 		}
 		return result, nil, err
 	})
+}
+
+// schema describes an object. Unlike one that the SDK infers, it allows other
+// members, such as the one that Gemini CLI adds to every call.
+func schema(required, properties string) json.RawMessage {
+	return json.RawMessage(`{"type": "object", "required": [` + required + `], "properties": {` + properties + `}}`)
 }
 
 func text(format string, args ...any) *mcp.CallToolResult {

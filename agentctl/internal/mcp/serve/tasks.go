@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os/exec"
 	"regexp"
@@ -60,13 +59,13 @@ func (t *task) Write(p []byte) (int, error) {
 }
 
 type taskRequest struct {
-	Argv      []string `json:"argv" jsonschema:"the program and its arguments; no shell reads them"`
-	Secrets   []string `json:"secrets" jsonschema:"names of secrets in the vault; each is in the variable of that name"`
-	Directory string   `json:"directory,omitempty" jsonschema:"where it runs; by default, where this server started"`
+	Argv      []string `json:"argv"`
+	Secrets   []string `json:"secrets"`
+	Directory string   `json:"directory"`
 }
 
 type taskTarget struct {
-	Task string `json:"task" jsonschema:"the task's ID"`
+	Task string `json:"task"`
 }
 
 func (s *service) addTaskTools(server *mcp.Server) {
@@ -74,17 +73,19 @@ func (s *service) addTaskTools(server *mcp.Server) {
 		Name: toolRequest, Title: "Request a credential task",
 		Description: "Ask to run one command with secrets from the user's vault. It runs in a sandbox as soon as a person approves it, " +
 			"with stand-ins that work only at each secret's own host. Collect its output with " + toolResult + ".",
+		InputSchema: schema(`"argv", "secrets"`, `
+			"argv": {"type": "array", "items": {"type": "string"}, "minItems": 1, "description": "The program and its arguments. No shell reads them"},
+			"secrets": {"type": "array", "items": {"type": "string"}, "minItems": 1, "description": "Names in the vault. Each is put in the variable of that name"},
+			"directory": {"type": "string", "description": "Where it runs. By default, where this server started"}`),
 	}, s.request)
 	addTool(server, &mcp.Tool{
 		Name: toolResult, Title: "Wait for a credential task", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 		Description: "Wait a while for a requested task, and return its exit status and output if it has finished.",
+		InputSchema: schema(`"task"`, `"task": {"type": "string", "description": "The task's ID"}`),
 	}, s.result)
 }
 
 func (s *service) request(ctx context.Context, req *mcp.CallToolRequest, in taskRequest) (*mcp.CallToolResult, error) {
-	if len(in.Argv) == 0 || len(in.Secrets) == 0 {
-		return nil, errors.New("a task needs a command and at least one secret")
-	}
 	t, err := s.start(in)
 	if err != nil {
 		return nil, err
