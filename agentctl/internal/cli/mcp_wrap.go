@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/mcp"
 	"agentctl/agentctl/internal/task"
@@ -50,6 +51,7 @@ person has approved it.`,
 	_ = flags.MarkHidden("pinned")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		harness.RestoreRouting()
 		if o.Profile != "" && o.Profile.Title() == "" {
 			return api.Errorf(api.Usage, "%q is not a profile", o.Profile).WithHint("use recommended, strict or observe-only")
 		}
