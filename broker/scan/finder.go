@@ -96,10 +96,12 @@ func (f *finder) find(text []byte, from, to int) {
 	}
 }
 
+// worthSharing is the size from which a second processor repays its waking.
+const worthSharing = 192 << 10
+
 // findShared is find for a whole text, with a large one shared between two
 // processors. The client is waiting, so the second is usually idle.
 func (f *finder) findShared(text []byte) {
-	const worthSharing = 192 << 10
 	if len(text) < worthSharing || runtime.GOMAXPROCS(0) == 1 {
 		f.find(text, 0, len(text))
 		return

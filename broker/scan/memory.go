@@ -59,6 +59,9 @@ func (m *memory) keep(t tag, value []byte, kind string, withheld bool) {
 // firstSent returns the number of the first request that carried text, which
 // the given one does. The caller holds mu.
 func (m *memory) firstSent(text []byte, request uint64) uint64 {
+	if len(text) < minPassword+len(`""`) {
+		return request
+	}
 	digest := maphash.Bytes(m.seed, text)
 	if first, ok := m.sent.young[digest]; ok {
 		return first

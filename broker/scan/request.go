@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"agentctl/broker/action"
 	"agentctl/broker/rawjson"
@@ -22,7 +23,15 @@ func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawj
 	f := s.scanner.newFinder()
 	defer f.release()
 	text := doc.Document()
-	request := s.findInRequest(f, text, exempt)
+	request := s.memory.requests.Add(1)
+	var noting sync.WaitGroup
+	if note := func() { s.noteSent(doc, request) }; len(text) >= worthSharing {
+		noting.Go(note)
+	} else {
+		note()
+	}
+	s.findInRequest(f, text, request, exempt)
+	noting.Wait()
 	f.hits = s.withinStrings(f.hits, doc, request)
 	return s.rewrite(f, buf, text, true)
 }
@@ -31,13 +40,12 @@ func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawj
 func (s *Session) RedactText(buf, text []byte) ([]byte, []action.Finding) {
 	f := s.scanner.newFinder()
 	defer f.release()
-	s.findInRequest(f, text, nil)
+	s.findInRequest(f, text, s.memory.requests.Add(1), nil)
 	return s.rewrite(f, buf, text, false)
 }
 
-// findInRequest leaves the sorted hits in f, and returns the request's number.
-func (s *Session) findInRequest(f *finder, text []byte, exempt func() []rawjson.Span) uint64 {
-	request := s.memory.requests.Add(1)
+// findInRequest leaves the sorted hits in f.
+func (s *Session) findInRequest(f *finder, text []byte, request uint64, exempt func() []rawjson.Span) {
 	var spans []rawjson.Span
 	find := func() {
 		s.search(f, func() { f.findShared(text) })
@@ -52,7 +60,6 @@ func (s *Session) findInRequest(f *finder, text []byte, exempt func() []rawjson.
 		f.scanner = nil // once more, for the new values alone
 		find()
 	}
-	return request
 }
 
 // outside keeps the hits that start in none of the spans. Both are sorted.
@@ -65,17 +72,29 @@ func outside(hits []hit, spans []rawjson.Span) []hit {
 	})
 }
 
+// noteSent remembers each string of a request that could hold a secret.
+func (s *Session) noteSent(doc rawjson.Value, request uint64) {
+	s.memory.mu.Lock()
+	defer s.memory.mu.Unlock()
+	for str := range doc.Strings() {
+		s.memory.firstSent(str.Bytes(), request)
+	}
+}
+
 // withinStrings cuts sorted hits to the strings that they start in, and drops
 // those that would change a string that was sent before.
 func (s *Session) withinStrings(hits []hit, doc rawjson.Value, request uint64) []hit {
 	s.memory.mu.Lock()
 	defer s.memory.mu.Unlock()
-	kept, text := hits[:0], doc.Document()
+	kept := hits[:0]
 	for str := range doc.Strings() {
-		first := request
-		if str.End-str.Start >= minPassword+len(`""`) {
-			first = s.memory.firstSent(text[str.Start:str.End], request)
+		if len(hits) == 0 {
+			break
 		}
+		if hits[0].start >= str.End-1 {
+			continue
+		}
+		first := s.memory.firstSent(str.Bytes(), request)
 		for ; len(hits) > 0 && hits[0].start < str.End-1; hits = hits[1:] {
 			h := hits[0]
 			h.start, h.end = max(h.start, str.Start+1), min(h.end, str.End-1)

@@ -11,6 +11,7 @@ type chore struct{ harness, host, path string }
 
 var chores = []chore{
 	{"claude-code", "raw.githubusercontent.com", "/anthropics/claude-code/refs/heads/main/CHANGELOG.md"},
+	{"claude-code", "downloads.claude.ai", "/model-catalog"},
 	{"codex", "github.com", "/openai/plugins.git"},
 	{"codex", "api.github.com", "/repos/openai/plugins"},
 	{"codex", "ab.chatgpt.com", "/otlp"},
