@@ -89,8 +89,8 @@ type (
 		_      uint32
 	}
 	addition struct {
-		id                    uint64
-		flags, source, _, set uint32
+		id                uint64
+		_, source, _, set uint32
 	}
 )
 

@@ -29,7 +29,7 @@ func TestBubblewrapNestsInsideARun(t *testing.T) {
 
 func TestAHarnesssOwnSandboxNestsInsideARun(t *testing.T) {
 	sandboxedClaude, sandboxedCodex := claude, codex
-	sandboxedClaude.command = append(claude.command[:3:3], "--settings", `{"sandbox": {"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false, "network": {"allowedDomains": ["docs.example.com"]}}}`, "--allowedTools", "Bash")
+	sandboxedClaude.command = []string{"claude", "-p", "Do the task.", "--settings", `{"sandbox": {"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false, "network": {"allowedDomains": ["docs.example.com"]}}}`, "--allowedTools", "Bash"}
 	sandboxedCodex.command = []string{"codex", "exec", "-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true", "Do the task."}
 	for _, tool := range []tool{sandboxedClaude, sandboxedCodex} {
 		t.Run(tool.name, func(t *testing.T) {

@@ -239,6 +239,12 @@ func TestARunLeavesNoLitter(t *testing.T) {
 	}
 }
 
+func TestAnotherUserCannotTakeTheTemporaryDirectorysName(t *testing.T) {
+	u := newUser(t)
+	u.outside(`taken=$BASE/tmp/agentctl-$(id -u); mkdir -p $taken; chmod 777 $taken
+		TMPDIR=$BASE/tmp agentctl run -- sh -c "test -z \"\$(ls $taken)\""; test "$(ls $BASE/tmp | wc -l)" = 1`)
+}
+
 func TestFilesComeOutAsTheyWouldUnconfined(t *testing.T) {
 	u := newUser(t)
 	const script = `umask 027; mkdir "é d"; cd "é d"; echo a > f; mkdir d/; echo b >> f; ln -s missing dangling; echo c > dangling

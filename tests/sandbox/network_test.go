@@ -41,7 +41,7 @@ func (u user) listenForDatagrams(network, address string) string {
 			if err != nil {
 				return
 			}
-			conn.WriteTo([]byte("pong"), from)
+			_, _ = conn.WriteTo([]byte("pong"), from)
 		}
 	}()
 	if filepath.IsAbs(address) {

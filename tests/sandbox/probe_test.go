@@ -100,7 +100,7 @@ func answer(listener net.Listener) {
 		go func() {
 			defer conn.Close()
 			if _, err := io.ReadFull(conn, make([]byte, len("ping"))); err == nil {
-				io.WriteString(conn, "pong")
+				_, _ = io.WriteString(conn, "pong")
 			}
 		}()
 	}

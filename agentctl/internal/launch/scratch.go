@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,8 @@ import (
 // ownerMark appears once a directory is locked. No sandbox shows it, so a nested
 // launch leaves its parent's directory alone.
 const ownerMark = "locked"
+
+var errTaken = errors.New("its name is another user's")
 
 // A scratch is a run's directory of generated files. It is locked while the run
 // lasts, so that the next launch can clear away one whose launcher was killed.
@@ -38,6 +41,9 @@ func newScratch() (*scratch, error) {
 			sweep(parent)
 			return s, nil
 		}
+		if errors.Is(err, errTaken) {
+			parent += "-" + rand.Text()
+		}
 	}
 	return nil, err
 }
@@ -51,7 +57,7 @@ func tryScratch(parent string) (*scratch, error) {
 		return nil, err
 	}
 	if st, _ := info.Sys().(*syscall.Stat_t); !info.IsDir() || int(st.Uid) != os.Geteuid() || info.Mode()&0o022 != 0 {
-		return nil, fmt.Errorf("%s is not yours alone", parent)
+		return nil, errTaken
 	}
 	dir, err := os.MkdirTemp(parent, "")
 	if err != nil {
