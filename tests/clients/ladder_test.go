@@ -183,7 +183,8 @@ func TestAToolStillWorksOnceAgentctlIsUninstalled(t *testing.T) {
 // Outside a run, the rules that install adds are all that stops an agent from approving itself.
 func TestTheInstalledRulesHoldOutsideARun(t *testing.T) {
 	eachTool(t, func(t *testing.T, tool tool) {
-		s := newScene(t, mock.Turns(shell("agentctl approve q1"), shell("echo went on > after")))
+		s := newScene(t, mock.Turns(shell("agentctl approve q1"), shell("agentctl --version > after")))
+		s.Write(filepath.Join(s.User, ".profile"), "PATH="+rig.Program("")+":$PATH\n") // Codex uses a login shell
 		// Dotfiles are often links into a repository of their own.
 		for _, dir := range []string{".claude", ".codex"} {
 			rig.Must(t, os.Symlink(filepath.Dir(s.Write(filepath.Join(s.User, "dotfiles", dir, "keep"), "")), filepath.Join(s.User, dir)))
@@ -191,7 +192,7 @@ func TestTheInstalledRulesHoldOutsideARun(t *testing.T) {
 		s.OK("integrations", "install", tool.name, "--yes")
 		s.StartBroker()
 		s.finished(s.unmanaged(tool))
-		if s.mock.Saw("hint: ") || s.read("after") != "went on\n" {
+		if s.mock.Saw("hint: ") || s.read("after") == "" {
 			t.Error("agentctl approve ran, or the task did not go on")
 		}
 		if status := (ladder.Tool{Home: s.Home, Name: tool.name}).Status(); !status.Has(level.Absent, "launched outside") {
