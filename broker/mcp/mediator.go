@@ -6,6 +6,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -178,7 +179,8 @@ func (m *Mediator) decide(ctx context.Context, msg *message, held func()) (denia
 	case msg.call == nil:
 		return ""
 	}
-	msg.key = Digest(msg.call.Arguments) + msg.call.Tool
+	sum := sha256.Sum256(msg.call.Arguments) // a client sends the same bytes again
+	msg.key = string(sum[:]) + msg.call.Tool
 	msg.call.Resumes = m.resume(msg.key)
 	return m.Judge.Decide(ctx, *msg.call, held)
 }

@@ -209,7 +209,7 @@ func TestClosingAnswersWhatIsInFlightAndWhatComesLater(t *testing.T) {
 
 func TestACallResumesOnlyWhenTheServerAskedForItAgain(t *testing.T) {
 	b := newBench()
-	retry := `{"id":2,"method":"tools/call","params":{"name":"good","arguments":{"n": 1},"requestState":"s"}}`
+	retry := `{"id":2,"method":"tools/call","params":{"name":"good","arguments":{"n":1},"requestState":"s"}}`
 	resumes := func(message string) bool { b.send(message); return b.calls[len(b.calls)-1].Resumes }
 	if resumes(call("1", "good")) || resumes(retry) {
 		t.Error("a client resumed a call by itself")

@@ -73,12 +73,15 @@ func argumentsDigest(a *action.Action) string {
 func newEntry(q *Question, identified bool) *entry {
 	return &entry{
 		id: q.call, tool: q.Action.Tool, stage: slices.Index(stages, q.Via), identified: identified,
-		parts: partsDigest(&q.Action), arguments: argumentsDigest(&q.Action),
+		parts: partsDigest(&q.Action),
 	}
 }
 
 func (l *ledger) add(q *Question, n *entry, out Outcome) {
 	n.outcome, n.ref, n.until = out, q.Ref, time.Now().Add(inFlight)
+	if out.Allowed() && (q.Via != ViaMCP || out.Approval != "") { // otherwise nothing will be compared with it
+		n.arguments = argumentsDigest(&q.Action)
+	}
 	if out.Allowed() && out.Approval != "" {
 		for _, i := range out.Asked {
 			n.approved = append(n.approved, approvedPart{q.Action.Parts[i], n.stage})
@@ -99,10 +102,11 @@ func (l *ledger) again(q *Question, next *entry, now action.Decision, resumes bo
 	if next.stage <= 0 || now.Verdict == action.Deny {
 		return Outcome{}, false
 	}
+	arguments := sync.OnceValue(func() string { return argumentsDigest(&q.Action) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range l.entries {
-		if n.arguments != next.arguments || n.parts != next.parts || n.stage >= next.stage && !resumes || !n.running() {
+		if n.stage >= next.stage && !resumes || n.parts != next.parts || !n.running() || n.arguments != arguments() {
 			continue
 		}
 		if now.Verdict == action.Allow || resumes && n.outcome.Approval != "" || n.pass(q, now.Asked, next.stage) {
