@@ -19,6 +19,7 @@ var bans = []struct{ from, banned, except, why string }{
 	{"./helper/...", `^(agentctl/|[^/]*\.)`, `^(agentctl/helper/|golang.org/x/sys/)`, "what runs as root stays small enough to read"},
 	{"./agentctl/cmd/agent-hook", `^(net/http|crypto/tls)$`, "", "the hook starts for every tool call"},
 	{"./broker/cmd/agent-broker ./agentctl/...", `^github.com/cilium/`, "", "only the sensor pays for eBPF in memory and start-up"},
+	{"./broker/cmd/... ./agentctl/cmd/agentctl ./agentctl/cmd/agent-hook", `^github.com/modelcontextprotocol/`, "", "only agent-mcp pays for the MCP SDK at start-up"},
 	{"./broker/scan ./broker/classify ./broker/policy ./broker/level ./broker/audit", `^agentctl/broker/(internal/|client)`, "", "these work without a daemon"},
 }
 
