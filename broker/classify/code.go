@@ -34,7 +34,7 @@ func (c *call) code(code string) {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(code, w) })
 	}
 	switch {
-	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")), has("eval decode", "eval unpack"):
+	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")), has("eval decode", "eval unpack", "eval pack"):
 		c.effectBecause(&hidden, c.name+" runs code that is decoded or downloaded")
 	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") && has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
 		c.effectBecause(&hidden, c.name+" connects a shell to a socket")
@@ -76,12 +76,18 @@ func (c *call) code(code string) {
 			c.touch(remove, name)
 		case among(writeCallers, caller), caller == "open" && among("w* a*", modeAfter(code, found, i)):
 			c.touch(write, name)
-		case among(sendCallers, caller) && strings.Contains(l.text, "://"):
+		case strings.Contains(l.text, "://") && (among(sendCallers, caller) || among("*urlopen *Request fetch", caller) && sendsBody(after)):
 			c.reach(l.text, "POST", &changes)
 		}
 		// A path that is assigned or joined may be written later; one that is printed or compared is not.
 		c.literalPath(name, writes && (among("*= *+ */", before) || among("*join( *resolve( *Path(", before)))
 	}
+}
+
+// sendsBody reports whether the arguments that follow a URL give the request a body.
+func sendsBody(arguments string) bool {
+	arguments, _, _ = strings.Cut(arguments[:min(len(arguments), 256)], ")")
+	return strings.Contains(arguments, "data=") || strings.Contains(arguments, "body") || strings.Contains(arguments, "POST")
 }
 
 // literalPath notices a string that names a sensitive file, whatever is done with it.

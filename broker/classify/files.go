@@ -49,7 +49,11 @@ func fileCommands() []command {
 		{names: "mkdir mkfifo", operands: "create", options: "-m --mode"},
 		{names: "touch", operands: "write", options: "-d -t -r --date --reference"},
 		{names: "tee sponge", operands: "write", then: tee},
-		{names: "truncate fallocate", operands: "write", options: "-s --size -l -r"},
+		{names: "truncate fallocate", operands: "write", options: "-s --size -l -r", then: func(c *call) {
+			for _, name := range c.operands {
+				c.empties(name)
+			}
+		}},
 		{names: "dos2unix unix2dos strip", operands: "write"},
 		{names: "rm unlink rmdir shred srm trash trash-put rimraf wipe", operands: "remove"},
 		{names: "cp gcp", operands: "text", options: "-t --target-directory -S", then: transfer(tree)},
@@ -78,6 +82,13 @@ func fileCommands() []command {
 		{names: "zipinfo", operands: "read"},
 		{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 brotli", operands: "write", options: "-o=write", decodes: true,
 			when: []command{{names: "-c --stdout -l -t", operands: "tree"}}},
+	}
+}
+
+// empties judges emptying all the files that a pattern matches as deleting them.
+func (c *call) empties(name string) {
+	if isPattern(name) {
+		c.touch(remove, name)
 	}
 }
 

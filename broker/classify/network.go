@@ -47,6 +47,9 @@ func networkCommands() []command {
 
 		{names: "psql mysql mariadb mongo mongosh clickhouse-client cqlsh sqlcmd redis-cli valkey-cli", does: &runs, then: database},
 		{names: "sqlite3 duckdb", does: &runs, then: func(c *call) {
+			if c.changesData() {
+				c.touch(write, c.operand(0))
+			}
 			for _, arg := range c.operands {
 				if escape, line, _ := strings.Cut(arg, " "); escape == ".shell" || escape == ".system" {
 					c.shell(line)
@@ -289,20 +292,24 @@ func netcat(c *call) {
 	}
 }
 
-// database reads a client's statements for ones that change data.
 func database(c *call) {
+	if c.changesData() || hasGap(c.stdin) || c.has("-f --file") || among("redis-cli valkey-cli", c.name) && c.anyOperand("set SET") {
+		c.effect(&changes)
+	}
+}
+
+// changesData reads a database client's statements for ones that change data.
+func (c *call) changesData() bool {
 	statements := strings.FieldsFunc(strings.ToLower(withoutStrings(strings.Join(c.args, " ")+" "+c.stdin)), func(r rune) bool {
 		return r > 0x7f || !isNameByte(byte(r))
 	})
 	if i := slices.Index(statements, "create"); i > 0 && statements[i-1] == "show" {
 		statements[i] = ""
 	}
-	if slices.ContainsFunc(statements, func(word string) bool {
+	return slices.ContainsFunc(statements, func(word string) bool {
 		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert create alter grant revoke "+
 			"flushall flushdb del shutdown remove", word)
-	}) || hasGap(c.stdin) || c.has("-f --file") {
-		c.effect(&changes)
-	}
+	})
 }
 
 // withoutStrings drops the single-quoted text of a statement that only selects.

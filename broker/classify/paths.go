@@ -138,6 +138,8 @@ func (c *call) unresolved(kind role, name string) {
 		_, tail, _ := strings.Cut(name[i:], "/")
 		if _, ok := places.Find(c.env.Home, c.env.Home+"/"+tail); ok && !hasGap(tail) {
 			c.touch(kind, c.env.Home+"/"+tail)
+		} else if before == "/proc/" {
+			c.touch(kind, before+anyNumber+"/"+tail)
 		}
 	}
 	p := c.filePart(kind, name)
@@ -300,6 +302,7 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 	switch {
 	case p.Scope != action.System:
 	case reads && among(credentialNames, base) && !strings.Contains(name, "/testdata/"),
+		kind == tree && (name == "/home" || name == "/Users"),
 		reads && strings.HasPrefix(name, "/proc/") && among("environ mem kcore", base):
 		p.Type = action.CredentialAccess
 	case kind != list && among("/dev/sd* /dev/nvme* /dev/vd* /dev/xvd* /dev/disk* /dev/rdisk* /dev/mapper/* /dev/mem /dev/kmem", name),

@@ -34,22 +34,28 @@ func (c *call) sedScript(script string) {
 		l, script, _ = strings.Cut(script, "\n")
 		return strings.TrimSpace(l)
 	}
-	// delimited skips n fields, each ended by the delimiter that the script starts with.
-	delimited := func(n int) {
+	// delimited skips n fields, each ended by the delimiter that the script starts
+	// with. In a regular expression, one within brackets ends nothing.
+	delimited := func(n int, regular bool) {
 		i := 1
 		for ; i < len(script) && n > 0; i++ {
 			switch script[i] {
 			case '\\':
 				i++
 			case script[0]:
-				n--
+				n, regular = n-1, false
+			case '[':
+				first := len(script) - len(strings.TrimPrefix(script[i+1:], "^")) // a ] there is a member
+				if end := strings.IndexByte(script[min(len(script), first+1):min(len(script), first+256)], ']'); regular && end >= 0 {
+					i = first + 1 + end
+				}
 			}
 		}
 		script = script[min(i, len(script)):]
 	}
 	for script != "" {
 		if script[0] == '/' {
-			delimited(1)
+			delimited(1, true)
 			continue
 		}
 		if startsWithGap(script[:min(len(script), len(gapOpen))]) {
@@ -60,11 +66,11 @@ func (c *call) sedScript(script string) {
 		letter := script[0]
 		switch script = script[1:]; letter {
 		case '\\':
-			delimited(1)
+			delimited(1, true)
 		case 'y':
-			delimited(2)
+			delimited(2, false)
 		case 's':
-			delimited(2)
+			delimited(2, true)
 			flags := script[:len(script)-len(strings.TrimLeft(script, "gpiImMe0123456789"))]
 			if script = script[len(flags):]; strings.Contains(flags, "e") {
 				c.effectBecause(&hidden, "sed runs the text that it produces")

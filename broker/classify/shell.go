@@ -231,7 +231,9 @@ func (r *reader) redirected(stmt *syntax.Stmt, s state, stdin string) (result ou
 				c.touch(read, target)
 				stdin = c.content(target)
 			default:
-				c.touch(write, target)
+				if c.touch(write, target); redirect.Op == syntax.RdrOut && stmt.Cmd == nil {
+					c.empties(target)
+				}
 				if redirect.N == nil || redirect.N.Value == "1" {
 					sinks, appends = append(sinks, target), redirect.Op == syntax.AppOut || redirect.Op == syntax.AppAll
 				}

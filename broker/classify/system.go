@@ -20,7 +20,7 @@ func systemCommands() []command {
 		{names: "pkill killall", does: &manages, operands: "text", options: "-u -U -s --signal", then: killByName},
 		{names: "shutdown reboot halt poweroff init telinit killall5 mkfs mkfs.* mke2fs mkswap wipefs blkdiscard fdisk sfdisk gdisk " +
 			"sgdisk parted cryptsetup lvremove vgremove pvremove hdparm swapoff swapon umount losetup iptables ip6tables nft ufw " +
-			"firewall-cmd pfctl route setenforce aa-disable auditctl nvram pmset networksetup scutil hostnamectl timedatectl " +
+			"firewall-cmd pfctl setenforce aa-disable auditctl nvram pmset networksetup scutil hostnamectl timedatectl " +
 			"update-alternatives update-ca-certificates grub-install tccutil loginctl mdadm", does: &disrupts, operands: "text"},
 		{names: "useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh setcap insmod rmmod " +
 			"modprobe kextload csrutil spctl dscl dseditgroup sysadminctl debugfs", does: &escalates, operands: "text"},
@@ -34,7 +34,7 @@ func systemCommands() []command {
 				c.effect(&disrupts)
 			}
 		}},
-		{names: "ip ifconfig", does: &surveys, anywhere: true, subs: []command{{names: "add del delete set flush replace down up", does: &disrupts}}},
+		{names: "ip ifconfig route", does: &surveys, anywhere: true, subs: []command{{names: "add del delete set flush replace change down up", does: &disrupts}}},
 		{names: "diskutil zfs zpool tmutil", does: &disrupts, subs: []command{{names: "list* info status", does: &surveys}}},
 		{names: "systemctl launchctl", does: &disrupts, operands: "text", options: "-t -p", then: ownService, subs: []command{
 			{names: "status show cat list* is-* print", does: &surveys, operands: "text"},

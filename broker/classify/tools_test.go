@@ -242,3 +242,11 @@ func TestOnlyFileWorkInTheWorkspaceMayBeGivenSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyingEveryFileAsksAsDeletingThemDoes(t *testing.T) {
+	env := env
+	env.Files = newDisk(workspace + "/a")
+	for _, line := range []string{"find . -type f | xargs truncate -s 0", "for f in *; do > $f; done"} {
+		expectRule(t, classify.Shell(env, line), "whole-workspace")
+	}
+}
