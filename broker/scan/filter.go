@@ -57,30 +57,30 @@ func wordAt(text []byte, i int) uint64 {
 func gramAt(text []byte, i int) uint32 { return uint32(wordAt(text, i)) }
 
 // add enters a literal of at least three bytes, and the spellings that JSON has
-// for its slashes. If it is short, the bytes that may stand before and after it
-// are entered with it.
-func (f *filter) add(literal string, before, after *class, s search) {
+// for its slashes. If it is short, the bytes that may stand after it are
+// entered with it.
+func (f *filter) add(literal string, after *class, s search) {
 	literal = literal[:min(len(literal), gramReach)]
 	for _, c := range []byte(literal) {
 		if f.letters[c&127] = true; isLetter(c) {
 			f.letters[c^0x20] = true
 		}
 	}
-	f.addGrams([]byte(literal), before, after, s)
+	f.addGrams([]byte(literal), after, s)
 	if strings.Contains(literal, "/") {
 		for _, slash := range []string{`\/`, `\\/`, `\\\/`} {
-			f.addGrams([]byte(strings.ReplaceAll(literal, "/", slash)), before, after, s)
+			f.addGrams([]byte(strings.ReplaceAll(literal, "/", slash)), after, s)
 		}
 	}
 }
 
-func (f *filter) addGrams(literal []byte, before, after *class, s search) {
+func (f *filter) addGrams(literal []byte, after *class, s search) {
 	gram := gramAt(literal, 0)
 	f.heads[hashHead(gram)] |= s
 	switch len(literal) {
 	case 3:
 		f.setOpen(gram, after, 24)
-		f.setOpen(gram<<8, before, 0)
+		f.setOpen(gram<<8, nil, 0)
 	case 4:
 		f.set(gram)
 		f.setOpen(gram>>8, after, 24)

@@ -46,9 +46,9 @@ type trigger struct {
 	detect     func(f *finder, text []byte, at int)
 
 	// The rest are facts that detect checks too, given here to spare calling it.
-	exactCase     bool
-	solid         bool   // no space or quote is among the first solidLength bytes
-	before, after *class // the bytes that may stand beside the literal; nil for any
+	exactCase bool
+	solid     bool   // no space or quote is among the first solidLength bytes
+	after     *class // the bytes that may follow the literal; nil for any
 }
 
 const solidLength = 16

@@ -73,9 +73,9 @@ func (n *needles) add(f *filter, value, kind string, since uint64) {
 		slices.Sort(spellings)
 		spellings = slices.Compact(spellings)
 	}
-	f.add(fmt.Sprintf("%%%02X%%%02X", value[0], value[1]), nil, nil, forValues)
+	f.add(fmt.Sprintf("%%%02X%%%02X", value[0], value[1]), nil, forValues)
 	for _, spelling := range spellings {
-		f.add(spelling, nil, nil, forValues)
+		f.add(spelling, nil, forValues)
 		text := plainText([]byte(spelling))
 		at, found := slices.BinarySearchFunc(*n, text, func(n *needle, text string) int { return strings.Compare(n.text, text) })
 		if !found && len(text) >= MinValue {

@@ -44,9 +44,9 @@ var builtinIndex = sync.OnceValue(func() *index { return newIndex(nil) })
 
 func newIndex(custom []trigger) *index {
 	x := &index{filter: new(filter), groups: [][]trigger{nil}}
-	x.filter.addGrams([]byte(`\u00`), nil, classOf("0-7"), forEscape)
+	x.filter.addGrams([]byte(`\u00`), classOf("0-7"), forEscape)
 	for _, t := range slices.Concat(custom, tokenTriggers(), nameTriggers(), contextTriggers) {
-		x.filter.add(t.literal, t.before, t.after, forForms)
+		x.filter.add(t.literal, t.after, forForms)
 		t.mask = ^uint64(0) >> (8 * max(0, 8-len(t.literal)))
 		if !t.exactCase {
 			t.mask &= fold<<32 | fold

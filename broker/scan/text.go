@@ -99,9 +99,6 @@ func escapeStart(text []byte, i int) int {
 	return i
 }
 
-// wordEdges are the bytes after which startsWord can hold. Those above 127 fold into them.
-var wordEdges = classOf("\x00-@[-`{-\x7fa-fA-FnrtmK")
-
 // startsWord reports whether a token can start at i: no letter or digit is
 // before it, other than the end of an escape or of a terminal's colour code.
 func startsWord(text []byte, i int) bool {

@@ -27,13 +27,9 @@ func tokenTriggers() []trigger {
 		}
 		for mark := range strings.FieldsSeq(format.Marks) {
 			t := &token{format, mark, rankForm + rank(row), lead, body}
-			before := wordEdges
-			if lead != nil {
-				before = nil
-			}
 			triggers = append(triggers, trigger{
 				literal: mark, detect: t.detect,
-				exactCase: true, solid: len(mark)+shortest >= solidLength, before: before, after: (*class)(body[0].Has),
+				exactCase: true, solid: len(mark)+shortest >= solidLength, after: (*class)(body[0].Has),
 			})
 		}
 	}

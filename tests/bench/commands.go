@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -27,16 +25,13 @@ func init() {
 	}
 }
 
-// finishes runs a command whose exit status may be a verdict, as that of status
-// is. It fails only if the command could not do its work.
-func finishes(cmd *exec.Cmd) (time.Duration, error) {
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	start := time.Now()
-	if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || cmd.ProcessState.ExitCode() < 3) {
-		return 0, fmt.Errorf("%w: %.300s", err, &stderr)
+// verdictAside drops the error of a command whose exit status is its verdict,
+// as that of status is, and keeps that of one that could not do its work.
+func verdictAside(cmd *exec.Cmd, err error) error {
+	if cmd.ProcessState != nil && cmd.ProcessState.ExitCode() >= 3 {
+		return nil
 	}
-	return time.Since(start), nil
+	return err
 }
 
 func atAnyLength(line string) func(*bench) (figures, error) {
@@ -49,8 +44,9 @@ func atAnyLength(line string) func(*bench) (figures, error) {
 		in := func(h *home) sampler {
 			h.command("agentctl", "run", "--", "true").Run() // starts the broker
 			return func() (float64, error) {
-				took, err := finishes(h.command("agentctl", strings.Fields(line)...))
-				return milliseconds(took), err
+				cmd, start := h.command("agentctl", strings.Fields(line)...), time.Now()
+				err := verdictAside(cmd, cmd.Run())
+				return milliseconds(time.Since(start)), err
 			}
 		}
 		return b.compare(in(long), in(fresh))
@@ -63,15 +59,17 @@ func wholeChain(line string) func(*bench) (figures, error) {
 		if err != nil {
 			return figures{}, err
 		}
-		cmd := h.command("agentctl", strings.Fields(line)...)
-		took, err := finishes(cmd)
-		if err != nil {
+		cmd, start := h.command("agentctl", strings.Fields(line)...), time.Now()
+		if err := cmd.Start(); err != nil {
 			return figures{}, err
 		}
-		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS == "linux" {
-			peak <<= 10
+		// The peak that the kernel reports at the exit includes this process's own.
+		var peak float64
+		for mib := 0.0; err == nil; mib, err = memoryOf(cmd.Process.Pid, "VmHWM:") {
+			peak = mib
+			time.Sleep(10 * time.Millisecond)
 		}
-		return figures{Value: took.Seconds(), Note: fmt.Sprintf("peak %d MiB", peak>>20)}, nil
+		err = verdictAside(cmd, cmd.Wait())
+		return figures{Value: time.Since(start).Seconds(), Note: fmt.Sprintf("peak %.0f MiB", peak)}, err
 	}
 }

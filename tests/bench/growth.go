@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 )
 
@@ -24,10 +25,9 @@ func init() {
 		if err != nil {
 			return figures{}, err
 		}
-		ms, err := b.medians(func() (float64, error) {
-			took, err := finishes(h.command("agentctl", "check", "--", strings.Repeat("grep -n x a.go; ", 500*scale)))
-			return milliseconds(took), err
-		})
+		ms, err := b.medians(wallTime(func() *exec.Cmd {
+			return h.command("agentctl", "check", "--", strings.Repeat("grep -n x a.go; ", 500*scale))
+		}))
 		return figures{Value: append(ms, 0)[0]}, err
 	}))
 }

@@ -39,13 +39,19 @@ func memory(job, field string) func(*bench) (figures, error) {
 		if err := json.Unmarshal(out, &status); err != nil {
 			return figures{}, err
 		}
-		data, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", status.Broker.PID))
-		if err != nil {
-			return figures{}, fmt.Errorf("%w: %w", errSkipped, err)
-		}
-		var kib float64
-		_, value, _ := strings.Cut(string(data), field)
-		_, err = fmt.Sscan(value, &kib)
-		return figures{Value: kib / 1024}, err
+		mib, err := memoryOf(status.Broker.PID, field)
+		return figures{Value: mib}, err
 	}
+}
+
+// memoryOf reads a field of a process's status, in MiB.
+func memoryOf(pid int, field string) (float64, error) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", errSkipped, err)
+	}
+	var kib float64
+	_, value, _ := strings.Cut(string(data), field)
+	_, err = fmt.Sscan(value, &kib)
+	return kib / 1024, err
 }
