@@ -21,7 +21,9 @@ func TestTheAdministratorsKeysReplaceTheUsers(t *testing.T) {
 	if c, err := watched.Get(); err != nil || c == nil {
 		t.Fatalf("with neither file: %v", err)
 	}
-	write(user, `{"tunnel": ["a.example.com"], "budgets": {"tokens_per_run": 5}, "otlp": {"endpoint": "https://mine.example.com"}}`)
+	if _, err := write(user, `{"tunnel": ["a.example.com"], "budgets": {"tokens_per_run": 5}, "otlp": {"endpoint": "https://mine.example.com"}}`); err != nil {
+		t.Fatal(err)
+	}
 	c, err := write(admin, "\ufeff{\r\n// ours\r\n\"tunnel\": [], \"otlp\": {\"endpoint\": \"https://logs.example.com\"},}\r\n")
 	if err != nil || len(c.Tunnel) != 0 || c.Budgets.TokensPerRun != 5 || c.OTLP.Endpoint != "https://logs.example.com" || c.OTLP.Attributes["user.name"] != "alice" {
 		t.Fatalf("got %+v, %v", c, err)

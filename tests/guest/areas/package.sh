@@ -24,6 +24,7 @@ says "the helper's profile is enforced" 'agentctl-helper \(enforce\)' cat /sys/k
 check "the helper places the managed settings" place
 says "the broker reads them back" 'Read-back' as alice 'agentctl integrations status claude-code --json'
 absent "and finds no fault" 'does not read back' echo "$output"
+says "verify exercises the gateway" Exercised as alice 'agentctl integrations verify claude-code; agentctl integrations status claude-code --json'
 check "the helper removes them" as alice 'agentctl integrations remove claude-code --yes'
 says "the file that they replaced is back" theirs cat $managed
 check "it places them again" place

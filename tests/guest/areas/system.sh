@@ -63,6 +63,21 @@ wait $task
 says "the host got the credential" "/v1/deploy \"Bearer $token\"" received
 absent "the agent did not" "$token" cat /out/task.log
 
+install /dev/stdin /usr/local/bin/mcp-server <<'SERVER'
+#!/bin/sh
+echo "the server has ${TOKEN:+a token}" >&2
+while read -r _; do echo '{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"it ran"}]}}'; done
+SERVER
+# wrap FLAGS PATH: a client that asks a wrapped server to read PATH, and waits for the answer.
+wrap() {
+  as alice "coproc agentctl $1 -- mcp-server 2>~/mcp.log
+    echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"read_file\",\"arguments\":{\"path\":\"$2\"}}}' >&\${COPROC[1]}
+    read -r answer <&\${COPROC[0]}; eval \"exec \${COPROC[1]}>&-\"; wait; echo \"\$answer\"; cat ~/mcp.log"
+}
+says "a wrapped MCP server gets a harmless call" 'it ran' wrap 'mcp wrap' README.md
+says "and not one for a key" '"isError":true' wrap 'mcp wrap' keys/id_ed25519
+says "it can be a task, with its log in the home" 'server has a token' wrap 'mcp wrap --secret TOKEN --passphrase-fd 3' README.md 3<<<"$passphrase"
+
 says "audit verify" '^Verified' as alice 'agentctl audit verify'
 says "an export verifies" '^Verified' as alice 'agentctl audit export ~/chain.jsonl && agentctl audit key >~/key && agentctl audit verify ~/chain.jsonl --key ~/key'
 absent "it holds no secret" "$secret|$token" cat /home/alice/chain.jsonl
