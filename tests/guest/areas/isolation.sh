@@ -9,6 +9,7 @@ refused "nor is a name with no user" 'no user named' agentctl-enroll carol
 refused "an empty passphrase is refused" 'is empty' agentctl-enroll --passphrase-fd 0 alice <<<' '
 enroll alice
 check "enrolling again asks for nothing" agentctl-enroll alice </dev/null
+says "it will start at boot" enabled systemctl is-enabled "$unit"
 must "the broker starts" as alice 'agentctl service start'
 pid=$(broker_pid alice)
 

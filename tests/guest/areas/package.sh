@@ -45,6 +45,8 @@ absent "and a chain with no crash in it" resumed as alice 'agentctl audit verify
 check "an upgrade keeps the managed settings" grep agent-hook $managed
 absent "AppArmor refused nothing in all that" . denials
 
+says "the optional sensor was never started" '^inactive' systemctl show -P ActiveState agentctl-sensor.service
+
 check "remove" dpkg --remove agentctl
 says "removal undid the managed settings" theirs cat $managed
 refused "no broker is left" '^$' pgrep -a agent-broker
