@@ -35,8 +35,7 @@ func hook(parent string) func(*bench) (figures, error) {
 		if err := errors.Join(inErr, outErr, b.build(b.dir, "agentctl/tests/bench/empty"), run.Start()); err != nil {
 			return figures{}, err
 		}
-		defer run.Wait()
-		defer hold.Close()
+		defer func() { _ = errors.Join(hold.Close(), run.Wait()) }()
 		variables, err := bufio.NewReader(out).ReadString('\n')
 		if err != nil {
 			return figures{}, fmt.Errorf("the run did not start: %w", err)

@@ -64,7 +64,7 @@ func TestABrokerThatHangsVerifiesNothing(t *testing.T) {
 	s := newScene(t, mock.Turns())
 	l, pid := s.climb(claude), s.BrokerPID()
 	rig.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
-	defer syscall.Kill(pid, syscall.SIGCONT)
+	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
 	l.Refused(6, "does not answer", "verify")
 }
 

@@ -32,7 +32,7 @@ func killAt(t *testing.T, cmd *exec.Cmd, n int) (killed bool) {
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr.Ptrace = true
 	rig.Must(t, cmd.Start())
-	defer cmd.Wait()
+	defer func() { _ = cmd.Wait() }() // it has been reaped; this ends its streams
 	for pid := cmd.Process.Pid; ; {
 		var status unix.WaitStatus
 		thread, err := unix.Wait4(-pid, &status, unix.WALL, nil)
@@ -68,7 +68,7 @@ func entersStep(thread int) bool {
 		_      [23]byte
 		number uint64
 	}
-	unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
 	return info.op == unix.PTRACE_SYSCALL_INFO_ENTRY && slices.Contains(steps, info.number)
 }
 
@@ -150,7 +150,7 @@ func TestAKilledHelperLeavesTheOldFileOrTheNew(t *testing.T) {
 					outcome = earlier
 				}
 				now, err := managed.System.Read()
-				if err != nil || !bytes.Equal(now, outcome) && !(killed && bytes.Equal(now, history[change-1])) || n == 1 && !killed {
+				if err != nil || !bytes.Equal(now, outcome) && (!killed || !bytes.Equal(now, history[change-1])) || n == 1 && !killed {
 					t.Fatalf("change %d, killed at step %d: %v: %s", change, n, err, now)
 				}
 				// Whatever the kill left, removal ends with the earlier file and nothing else.

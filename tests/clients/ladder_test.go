@@ -56,7 +56,7 @@ func requireSame(t testing.TB, got, want map[string]string) {
 func mount(t testing.TB, dir, options string) {
 	t.Helper()
 	rig.Must(t, unix.Mount("tmpfs", dir, "tmpfs", 0, options))
-	t.Cleanup(func() { unix.Unmount(dir, unix.MNT_DETACH) })
+	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
 }
 
 // privateSudo gives the ordinary user a made-up password and the right to use
@@ -113,7 +113,7 @@ func (s *scene) unmanaged(tool tool) rig.Result {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(s.T, err)
 	defer listener.Close()
-	go http.Serve(listener, s.mock)
+	go func() { _ = http.Serve(listener, s.mock) }()
 	base, command := "http://"+listener.Addr().String(), tool.command
 	if tool.name == codex.name {
 		command = append(slices.Clone(command), "-c", "openai_base_url="+base+"/v1")

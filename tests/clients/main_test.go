@@ -146,8 +146,7 @@ func raiseLoopback() error {
 func privateEtc(t *testing.T) {
 	t.Helper()
 	layer := t.TempDir()
-	rig.Must(t, unix.Mount("tmpfs", layer, "tmpfs", 0, "mode=755"))
-	t.Cleanup(func() { unix.Unmount(layer, unix.MNT_DETACH) })
+	mount(t, layer, "mode=755")
 	rig.Must(t, os.Mkdir(layer+"/upper", 0o755))
 	rig.Must(t, os.Mkdir(layer+"/work", 0o755))
 	// A character device 0:0 is overlayfs's mark for "not there".
@@ -158,5 +157,5 @@ func privateEtc(t *testing.T) {
 	if err := unix.Mount("overlay", "/etc", "overlay", 0, "lowerdir=/etc,upperdir="+layer+"/upper,workdir="+layer+"/work"); err != nil {
 		t.Skipf("no overlay on /etc: %v", err)
 	}
-	t.Cleanup(func() { unix.Unmount("/etc", unix.MNT_DETACH) })
+	t.Cleanup(func() { _ = unix.Unmount("/etc", unix.MNT_DETACH) })
 }

@@ -131,7 +131,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	case strings.HasSuffix(r.Path, "/policy_limits"): // Claude Code retries an empty answer for five seconds
 		w.WriteHeader(http.StatusNotFound)
 	case r.Format == "":
-		io.WriteString(w, s.other(hr.URL.Path))
+		_, _ = io.WriteString(w, s.other(hr.URL.Path))
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	default:
@@ -148,7 +148,7 @@ func answer(w http.ResponseWriter, r *Request, turn Turn) {
 		w.Header().Set("Content-Type", "text/event-stream")
 	}
 	for _, e := range render(r, turn) {
-		io.WriteString(w, r.frame(e))
+		_, _ = io.WriteString(w, r.frame(e))
 		http.NewResponseController(w).Flush()
 	}
 }
@@ -158,7 +158,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, hr *http.Request, template R
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(-1)
 	for {
 		r := template

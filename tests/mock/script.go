@@ -118,6 +118,6 @@ func quote(s string) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.Encode(s)
+	_ = encoder.Encode(s) // a string always encodes
 	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -47,7 +47,7 @@ func startBroker(t *testing.T, decision api.CallDecision, failure error) *fakeBr
 		t.Skip("the tests are inside a run")
 	}
 	b := &fakeBroker{paths.Under(home).AgentSocket(), make(chan api.Call, 10), make(chan api.BypassReport, 10)}
-	os.MkdirAll(filepath.Dir(b.socket), 0o700)
+	_ = os.MkdirAll(filepath.Dir(b.socket), 0o700) // or Listen fails
 	listener, err := net.Listen("unix", b.socket)
 	if err != nil {
 		t.Fatal(err)
@@ -161,7 +161,7 @@ func TestTheHookGivesUpBeforeItsHarnessDoes(t *testing.T) {
 				})
 				go broker.Serve()
 			} else {
-				go io.Copy(io.Discard, theirs) // as the kernel would for a stopped process
+				go func() { _, _ = io.Copy(io.Discard, theirs) }() // as the kernel would for a stopped process
 			}
 			start := time.Now()
 			_, err := ask(conn, api.Call{}, api.BypassReport{})

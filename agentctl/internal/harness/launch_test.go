@@ -37,7 +37,7 @@ func newLaunch(t *testing.T, command ...string) *Launch {
 
 func (l *Launch) write(t *testing.T, name, content string) string {
 	path := filepath.Join(l.getenv("HOME"), name)
-	os.MkdirAll(filepath.Dir(path), 0o700)
+	_ = os.MkdirAll(filepath.Dir(path), 0o700) // or the write fails
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +154,9 @@ func TestGeminiKeepsItsStateBehindTheShadowHome(t *testing.T) {
 	l.wire(t)
 	shadow := filepath.Join(l.getenv("GEMINI_CLI_HOME"), ".gemini")
 	for _, name := range []string{"oauth_creds.json", "tmp/chat.json"} {
-		os.WriteFile(filepath.Join(shadow, name), nil, 0o600)
+		if err := os.WriteFile(filepath.Join(shadow, name), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
 		if _, err := os.Stat(filepath.Join(filepath.Dir(settings), name)); err != nil {
 			t.Errorf("does not survive: %v", err)
 		}

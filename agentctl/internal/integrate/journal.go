@@ -83,7 +83,7 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 	}
 	if m := p.Managed; m != nil {
-		if err := p.in.helper(ctx, m.Content, m.Arguments...); err != nil && !(m.changes() && p.in.helped(p.journal.Managed)) {
+		if err := p.in.helper(ctx, m.Content, m.Arguments...); err != nil && (!m.changes() || !p.in.helped(p.journal.Managed)) {
 			return p.rollBack(reversible, err)
 		}
 	}
