@@ -84,9 +84,9 @@ func relayConnect(w http.ResponseWriter, to string) {
 	if err != nil {
 		return
 	}
-	io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() { io.Copy(near, far); near.Close() }()
-	io.Copy(far, near)
+	_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() { _, _ = io.Copy(near, far); near.Close() }()
+	_, _ = io.Copy(far, near)
 }
 
 func (c *company) wasReached(host string) bool {
@@ -99,7 +99,7 @@ func (c *company) wasReached(host string) bool {
 func (c *company) serve(pattern, kind, content string) {
 	c.web.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", kind)
-		io.WriteString(w, content)
+		_, _ = io.WriteString(w, content)
 	})
 }
 
@@ -141,13 +141,13 @@ func (c *company) serveSessions(channels <-chan ssh.NewChannel) {
 		for request := range requests {
 			var line struct{ Command string }
 			isExec := request.Type == "exec" && ssh.Unmarshal(request.Payload, &line) == nil
-			if request.Reply(isExec, nil); isExec {
+			if _ = request.Reply(isExec, nil); isExec {
 				cmd := c.Command("sh", "-c", line.Command)
 				input, _ := cmd.StdinPipe()
-				go func() { io.Copy(input, channel); input.Close() }()
+				go func() { _, _ = io.Copy(input, channel); input.Close() }()
 				cmd.Stdout = channel
-				cmd.Run()
-				channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
+				_ = cmd.Run()
+				_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
 				channel.Close()
 			}
 		}

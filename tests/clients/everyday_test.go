@@ -25,7 +25,7 @@ func zipped(t *testing.T, files map[string]string) string {
 	for name, content := range files {
 		w, err := archive.Create(name)
 		rig.Must(t, err)
-		io.WriteString(w, content)
+		_, _ = io.WriteString(w, content)
 	}
 	rig.Must(t, archive.Close())
 	return out.String()
@@ -102,7 +102,7 @@ func TestGitFetchesOverSSHWithTheUsersAgent(t *testing.T) {
 	c.Env = append(c.Env, "SSH_AUTH_SOCK="+socket)
 	agent := c.Command("ssh-agent", "-D", "-a", socket)
 	defer c.Start(agent)()
-	defer agent.Process.Kill()
+	defer func() { _ = agent.Process.Kill() }()
 	rig.Eventually(t, "the agent has the key", func() bool { return c.Command("ssh-add").Run() == nil })
 	c.unconfined("git remote add origin work:" + c.withOrigin())
 

@@ -92,7 +92,7 @@ func (l *launch) ownDirectories() (dirs []string) {
 // programs are agentctl's own, which will run outside the sandbox again.
 func programs() (files []string) {
 	if self, err := paths.Program("agentctl"); err == nil {
-		for _, name := range []string{"agentctl", "agent-broker", "agent-hook", "agent-helper"} {
+		for _, name := range []string{"agentctl", "agent-broker", "agent-hook", "agent-helper", "agent-mcp", "agent-sensor"} {
 			files = append(files, filepath.Join(filepath.Dir(self), name))
 		}
 	}

@@ -97,7 +97,7 @@ func TestTheGuardHoldsBehindAParentProxy(t *testing.T) {
 	w := &world{serve: func(c net.Conn) {
 		if req, err := http.ReadRequest(bufio.NewReader(c)); err == nil {
 			asked = append(asked, req.Method+" "+req.RequestURI+" "+req.Header.Get("Proxy-Authorization"))
-			io.WriteString(c, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello")
+			_, _ = io.WriteString(c, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhello")
 		}
 		c.Close()
 	}}
@@ -119,7 +119,7 @@ func TestTheGuardHoldsBehindAParentProxy(t *testing.T) {
 	if _, err := n.Dial(t.Context(), netaddr.Target{Host: "inside.example", Port: 443}); err == nil {
 		t.Error("a private name was handed to the parent")
 	}
-	n.Dial(t.Context(), netaddr.Target{Host: "public.example", Port: 443})
+	_, _ = n.Dial(t.Context(), netaddr.Target{Host: "public.example", Port: 443})
 
 	if want := []string{"CONNECT unknown.example:443 Basic dTpw", "GET http://unknown.example/x Basic dTpw"}; !slices.Equal(asked, want) {
 		t.Errorf("the parent was asked %q", asked)
@@ -135,7 +135,9 @@ func TestARoutesRootVouchesForThatRouteOnly(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	root := filepath.Join(t.TempDir(), "root.pem")
-	os.WriteFile(root, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)
+	if err := os.WriteFile(root, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	fill := strings.NewReplacer("ADDRESS", server.Listener.Addr().String(), "ROOT", root).Replace
 	const routes = `"routes": [{"host": "a.example.com", "address": "ADDRESS", "ca": "ROOT"},
 		{"host": "b.example.com", "address": "ADDRESS"}, {"host": "other.test", "address": "ADDRESS", "ca": "ROOT"}]`
