@@ -62,7 +62,7 @@ func (l *Link) bridge(ctx context.Context, near, far net.Conn, outermost bool) {
 	var client, host *rpc.Conn
 	client = rpc.New(ctx, near, rpc.Options{Fallback: func(ctx context.Context, req *rpc.Request) (jsontext.Value, error) {
 		if req.Method != api.CreateRun.Name {
-			return host.Call(ctx, req.Method, req.Params, nil)
+			return forward(ctx, host, req)
 		}
 		return api.CreateRun.Answer(req, func(spec api.RunSpec) (api.RunInfo, error) {
 			if len(req.Files) == 0 && !outermost { // it shares its parent's listeners
@@ -72,15 +72,27 @@ func (l *Link) bridge(ctx context.Context, near, far net.Conn, outermost bool) {
 		})
 	}})
 	host = rpc.New(ctx, far, rpc.Options{Fallback: func(ctx context.Context, req *rpc.Request) (jsontext.Value, error) {
-		if req.Method == api.Noticed.Name || req.Method == api.Ended.Name {
-			return nil, client.Notify(req.Method, req.Params)
+		if req.Method == api.Noticed.Name {
+			return api.Noticed.Answer(req, func(notice api.Notice) (api.None, error) {
+				if notice.Approval != "" { // it is answered there, and not here
+					notice.Text = "[on the host] " + notice.Text
+				}
+				return api.None{}, api.Noticed.Notify(client, notice)
+			})
 		}
-		return client.Call(ctx, req.Method, req.Params, nil)
+		return forward(ctx, client, req)
 	}})
 	context.AfterFunc(client.Context(), func() { host.Close() })
 	context.AfterFunc(host.Context(), func() { client.Close() })
 	go host.Serve()
 	client.Serve()
+}
+
+func forward(ctx context.Context, to *rpc.Conn, req *rpc.Request) (jsontext.Value, error) {
+	if req.Notification {
+		return nil, to.Notify(req.Method, req.Params)
+	}
+	return to.Call(ctx, req.Method, req.Params, nil)
 }
 
 // createRun serves the run's listeners until ctx ends. Those of a run that has

@@ -40,6 +40,8 @@ type Request struct {
 	Method string
 	Params jsontext.Value
 	Files  []*os.File
+	// Notification says that no answer is expected.
+	Notification bool
 }
 
 // A Handler answers a request. Requests are served concurrently; notifications
@@ -271,7 +273,7 @@ func (c *Conn) serve(m message, files []*os.File) {
 		c.answer(m.ID, nil, &Error{Code: MethodNotFound, Message: fmt.Sprintf("there is no method %.64q", m.Method)})
 		return
 	}
-	result, err := handler(c.ctx, &Request{Method: m.Method, Params: m.Params, Files: files})
+	result, err := handler(c.ctx, &Request{Method: m.Method, Params: m.Params, Files: files, Notification: m.ID == nil})
 	c.answer(m.ID, result, err)
 }
 

@@ -46,6 +46,22 @@ func TestAMachinesRunIsDecidedAndReachesTheGateway(t *testing.T) {
 	}
 }
 
+func TestAMachinesQuestionIsAnsweredOnTheHost(t *testing.T) {
+	l := newLab(t)
+	conn, info := l.run(l.enroll(api.Machine{Name: "vm"}), api.RunSpec{})
+	notices := make(chan api.Notice, 1)
+	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
+		notices <- n
+		return api.None{}, nil
+	})
+	before, notice := get(info.Proxy, "http://other.example/"), <-notices
+	question := must(api.GetPending.Call(t.Context(), l.operator, api.Target{ID: notice.Approval}))
+	must(api.Approve.Call(t.Context(), l.operator, api.Answer{ID: question.ID, Digest: question.Digest}))
+	if after := get(info.Proxy, "http://other.example/"); before != http.StatusForbidden || after != http.StatusOK || !strings.Contains(notice.Text, "on the host") {
+		t.Errorf("got %d, %q and %d", before, notice.Text, after)
+	}
+}
+
 func TestTheBrokerListensOnlyWhileAMachineIsEnrolled(t *testing.T) {
 	l := newLab(t)
 	port := FirstPort + uint32(os.Geteuid())
