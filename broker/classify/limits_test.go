@@ -159,3 +159,7 @@ func FuzzScript(f *testing.F) {
 		checkReading(t, call("exec", string(input)))
 	})
 }
+
+func TestDenseSyntaxIsRefusedBeforeItFillsMemory(t *testing.T) {
+	expectRefusal(t, shell("echo "+strings.Repeat("$a", classify.MaxInput/4)), "parsed within the limit of 256 MiB")
+}

@@ -15,11 +15,17 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 func (r *reader) parse(text string) (stmts []*syntax.Stmt, err error) {
 	p := parsers.Get().(*syntax.Parser)
 	defer parsers.Put(p)
-	for stmt, failure := range p.StmtsSeq(strings.NewReader(r.sized(text))) {
+	from, done := metered(r.sized(text))
+	defer done()
+	for stmt, failure := range p.StmtsSeq(from) {
 		if err = failure; err != nil || !r.step() {
 			break
 		}
 		stmts = append(stmts, stmt)
+	}
+	if errors.Is(err, errTree) {
+		r.refuse(err.Error())
+		return nil, err
 	}
 	if fault, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(fault.Text, "nesting is deeper") {
 		r.refuse("it is past the shell parser's limit: " + fault.Text)

@@ -5,6 +5,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -67,8 +68,12 @@ func Examine(ctx context.Context, dirs paths.Dirs, workspace string) []Finding {
 		defer e.broker.Close()
 		checks = slices.Insert(checks, 0, e.status, e.trialRun, e.keystore, e.sensor)
 	} else {
+		log := dirs.LogFile()
+		if dirs.System {
+			log = fmt.Sprintf("sudo journalctl -u agent-broker@%d", os.Geteuid())
+		}
 		checks = slices.Insert(checks, 0, func() []Finding {
-			return []Finding{failed("broker", err, "read its log: "+dirs.LogFile())}
+			return []Finding{failed("broker", err, "read its log: "+log)}
 		})
 	}
 	results := make([][]Finding, len(checks))

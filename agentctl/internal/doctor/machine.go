@@ -24,6 +24,12 @@ const patience = 5 * time.Second
 func (e *examination) parentProxy() []Finding {
 	const check = "parent proxy"
 	proxy, source := config.ProxyURL(cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"))), "HTTPS_PROXY"
+	if e.dirs.System && proxy != "" {
+		return []Finding{found(check, Warn, "HTTPS_PROXY is set here, and a system broker ignores it").
+			fix(`see that "proxy" is in the broker's own settings: agentctl config show`)}
+	} else if e.dirs.System {
+		return []Finding{found(check, OK, "none is set here; a system broker uses the one in its own settings, if any")}
+	}
 	if cfg, err := config.Watch(e.dirs.ConfigFile()).Get(); err == nil && cfg.Proxy != "" { // the broker reports a bad file
 		proxy, source = cfg.Proxy, `"proxy" in `+e.dirs.ConfigFile()
 	}
