@@ -2,10 +2,8 @@ package scan
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"agentctl/broker/rawjson"
 )
@@ -94,38 +92,6 @@ func (f *finder) find(text []byte, from, to int) {
 	if f.scanner != nil {
 		f.findPersonal(from, to)
 	}
-}
-
-// worthSharing is the size from which a second processor repays its waking.
-const worthSharing = 192 << 10
-
-// findShared is find for a whole text, with a large one shared between two
-// processors. The client is waiting, so the second is usually idle.
-func (f *finder) findShared(text []byte) {
-	if len(text) < worthSharing || runtime.GOMAXPROCS(0) == 1 {
-		f.find(text, 0, len(text))
-		return
-	}
-	other := finders.Get().(*finder)
-	defer other.release()
-	other.scanner, other.filter, other.held, other.seen = f.scanner, f.filter, f.held, f.seen
-	// Each takes the next piece, so a helper that starts late delays nothing.
-	const piece = 32 << 10
-	var taken atomic.Int64
-	work := func(f *finder) {
-		for {
-			from := int(taken.Add(piece)) - piece
-			if from >= len(text) {
-				return
-			}
-			f.find(text, from, min(len(text), from+piece))
-		}
-	}
-	var helper sync.WaitGroup
-	helper.Go(func() { work(other) })
-	work(f)
-	helper.Wait()
-	f.hits = append(f.hits, other.hits...)
 }
 
 func (f *finder) visit(at int, s search) {

@@ -48,7 +48,7 @@ func (s *Session) RedactText(buf, text []byte) ([]byte, []action.Finding) {
 func (s *Session) findInRequest(f *finder, text []byte, request uint64, exempt func() []rawjson.Span) {
 	var spans []rawjson.Span
 	find := func() {
-		s.search(f, func() { f.findShared(text) })
+		s.search(f, func() { s.findLarge(f, text) })
 		if len(f.hits) > 0 && exempt != nil {
 			spans, exempt = exempt(), nil
 		}

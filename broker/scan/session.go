@@ -25,8 +25,10 @@ type Session struct {
 	seen     needles // values from this run's requests that their form would not give away
 	seenSize int
 	watched  map[uint64]bool // the digests of those values
+	edition  uint64          // counts the changes to held and seen
 
 	memory memory
+	clean  cleanPieces
 	trust  trust
 }
 
@@ -37,6 +39,7 @@ func (s *Scanner) NewSession(values *Values) *Session {
 	}
 	return &Session{
 		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{}, memory: newMemory(),
+		clean: cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
 		trust: trust{given: map[claim]bool{}, issued: recent[claim, bool]{limit: MaxIssuedValues}},
 	}
 }
@@ -52,6 +55,7 @@ func (s *Session) Withhold(kind, value string) {
 }
 
 func (s *Session) rebuildHeld() {
+	s.edition++
 	byName, version := s.values.snapshot()
 	kinds := maps.Clone(s.withheld)
 	for _, value := range byName {
@@ -107,6 +111,7 @@ func (s *Session) watch(value []byte, kind string, since uint64, share int) (add
 		return false, false
 	}
 	before := len(s.seen)
+	s.edition++
 	s.watched[digest] = true
 	s.seen.add(s.ownFilter(), string(value), kind, since)
 	s.seenSize += len(value) * (len(s.seen) - before)
