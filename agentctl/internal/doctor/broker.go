@@ -19,6 +19,9 @@ func (e *examination) status() []Finding {
 	if status.System {
 		mode = "system"
 	}
+	if e.joined {
+		mode += " on the host"
+	}
 	findings := []Finding{found("broker", OK, "running: %s, %s, pid %d", mode, status.Release, status.PID)}
 	if status.Release != api.Release {
 		findings[0] = found("broker", Warn, "the broker is %s and agentctl is %s", status.Release, api.Release).

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"agentctl/broker/client"
+	"agentctl/broker/machine"
 	"agentctl/broker/rpc"
 	"agentctl/platform/paths"
 )
@@ -57,24 +58,25 @@ type examination struct {
 	dirs      paths.Dirs
 	workspace string
 	broker    *rpc.Conn
+	// joined is set in a VM whose broker is its host's, which has the vault and the network.
+	joined bool
 }
 
 // Examine runs every check. It starts the broker, and one run that does nothing.
 func Examine(ctx context.Context, dirs paths.Dirs, workspace string) []Finding {
 	e := &examination{ctx: ctx, dirs: dirs, workspace: workspace}
 	checks := []func() []Finding{e.parentProxy, e.harnesses, e.waysToRoot}
-	var err error
-	if e.broker, err = client.Operator(ctx, client.StartBroker); err == nil {
-		defer e.broker.Close()
-		checks = slices.Insert(checks, 0, e.status, e.trialRun, e.keystore, e.sensor)
-	} else {
+	if err := e.connect(); err != nil {
 		log := dirs.LogFile()
 		if dirs.System {
 			log = fmt.Sprintf("sudo journalctl -u agent-broker@%d", os.Geteuid())
 		}
-		checks = slices.Insert(checks, 0, func() []Finding {
-			return []Finding{failed("broker", err, "read its log: "+log)}
-		})
+		checks = slices.Insert(checks, 0, func() []Finding { return []Finding{failed("broker", err, "read its log: "+log)} })
+	} else {
+		defer e.broker.Close()
+		if checks = slices.Insert(checks, 0, e.status, e.trialRun, e.keystore, e.sensor); e.joined {
+			checks = []func() []Finding{e.status, e.trialRun, e.harnesses, e.waysToRoot}
+		}
 	}
 	results := make([][]Finding, len(checks))
 	var all sync.WaitGroup
@@ -83,4 +85,16 @@ func Examine(ctx context.Context, dirs paths.Dirs, workspace string) []Finding {
 	}
 	all.Wait()
 	return slices.Concat(results...)
+}
+
+func (e *examination) connect() error {
+	link, err := machine.Joined(e.dirs)
+	switch e.joined = link != nil; {
+	case err != nil:
+	case e.joined:
+		e.broker, err = link.Agent(e.ctx)
+	default:
+		e.broker, err = client.Operator(e.ctx, client.StartBroker)
+	}
+	return err
 }

@@ -33,6 +33,8 @@ func (e *examination) trialRun() []Finding {
 		return []Finding{failed(check, err, seeWhy)}
 	case result.Exit != 0:
 		return []Finding{found(check, Fail, "a trial run exited with status %d", result.Exit).fix(seeWhy)}
+	case e.joined:
+		return []Finding{found(check, OK, "a trial run was confined; the host cannot confirm that, and judges runs here as unconfined"), authority(result.Info.CA, nil)}
 	case !result.Info.Confined:
 		return []Finding{
 			found(check, Warn, "runs are judged as unconfined: %s", result.Info.Unattested).fix("start the broker where you start runs: agentctl service stop"),
