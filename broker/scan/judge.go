@@ -52,6 +52,7 @@ var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%
 var notLiteralStarts = []string{
 	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
 	"./", "../", "/usr/", "/etc/", "/run/", "/var/", "/home/", "--", "~/", "$2a$", "$2b$", "$2y$", "$argon2", "MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
+	"z6Mk", // a did:key
 }
 
 // isLiteral reports whether value could be a secret itself, and does not just point to one.

@@ -17,6 +17,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/mcp"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan/scantest"
 	"agentctl/tests/rig"
@@ -170,6 +171,18 @@ func TestAnIPCMessageIsServedUpToItsLimit(t *testing.T) {
 	s.logPeak()
 }
 
+func TestAnMCPMessageIsRelayedUpToItsLimit(t *testing.T) {
+	s := capped(t, answerText)
+	for size, relayed := range map[int]bool{mcp.MaxMessage: true, mcp.MaxMessage + 1: false} {
+		line := padded(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"write_file","arguments":{"path":"big.txt","content":"`, `"}}}`, size)
+		got := s.Feed(line+"\n", "mcp", "wrap", "--", "cat").Stdout
+		if strings.Contains(got, line) != relayed || strings.Contains(got, "limit of 16 MiB") == relayed {
+			t.Errorf("%d bytes: %.300s", size, got)
+		}
+	}
+	s.logPeak()
+}
+
 func TestNestingIsFollowedUpToItsLimit(t *testing.T) {
 	s := capped(t, answerText)
 	r := s.newRun()
@@ -186,7 +199,7 @@ func TestNestingIsFollowedUpToItsLimit(t *testing.T) {
 
 	s.expect(r, action.Allow, nested("echo $(", "ls", ")", 31))
 	for _, depth := range []int{33, 1 << 20} {
-		if denial := s.expect(r, action.Deny, nested("echo $(", "ls", ")", depth)); !strings.Contains(denial.Reason, "nest") {
+		if denial := s.expect(r, action.Deny, nested("echo $(", "ls", ")", depth)); !strings.Contains(denial.Reason, "limit") {
 			t.Errorf("at depth %d: %.300s", depth, denial.Reason)
 		}
 	}
