@@ -165,7 +165,10 @@ func refuse(messages []message, batch bool, denied int, denial string) (v Verdic
 			replies = append(replies, errorReply(nil, codeInvalid, text))
 		}
 	}
-	if v.Reply = bytes.Join(replies, []byte(",")); batch && len(replies) > 0 {
+	if replies == nil {
+		return Verdict{}
+	}
+	if v.Reply = bytes.Join(replies, []byte(",")); batch {
 		v.Reply = slices.Concat([]byte("["), v.Reply, []byte("]"))
 	}
 	v.Unreadable = !batch && messages[0].fault != nil && !messages[0].isRequest()

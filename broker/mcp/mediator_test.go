@@ -87,7 +87,7 @@ func TestADenialAnswersTheRequestsOwnID(t *testing.T) {
 		`{"id":2,"method":"resources/read","params":{"uri":"file:///bad"}}`:                                                       `{"jsonrpc":"2.0","id":2,"error":{"code":403,"message":` + reason + `}}`,
 		`{"method":"tools/call","params":{"name":"bad"}}`:                                                                         ``,
 	} {
-		if v := newBench().send(message); v.Forward || string(v.Reply) != want {
+		if v := newBench().send(message); v.Forward || string(v.Reply) != want || want == "" && v.Reply != nil {
 			t.Errorf("%s:\n got %v %s\nwant %s", message, v.Forward, v.Reply, want)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,7 +111,7 @@ func (s *mcpScene) arrived() string {
 func (s *mcpScene) client(prefix, server []string, requests ...string) (wait func() string) {
 	target, _ := json.Marshal(server)
 	plan := s.Write(filepath.Join(s.Base, "plan.json"), `{"server":`+string(target)+`,"requests":[`+strings.Join(requests, ",")+`]}`)
-	command := append(prefix[:len(prefix):len(prefix)], "node", s.script("mcp-client.cjs"), plan)
+	command := slices.Concat(prefix, []string{"node", s.script("mcp-client.cjs"), plan})
 	finish := s.Start(s.Command(command[0], command[1:]...))
 	return func() string {
 		s.T.Helper()

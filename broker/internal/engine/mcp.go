@@ -117,9 +117,7 @@ func (s *Server) Decide(ctx context.Context, call api.MCPCall, held func()) Outc
 	e, run := s.engine, s.run
 	if call.Unreadable != "" {
 		q := Question{Action: classify.Refused(call.Unreadable), Via: ViaMCP}
-		if q.Action.Kind = action.MCPCall; run.Profile != action.Observe {
-			q.Refusal = &action.Decision{Rule: "malformed", Reason: "the message cannot be judged: " + label(run, call.Unreadable)}
-		}
+		q.Action.Kind = action.MCPCall
 		return e.Decide(ctx, run, q)
 	}
 	tool := pins.Tool{MCPTool: api.MCPTool{Name: readResource, ReadOnly: true}}

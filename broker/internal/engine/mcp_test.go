@@ -158,6 +158,17 @@ func TestACallInTheModelsReplyIsDecidedOnce(t *testing.T) {
 	}
 }
 
+func TestAServerInATaskIsNotAskedAboutWhatItsRequesterWas(t *testing.T) {
+	b := newBed(t, action.Recommended)
+	agent := b.run
+	b.run = b.newRun(action.Recommended)
+	b.run.Parent = agent
+	s := b.server("s", query)
+	b.run = agent
+	b.proposed("mcp__db__query", `{}`, b.approve)
+	b.want(s, "query", ``, action.Allow)
+}
+
 func TestAnApprovalCoversOnlyTheArgumentsThatWereShown(t *testing.T) {
 	b := newBed(t, action.Recommended)
 	s := b.server("s", query)
@@ -216,7 +227,7 @@ func TestACallThatTheServerAsksForAgainIsNotAskedAboutAgain(t *testing.T) {
 func TestAnUnreadableMessageIsDeniedWhateverTheRulesSay(t *testing.T) {
 	b := newBed(t, action.Recommended)
 	b.write(b.dirs.PolicyFile(), `[{"id": "all", "match": {"kind": ["mcp_call"]}, "decision": "allow"}]`)
-	if out, _ := b.mediate(b.server("s"), api.MCPCall{Unreadable: "it is not JSON"}, nil); out.Allowed() || out.Seq == 0 {
+	if out, _ := b.mediate(b.server("s"), api.MCPCall{Unreadable: "it is not JSON"}, nil); out.Allowed() || out.Seq == 0 || !strings.Contains(out.Reason, "it is not JSON") {
 		t.Errorf("%+v", out)
 	}
 }
