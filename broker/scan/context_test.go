@@ -120,6 +120,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 		uuid := hex(8) + "-" + hex(4) + "-" + hex(4) + "-" + hex(4) + "-" + hex(12)
 		digest := base64.StdEncoding.EncodeToString([]byte(randomText(r, base62, 64)))
 		for _, text := range []string{
+			"did:key:z6Mk" + randomText(r, base62, 44),
 			`TOKEN = reply.json()["token"]`, `password = os.environ["DB_PASSWORD"]`, "token = self.oauth2Client.getAccessToken2()", "api_key=settings.OPENAI_API_KEY",
 			"PASSWORD=${DB_PASSWORD}", "PASSWORD=$DB_PASSWORD_2", "token: ${{ secrets.GITHUB_TOKEN }}", "API_KEY=your-api-key-here", "API_KEY=<YOUR_API_KEY>",
 			"password: '{{ vault_db_password }}'", "TOKEN=$(cat /run/secrets/token)", "password = password2", `"password": "Enter your password"`,
