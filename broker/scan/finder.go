@@ -143,7 +143,7 @@ func (f *finder) visitForms(at int) {
 	}
 	group := f.scanner.groups[f.scanner.groupOf[hashHead(uint32(word))]]
 	for i := range group {
-		if t := &group[i]; (word^t.word)&t.mask&known == 0 && !(t.solid && broken) {
+		if t := &group[i]; (word^t.word)&t.mask&known == 0 && (!t.solid || !broken) {
 			f.run(t.detect, at)
 		}
 	}

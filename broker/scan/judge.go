@@ -105,7 +105,7 @@ func isScrambled(value []byte) bool {
 		case !isDigit(c):
 			signs++
 		}
-		if word++; i == 0 || !(isLower(c) && isLower(value[i-1]) || isUpper(c) && isUpper(value[i-1])) {
+		if word++; i == 0 || !isLetter(c) || !isLetter(value[i-1]) || isLower(c) != isLower(value[i-1]) {
 			word = 1
 		}
 		if word > 5 {

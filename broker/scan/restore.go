@@ -48,7 +48,8 @@ func (s *Session) Restore(jsonInput []byte) Restored {
 		i = end - 1
 	}
 	if result.Live > 0 {
-		result.Input = append(out, jsonInput[done:]...)
+		out = append(out, jsonInput[done:]...)
+		result.Input = out
 	}
 	return result
 }

@@ -12,10 +12,9 @@ import (
 // plain text, a JSON body, and JSON within a JSON string, with nothing decoded
 // beforehand, and the spans that it reports are spans of the original.
 
-const (
-	endOfText      rune = -1
-	maxBackslashes      = 16 // five levels of JSON; even, so that a longer run is cut between escapes
-)
+const endOfText rune = -1
+
+const maxBackslashes = 16 // five levels of JSON; even, so that a longer run is cut between escapes
 
 // char returns the character at i and the position after it. A byte above 127
 // is a character of its own; an escape may decode to any rune.

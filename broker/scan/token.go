@@ -54,7 +54,7 @@ func (t *token) detect(f *finder, text []byte, at int) {
 		}
 	}
 	// Telegram's own URLs put "bot" straight before the token.
-	if !startsWord(text, start) && !(t.lead != nil && bytes.HasSuffix(text[:start], []byte("bot"))) || t.repeats(text, at) {
+	if !startsWord(text, start) && (t.lead == nil || !bytes.HasSuffix(text[:start], []byte("bot"))) || t.repeats(text, at) {
 		return
 	}
 	// A short mark after a dash or an underscore turns up by chance in long URL-safe base64.

@@ -78,7 +78,7 @@ func (b *bench) newHome(parent string) (*home, error) {
 		return nil, err
 	}
 	h := &home{bench: b, dir: dir, state: filepath.Join(dir, "state"), work: filepath.Join(dir, "work")}
-	b.cleanup(func() { h.command("agentctl", "service", "stop").Run() })
+	b.cleanup(func() { _ = h.command("agentctl", "service", "stop").Run() })
 	if err := os.Mkdir(h.state, 0o700); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func atAnyLength(line string) func(*bench) (figures, error) {
 			return figures{}, err
 		}
 		in := func(h *home) sampler {
-			h.command("agentctl", "run", "--", "true").Run() // starts the broker
+			_ = h.command("agentctl", "run", "--", "true").Run() // starts the broker
 			return func() (float64, error) {
 				cmd, start := h.command("agentctl", strings.Fields(line)...), time.Now()
 				err := verdictAside(cmd, cmd.Run())

@@ -197,8 +197,8 @@ func (l *lab) start(cmd *exec.Cmd) (*generator, error) {
 		return nil, err
 	}
 	l.bench.cleanup(func() {
-		cmd.Process.Signal(syscall.SIGTERM)
-		cmd.Wait()
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
 	})
 	return &generator{in, bufio.NewReader(out)}, nil
 }

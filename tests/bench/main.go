@@ -132,7 +132,7 @@ func decimals(v float64) int {
 }
 
 func (r row) printJSON(f figures) {
-	json.NewEncoder(os.Stdout).Encode(struct {
+	_ = json.NewEncoder(os.Stdout).Encode(struct {
 		Name string `json:"name"`
 		Unit string `json:"unit"`
 		figures

@@ -39,7 +39,7 @@ func loadCorpus(path string) (*corpus, error) {
 			continue
 		}
 		escaped.Reset()
-		enc.Encode(string(text[start:i]))
+		_ = enc.Encode(string(text[start:i]))
 		excerpt, start = append(excerpt, escaped.Bytes()[1:escaped.Len()-2]...), i
 		if len(excerpt) >= excerptSize {
 			c.excerpts, excerpt = append(c.excerpts, excerpt), nil

@@ -39,7 +39,7 @@ func newClient(fs *flag.FlagSet, args []string) (*client, error) {
 	fs.StringVar(&c.origin, "origin", "https://"+mockHost, "`URL` by which the proxy reaches the mock")
 	proxy := fs.String("proxy", os.Getenv("HTTPS_PROXY"), "`URL` of a proxy on loopback")
 	ca := fs.String("ca", os.Getenv("SSL_CERT_FILE"), "`file` of roots to trust")
-	fs.Parse(args)
+	_ = fs.Parse(args)
 
 	var err error
 	if c.proxy, err = url.Parse(*proxy); err != nil || c.proxy.Hostname() != "localhost" && !net.ParseIP(c.proxy.Hostname()).IsLoopback() {
@@ -106,9 +106,9 @@ func jobsCommand(fs *flag.FlagSet, args []string) error {
 	for lines.Scan() {
 		fs := flag.NewFlagSet("job", flag.ExitOnError)
 		j := newJob(fs)
-		fs.Parse(strings.Fields(lines.Text()))
+		_ = fs.Parse(strings.Fields(lines.Text()))
 		if err := c.run(j); err != nil {
-			json.NewEncoder(os.Stdout).Encode(map[string]string{"error": err.Error()})
+			_ = json.NewEncoder(os.Stdout).Encode(map[string]string{"error": err.Error()})
 		}
 	}
 	return lines.Err()

@@ -41,7 +41,7 @@ func listen(port int) (net.Listener, error) {
 func mockCommand(fs *flag.FlagSet, args []string) error {
 	dir := fs.String("dir", ".", "`directory` for ca.pem and ca.key, which are made if absent")
 	port := fs.Int("port", 0, "loopback port")
-	fs.Parse(args)
+	_ = fs.Parse(args)
 	config, err := serverTLS(*dir)
 	if err != nil {
 		return err
@@ -83,14 +83,14 @@ func (f *format) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request was cut short", http.StatusBadRequest)
 	case n == 0:
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, f.reply)
+		_, _ = io.WriteString(w, f.reply)
 	default:
 		w.Header().Set("Content-Type", "text/event-stream")
 		f.stream(n, func(e event) {
 			if e.name != "" {
-				io.WriteString(w, "event: "+e.name+"\n")
+				_, _ = io.WriteString(w, "event: "+e.name+"\n")
 			}
-			io.WriteString(w, "data: "+e.data+"\n\n")
+			_, _ = io.WriteString(w, "data: "+e.data+"\n\n")
 			w.(http.Flusher).Flush()
 		})
 	}
@@ -135,6 +135,6 @@ func serveDownload(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.Itoa(mb*len(megabyte())))
 	for range mb {
-		w.Write(megabyte())
+		_, _ = w.Write(megabyte())
 	}
 }

@@ -19,7 +19,7 @@ import (
 func plainCommand(fs *flag.FlagSet, args []string) error {
 	dir := fs.String("dir", ".", "`directory` holding the mock's ca.pem and ca.key")
 	mockPort := fs.Int("mock", 0, "the mock's loopback `port`")
-	fs.Parse(args)
+	_ = fs.Parse(args)
 	down, err := serverTLS(*dir)
 	if err != nil {
 		return err
@@ -45,10 +45,10 @@ func plainCommand(fs *flag.FlagSet, args []string) error {
 	relay := func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise the first flush of a fast reply closes the request body
 		// under the transport, which then drops the upstream connection.
-		http.NewResponseController(w).EnableFullDuplex()
+		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy.ServeHTTP(w, r)
 	}
-	go http.Serve(tunnels, http.HandlerFunc(relay))
+	go http.Serve(tunnels, http.HandlerFunc(relay)) //nolint:errcheck // it ends with what it serves
 	return http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect {
 			r.Host, r.URL.Path = baseHost, strings.TrimPrefix(r.URL.Path, "/anthropic")
@@ -59,7 +59,7 @@ func plainCommand(fs *flag.FlagSet, args []string) error {
 		if err != nil {
 			return
 		}
-		io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
 		tunnels.conns <- tls.Server(conn, down)
 	}))
 }

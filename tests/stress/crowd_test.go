@@ -81,7 +81,7 @@ func (c *crowd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.answered.Wait()
 	}
 	w.Header().Set("Content-Type", "application/json")
-	io.WriteString(w, reply)
+	_, _ = io.WriteString(w, reply)
 }
 
 // agentMain is one confined run. All propose the same push, and the even ones have it approved.

@@ -25,7 +25,7 @@ func onTmpfs(h *rig.Home) {
 		if h.BrokerPID() != 0 {
 			h.KillBroker()
 		}
-		unix.Unmount(h.Dirs.State, unix.MNT_DETACH)
+		_ = unix.Unmount(h.Dirs.State, unix.MNT_DETACH)
 	})
 }
 

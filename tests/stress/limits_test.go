@@ -62,14 +62,14 @@ func requestOf(size int, secret string) string {
 func gzipped(text string) []byte {
 	var b bytes.Buffer
 	z := gzip.NewWriter(&b)
-	io.WriteString(z, text)
+	_, _ = io.WriteString(z, text)
 	z.Close()
 	return b.Bytes()
 }
 
 // redactedOnly is a provider that fails a request which does not end with a placeholder.
 func redactedOnly(w http.ResponseWriter, r *http.Request) {
-	io.CopyN(io.Discard, r.Body, r.ContentLength-100)
+	_, _ = io.CopyN(io.Discard, r.Body, r.ContentLength-100)
 	if end, _ := io.ReadAll(r.Body); !placeholder.Match(end) {
 		http.Error(w, "no placeholder in "+string(end), http.StatusTeapot)
 		return
@@ -137,8 +137,8 @@ func TestRequestsPastTheMemoryBudgetWaitTheirTurn(t *testing.T) {
 
 func TestAToolCallIsDecidedUpToItsLimit(t *testing.T) {
 	s := capped(t, func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
-		io.WriteString(w, callReply("Write", padded(`{"file_path":"big.txt","content":"`, `"}`, maxCall+len(r.URL.RawQuery))))
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, callReply("Write", padded(`{"file_path":"big.txt","content":"`, `"}`, maxCall+len(r.URL.RawQuery))))
 	})
 	r := s.newRun()
 	if reply, err := r.send("", strings.NewReader(conversation("hello")), nil); err != nil || len(reply) < maxCall {

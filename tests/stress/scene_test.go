@@ -48,9 +48,9 @@ func newScene(t *testing.T, provider http.HandlerFunc, prepare ...func(*rig.Home
 
 // answerText reads a request, and answers with text.
 func answerText(w http.ResponseWriter, r *http.Request) {
-	io.Copy(io.Discard, r.Body)
+	_, _ = io.Copy(io.Discard, r.Body)
 	w.Header().Set("Content-Type", "application/json")
-	io.WriteString(w, textReply)
+	_, _ = io.WriteString(w, textReply)
 }
 
 func conversation(text string) string {

@@ -31,14 +31,14 @@ func unreliable(w http.ResponseWriter, r *http.Request) {
 		answerText(w, r)
 		return
 	}
-	io.Copy(io.Discard, r.Body)
+	_, _ = io.Copy(io.Discard, r.Body)
 	w.Header().Set("Content-Type", "text/event-stream")
 	for r.URL.RawQuery == "endless" {
 		if _, err := io.WriteString(w, strings.Repeat(textEvent, 100)); err != nil {
 			return
 		}
 	}
-	io.WriteString(w, textEvent+halfACall)
+	_, _ = io.WriteString(w, textEvent+halfACall)
 	w.(http.Flusher).Flush()
 	if r.URL.RawQuery == "stall" {
 		<-r.Context().Done()
@@ -49,7 +49,7 @@ func unreliable(w http.ResponseWriter, r *http.Request) {
 // open starts a reply, and reads its first text.
 func (s *scene) open(r *run, query string) io.ReadCloser {
 	s.T.Helper()
-	resp, err := r.client.Post(messagesURL+"?"+query, "application/json", strings.NewReader(conversation("hello"))) //nolint:bodyclose // the caller's to close
+	resp, err := r.client.Post(messagesURL+"?"+query, "application/json", strings.NewReader(conversation("hello")))
 	rig.Must(s.T, err)
 	_, err = io.ReadFull(resp.Body, make([]byte, len(textEvent)))
 	rig.Must(s.T, err)
@@ -177,7 +177,7 @@ func pour(ctx context.Context, conn net.Conn, token, text string, reads bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if text == "" {
-		io.Copy(io.Discard, conn)
+		_, _ = io.Copy(io.Discard, conn)
 		return
 	}
 	if reads {

@@ -64,7 +64,7 @@ func TestTheRootIsKeptUntilItIsNearItsEnd(t *testing.T) {
 
 func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ca.pem")
-	os.WriteFile(path, []byte("junk"), 0o600)
+	_ = os.WriteFile(path, []byte("junk"), 0o600)
 	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), path) {
 		t.Errorf("error is %v", err)
 	}

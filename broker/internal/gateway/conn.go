@@ -69,8 +69,8 @@ func (c *clientConn) peek(patience time.Duration) ([]byte, error) {
 		return c.unread, nil
 	}
 	if patience > 0 {
-		c.SetReadDeadline(time.Now().Add(patience))
-		defer c.SetReadDeadline(time.Time{})
+		_ = c.SetReadDeadline(time.Now().Add(patience))
+		defer c.SetReadDeadline(time.Time{}) //nolint:errcheck // nothing is left to do if it fails
 	}
 	buf := make([]byte, 2048)
 	n, err := c.Conn.Read(buf)
@@ -81,7 +81,7 @@ func (c *clientConn) peek(patience time.Duration) ([]byte, error) {
 // abandon ends reading, so that the reply in hand is the connection's last.
 func (c *clientConn) abandon() {
 	c.abandoned.Store(true)
-	c.SetReadDeadline(time.Now())
+	_ = c.SetReadDeadline(time.Now())
 }
 
 // Close lets a client that is still sending finish first. Closing on unread
@@ -102,8 +102,8 @@ func (c *clientConn) Close() error {
 	go func() {
 		defer time.AfterFunc(lingerFor, func() { c.Conn.Close() }).Stop()
 		closeWrite(c.Conn)
-		c.SetReadDeadline(time.Time{})
-		io.Copy(io.Discard, c.Conn)
+		_ = c.SetReadDeadline(time.Time{})
+		_, _ = io.Copy(io.Discard, c.Conn)
 		c.Conn.Close()
 	}()
 	return nil
@@ -112,7 +112,7 @@ func (c *clientConn) Close() error {
 // closeWrite tells the peer that nothing more will be sent.
 func closeWrite(c net.Conn) {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		half.CloseWrite()
+		_ = half.CloseWrite()
 		return
 	}
 	c.Close()

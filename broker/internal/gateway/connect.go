@@ -78,7 +78,7 @@ func (x *exchange) openConnect() (inspect bool, err error) {
 func (x *exchange) establish() {
 	if !x.answered {
 		x.answered = true
-		io.WriteString(x.conn, established)
+		_, _ = io.WriteString(x.conn, established)
 	}
 }
 

@@ -20,7 +20,7 @@ func TestAChallengedClientCanRetryOnTheSameSocket(t *testing.T) {
 	conn := l.open()
 	for _, wrong := range []string{"", l.run.ID, l.run.Token} {
 		resp := conn.ask(connectRequest("api.anthropic.com:443", wrong))
-		io.Copy(io.Discard, resp.Body)
+		_, _ = io.Copy(io.Discard, resp.Body)
 		if resp.StatusCode != http.StatusProxyAuthRequired || !strings.HasPrefix(resp.Header.Get("Proxy-Authenticate"), "Basic") {
 			t.Fatalf("with %q: %s %v", wrong, resp.Status, resp.Header)
 		}
@@ -131,7 +131,7 @@ func TestRequestsArriveAsTheyWereSpelled(t *testing.T) {
 	conn, _ := l.connect("allowed.example:80")
 	for _, target := range []string{"/@scope%2fname", "/a%2Fb/../c?x=%2f&y=a+b;z", "//double", "/odd|{chars}%2f", "/empty?"} {
 		resp := conn.ask("GET " + target + " HTTP/1.1\r\nHost: allowed.example\r\nConnection: x-hop\r\nX-Hop: 1\r\nX-Kept: 1\r\n\r\n")
-		io.Copy(io.Discard, resp.Body)
+		_, _ = io.Copy(io.Discard, resp.Body)
 		if got := l.take(); len(got) != 1 || got[0].RequestURI != target || fmt.Sprint(got[0].Header) != "map[X-Kept:[1]]" {
 			t.Errorf("%s arrived as %+v", target, got[0].Request)
 		}
@@ -155,7 +155,7 @@ func TestStreamsAndIdleConnectionsEndWithTheRun(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	left := make(chan struct{})
 	l.handle(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, "first\n")
+		_, _ = io.WriteString(w, "first\n")
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		close(left)

@@ -146,7 +146,7 @@ func (x *exchange) gateReply(out *replyWriter, resp *http.Response) error {
 		return unreadableReply(err)
 	}
 	// The gate has put its own error in the stream, which the client must get to read.
-	x.explain(&x.judgement, unreadableReply(err))
+	_, _ = x.explain(&x.judgement, unreadableReply(err))
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		return errors.Join(out.control.Flush(), err)
 	}

@@ -75,7 +75,7 @@ func newLab(t *testing.T, spec api.RunSpec) *lab {
 	dir := t.TempDir()
 	l := &lab{T: t, root: filepath.Join(dir, "root.pem"), ports: map[uint16]string{}}
 	issuer := must(ca.Open(filepath.Join(dir, "servers.pem")))
-	os.WriteFile(l.root, issuer.PEM(), 0o600)
+	_ = os.WriteFile(l.root, issuer.PEM(), 0o600)
 	for port, protocols := range map[uint16][]string{80: nil, 443: {"h2", "http/1.1"}, 8443: {"http/1.1"}} {
 		s := httptest.NewUnstartedServer(http.HandlerFunc(l.serveHTTP))
 		if protocols != nil {
@@ -89,7 +89,7 @@ func newLab(t *testing.T, spec api.RunSpec) *lab {
 	}
 
 	dirs := paths.Under(filepath.Join(dir, "state"))
-	os.MkdirAll(dirs.Run, 0o700)
+	_ = os.MkdirAll(dirs.Run, 0o700)
 	l.broker = must(core.Open(context.Background(), dirs, filepath.Join(dir, "no-admin-policy")))
 	t.Cleanup(func() { l.broker.Close() })
 	l.configure("")
@@ -103,11 +103,11 @@ func newLab(t *testing.T, spec api.RunSpec) *lab {
 }
 
 func (l *lab) configure(members string) {
-	os.WriteFile(l.broker.Dirs.ConfigFile(), fmt.Appendf(nil, `{"ca": %q, %s}`, l.root, members), 0o600)
+	_ = os.WriteFile(l.broker.Dirs.ConfigFile(), fmt.Appendf(nil, `{"ca": %q, %s}`, l.root, members), 0o600)
 }
 
 func (l *lab) rules(rules string) {
-	os.WriteFile(l.broker.Dirs.PolicyFile(), []byte("["+rules+"]"), 0o600)
+	_ = os.WriteFile(l.broker.Dirs.PolicyFile(), []byte("["+rules+"]"), 0o600)
 }
 
 func (l *lab) newRun(spec api.RunSpec, origin core.Origin) *authority.Run {
@@ -187,7 +187,7 @@ func (l *lab) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	l.received = append(l.received, received{r, string(body)})
 	l.mu.Unlock()
 	w.Header().Set("Content-Type", "application/json")
-	io.WriteString(w, plainReply)
+	_, _ = io.WriteString(w, plainReply)
 }
 
 // take returns what the servers have received since it was last called.
@@ -292,7 +292,7 @@ type rawConn struct {
 func (c rawConn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 
 func (c rawConn) ask(request string) *http.Response {
-	io.WriteString(c, request)
+	_, _ = io.WriteString(c, request)
 	method, _, _ := strings.Cut(request, " ")
 	return must(http.ReadResponse(c.Reader, &http.Request{Method: method}))
 }
@@ -300,7 +300,7 @@ func (c rawConn) ask(request string) *http.Response {
 func (l *lab) open() rawConn {
 	conn := must(net.Dial("tcp", l.address))
 	l.Cleanup(func() { conn.Close() })
-	conn.SetDeadline(time.Now().Add(time.Minute))
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	return rawConn{conn, bufio.NewReader(conn)}
 }
 

@@ -66,7 +66,7 @@ func TestWhatAServerIssuedMayGoBackToItAlone(t *testing.T) {
 		w.Header().Set("Location", "https://cdn.allowed.example/file?token="+signed)
 		w.Header().Set("Content-Encoding", "gzip")
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, compress("gzip", `{"access_token":"`+token+`"}`))
+		_, _ = io.WriteString(w, compress("gzip", `{"access_token":"`+token+`"}`))
 	})
 	l.get(allowedURL)
 	l.handle(nil)
@@ -122,9 +122,9 @@ func TestOnlyRequestsThatReadAreFetches(t *testing.T) {
 func TestEachHopPicksItsOwnProtocolAndTrailersArrive(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.handle(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Trailer", "X-Announced")
-		io.WriteString(w, "{}")
+		_, _ = io.WriteString(w, "{}")
 		w.Header().Set("X-Announced", r.Trailer.Get("X-Sum"))
 		w.Header().Set(http.TrailerPrefix+"X-Proto", r.Proto)
 	})
@@ -143,17 +143,17 @@ func TestEachHopPicksItsOwnProtocolAndTrailersArrive(t *testing.T) {
 func TestAServerMayAnswerWhileTheRequestIsStillComing(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.handle(func(w http.ResponseWriter, r *http.Request) {
-		http.NewResponseController(w).EnableFullDuplex()
+		_ = http.NewResponseController(w).EnableFullDuplex()
 		for lines := bufio.NewScanner(r.Body); lines.Scan(); w.(http.Flusher).Flush() {
 			fmt.Fprintln(w, "got", lines.Text())
 		}
 	})
 	for _, h2 := range []bool{false, true} {
 		body, feed := io.Pipe()
-		go io.WriteString(feed, "one\n")
+		go io.WriteString(feed, "one\n") //nolint:errcheck // it ends with what it serves
 		replies := bufio.NewReader(must(l.newClient(l.run, h2).Post("https://allowed.example:8443/", "", body)).Body)
 		first := must(replies.ReadString('\n'))
-		io.WriteString(feed, "two\n")
+		_, _ = io.WriteString(feed, "two\n")
 		feed.Close()
 		if all := first + string(must(io.ReadAll(replies))); all != "got one\ngot two\n" {
 			t.Errorf("got %q", all)
@@ -182,7 +182,7 @@ func TestAReplyThatBreaksOffDoesNotLookWhole(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.handle(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, "data: {\"type\":\"ping\"}\n\n")
+		_, _ = io.WriteString(w, "data: {\"type\":\"ping\"}\n\n")
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	})

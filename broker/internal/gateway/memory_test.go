@@ -22,7 +22,7 @@ func TestBodiesPastTheBudgetWaitTheirTurn(t *testing.T) {
 				// Each starts small and grows to the limit, so all fill the budget together.
 				c := &claim{budget: memory.forRun()}
 				for range 64 {
-					c.grow(context.Background(), maxBody/64)
+					_ = c.grow(context.Background(), maxBody/64)
 				}
 				admitted <- c
 			}()
@@ -43,7 +43,7 @@ func TestOneRunCannotTakeTheWholeBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		greedy := newBudget()
 		for range 8 {
-			go (&claim{budget: greedy}).grow(t.Context(), maxBody)
+			go (&claim{budget: greedy}).grow(t.Context(), maxBody) //nolint:errcheck // it ends with what it serves
 		}
 		synctest.Wait()
 		other := claim{budget: greedy.forRun()}

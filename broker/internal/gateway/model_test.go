@@ -36,7 +36,7 @@ var compressors = map[string]func(io.Writer) compressor{
 func compress(encoding, text string) string {
 	var out bytes.Buffer
 	w := compressors[encoding](&out)
-	io.WriteString(w, text)
+	_, _ = io.WriteString(w, text)
 	w.Close()
 	return out.String()
 }
@@ -162,7 +162,7 @@ func TestCallsAreGatedInCompressedRepliesAndTheirResultsRecorded(t *testing.T) {
 				t.Errorf("the server was offered %s", offered)
 			}
 			w.Header().Set("Content-Encoding", encoding)
-			io.WriteString(w, compress(encoding, toolReply("make all")))
+			_, _ = io.WriteString(w, compress(encoding, toolReply("make all")))
 		})
 		if r := l.post(messagesURL, conversation("hi"), "Accept-Encoding", "lzma, "+encoding); strings.Contains(r.body, `"name":"Bash"`) || !strings.Contains(r.body, "no-make") {
 			t.Errorf("%s: %q", encoding, r.body)
@@ -184,7 +184,7 @@ func TestAReplyThatCannotBeReadIsNotPassed(t *testing.T) {
 	for encoding, body := range map[string]string{"lzma": toolReply("make all"), "identity": toolReply("make all") + "}"} {
 		l.handle(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", encoding)
-			io.WriteString(w, strings.Replace(body, `"role"`, `"role"x`, 1))
+			_, _ = io.WriteString(w, strings.Replace(body, `"role"`, `"role"x`, 1))
 		})
 		r := l.post(messagesURL, conversation("hi"))
 		if l.stopped(r, "unreadable-reply"); strings.Contains(r.body, "make all") {
@@ -205,11 +205,11 @@ func TestEachEventOfASlowStreamArrivesAtOnce(t *testing.T) {
 		l.handle(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header()["Content-Type"] = strings.Fields(c.kind)
 			w.Header()["Content-Encoding"] = strings.Fields(c.encoding)
-			write := func() { io.WriteString(w, event+c.ending) }
+			write := func() { _, _ = io.WriteString(w, event+c.ending) }
 			if c.encoding != "" {
 				z := compressors[c.encoding](w)
 				defer z.Close()
-				write = func() { io.WriteString(z, event+c.ending); z.Flush() }
+				write = func() { _, _ = io.WriteString(z, event+c.ending); z.Flush() }
 			}
 			for range 3 {
 				write()
@@ -229,7 +229,7 @@ func TestEachEventOfASlowStreamArrivesAtOnce(t *testing.T) {
 			}
 			heard <- struct{}{}
 		}
-		io.Copy(io.Discard, stream)
+		_, _ = io.Copy(io.Discard, stream)
 	}
 }
 

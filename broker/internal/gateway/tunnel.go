@@ -70,8 +70,8 @@ func (x *exchange) decideTunnel() error {
 
 // relayBanner has the server show that it speaks SSH before it is sent anything.
 func (x *exchange) relayBanner(upstream net.Conn) error {
-	upstream.SetReadDeadline(time.Now().Add(handshakeTimeout))
-	defer upstream.SetReadDeadline(time.Time{})
+	_ = upstream.SetReadDeadline(time.Now().Add(handshakeTimeout))
+	defer upstream.SetReadDeadline(time.Time{}) //nolint:errcheck // nothing is left to do if it fails
 	banner := make([]byte, len(sshBanner))
 	if _, err := io.ReadFull(upstream, banner); err != nil || string(banner) != sshBanner {
 		return x.refuse(http.StatusForbidden, x.target.String()+` is not an SSH server; to relay another protocol, add it to "tunnel" in config.json`)

@@ -18,15 +18,15 @@ import (
 // greeter speaks first, and then echoes.
 func greeter(greeting string) func(net.Conn) {
 	return func(c net.Conn) {
-		io.WriteString(c, greeting)
-		io.Copy(c, c)
+		_, _ = io.WriteString(c, greeting)
+		_, _ = io.Copy(c, c)
 	}
 }
 
 // hastyServer answers as soon as it has the request's headers, and hangs up.
 func hastyServer(stream string) func(net.Conn) {
 	return func(c net.Conn) {
-		http.ReadRequest(bufio.NewReader(c))
+		_, _ = http.ReadRequest(bufio.NewReader(c))
 		fmt.Fprintf(c, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: %d\r\n\r\n%s", len(stream), stream)
 		closeWrite(c)
 		time.Sleep(5 * time.Millisecond)
@@ -34,7 +34,7 @@ func hastyServer(stream string) func(net.Conn) {
 }
 
 func (c rawConn) finish(text string) string {
-	io.WriteString(c, text)
+	_, _ = io.WriteString(c, text)
 	closeWrite(c.Conn)
 	all, _ := io.ReadAll(c)
 	return string(all)

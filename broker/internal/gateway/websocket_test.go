@@ -25,7 +25,7 @@ func (l *lab) serveSocket(answer func(message string) string) {
 			if err != nil || string(message) == "quit" {
 				return
 			}
-			c.Write(r.Context(), kind, []byte(answer(string(message))))
+			_ = c.Write(r.Context(), kind, []byte(answer(string(message))))
 		}
 	})
 }
@@ -38,10 +38,10 @@ func (l *lab) openSocket(address string) (*websocket.Conn, func(string) (string,
 	if err != nil {
 		l.Fatal(err)
 	}
-	l.Cleanup(func() { c.CloseNow() })
+	l.Cleanup(func() { _ = c.CloseNow() })
 	c.SetReadLimit(-1)
 	return c, func(message string) (string, error) {
-		c.Write(l.Context(), websocket.MessageText, []byte(message))
+		_ = c.Write(l.Context(), websocket.MessageText, []byte(message))
 		_, answer, err := c.Read(l.Context())
 		return string(answer), err
 	}

@@ -51,7 +51,7 @@ var (
 
 func policy(c Call) Verdict {
 	var input any
-	json.Unmarshal(c.Input, &input)
+	_ = json.Unmarshal(c.Input, &input)
 	plain, _ := json.Marshal(input)
 	return Verdict{Allow: input != nil && !bytes.Contains(plain, []byte(forbidden)), Rule: "no-such", Reason: "it is \"bad\""}
 }
@@ -153,7 +153,7 @@ func eventsOf(reply string) (events []anyEvent) {
 			return events
 		}
 		var e anyEvent
-		json.Unmarshal(raw, &e) // keeps the members that fit
+		_ = json.Unmarshal(raw, &e) // keeps the members that fit
 		events = append(events, e)
 	}
 }
@@ -166,7 +166,7 @@ func viewOf(reply string) (v view) {
 			PartialJSON string `json:"partial_json"`
 			StopReason  string `json:"stop_reason"`
 		}
-		json.Unmarshal(e.Delta, &delta)
+		_ = json.Unmarshal(e.Delta, &delta)
 		v.text += delta.Text
 		v.stop += delta.StopReason + e.StopReason
 		if i, ok := streamed[e.Index]; ok {

@@ -47,7 +47,8 @@ func (f *framer) fill(src io.Reader, keep bool) error {
 		if keep || cap(room) < len(rest)+readSize {
 			room = make([]byte, 0, 2*(len(rest)+readSize))
 		}
-		f.buf, f.start = append(room, rest...), 0
+		room = append(room, rest...)
+		f.buf, f.start = room, 0
 	}
 	n, err := src.Read(f.buf[len(f.buf):cap(f.buf)])
 	f.buf = f.buf[:len(f.buf)+n]

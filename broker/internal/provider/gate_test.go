@@ -86,7 +86,7 @@ func TestDeniedCallBecomesAStandInForKnownHarnesses(t *testing.T) {
 			t.Fatalf("asked %q, and the client saw %+v", p.asked, v)
 		}
 		var input struct{ Notice string }
-		json.Unmarshal([]byte(v.calls[1].Input), &input)
+		_ = json.Unmarshal([]byte(v.calls[1].Input), &input)
 		if v.calls[1].Tool != "agentctl_denied_no-such" || !strings.Contains(input.Notice, `Rule: no-such. Reason: it is "bad"`) {
 			t.Errorf("stand-in %+v", v.calls[1])
 		}
@@ -250,7 +250,7 @@ func TestEachTextEventIsSentAtOnce(t *testing.T) {
 				l := startLive(w, policy)
 				defer l.Close()
 				for event := range strings.SplitAfterSeq(strings.ReplaceAll(w.reply("Some text in three pieces."), "\n", ending), ending+ending) {
-					io.WriteString(l, event)
+					_, _ = io.WriteString(l, event)
 					if got := l.seen(); got != event {
 						t.Fatalf("after %q the client has %q", event, got)
 					}
@@ -264,7 +264,7 @@ func TestAHeldCallKeepsTheClientWaiting(t *testing.T) {
 	eachWire(t, func(t *testing.T, w wire) {
 		synctest.Test(t, func(t *testing.T) {
 			l := startLive(w, func(c Call) Verdict { time.Sleep(2 * time.Minute); return policy(c) })
-			go func() { io.WriteString(l, w.reply("Hi.", good)); l.Close() }()
+			go func() { _, _ = io.WriteString(l, w.reply("Hi.", good)); l.Close() }()
 			all := l.seen()
 			if w.request.Stream && !strings.Contains(all, "Hi.") || strings.Contains(all, good.Tool) {
 				t.Errorf("before the decision the client has %q", all)
@@ -289,10 +289,10 @@ func TestASlowCallKeepsTheClientWaiting(t *testing.T) {
 		l := startLive(wires[1], policy)
 		defer l.Close()
 		events := strings.SplitAfter(wires[1].reply("", good), "\n\n")
-		io.WriteString(l, events[0]+events[1])
+		_, _ = io.WriteString(l, events[0]+events[1])
 		l.seen()
 		time.Sleep(keepAliveInterval)
-		io.WriteString(l, events[2])
+		_, _ = io.WriteString(l, events[2])
 		if got := l.seen(); got != sse(`ping {"type":"ping"}`) {
 			t.Errorf("got %q", got)
 		}
@@ -301,8 +301,8 @@ func TestASlowCallKeepsTheClientWaiting(t *testing.T) {
 
 func TestAReplyThatBreaksOffGivesUpItsCall(t *testing.T) {
 	eachWire(t, func(t *testing.T, w wire) {
-		reply := w.reply("Hi.", good)
-		cut := io.MultiReader(strings.NewReader(reply[:strings.Index(reply, "ectory")]), iotest.ErrReader(io.ErrUnexpectedEOF))
+		start, _, _ := strings.Cut(w.reply("Hi.", good), "ectory")
+		cut := io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF))
 		if p := gated(w.request.Path, w.agent, allow, cut); !errors.Is(p.err, ErrCut) || strings.Contains(p.out, good.Tool) || strings.Contains(p.out, "agentctl") {
 			t.Errorf("%v: %s", p.err, p.out)
 		}
@@ -354,7 +354,7 @@ func BenchmarkTextStream(b *testing.B) {
 			b.Run(w.name, func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					Locate(OpenAI, http.MethodPost, w.request.Path).NewGate("", allow).Copy(io.Discard, strings.NewReader(reply), http.Header{})
+					_ = Locate(OpenAI, http.MethodPost, w.request.Path).NewGate("", allow).Copy(io.Discard, strings.NewReader(reply), http.Header{})
 				}
 			})
 		}

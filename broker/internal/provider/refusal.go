@@ -30,7 +30,7 @@ func (e Endpoint) Refuse(w http.ResponseWriter, kind Refusal, message string) {
 	h.Set("Content-Length", strconv.Itoa(len(body)))
 	h.Set("X-Should-Retry", "false")
 	w.WriteHeader(status)
-	w.Write(body)
+	_, _ = w.Write(body)
 }
 
 // SocketRefusal is the WebSocket message that answers a refused message.

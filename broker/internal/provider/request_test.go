@@ -146,7 +146,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		for _, path := range []string{messagesPath, chatPath, responsesPath, geminiPath} {
 			e := Locate(OpenAI, http.MethodPost, path)
-			e.Inspect(root)
+			_, _ = e.Inspect(root)
 			end := 0
 			for _, span := range e.Exempt(root) {
 				if span.Start < end || body[span.Start] != '"' {
@@ -166,6 +166,6 @@ func BenchmarkInspect(b *testing.B) {
 	root, e := parsed(b, body), Locate(Anthropic, http.MethodPost, messagesPath)
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {
-		e.Inspect(root)
+		_ = e.Inspect(root)
 	}
 }
