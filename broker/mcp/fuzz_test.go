@@ -30,9 +30,9 @@ func lenientCalls(data []byte) (tools []string) {
 		}
 		batch := make([]request, 1)
 		if value[0] == '[' {
-			json.Unmarshal(value, &batch)
+			_ = json.Unmarshal(value, &batch)
 		} else {
-			json.Unmarshal(value, &batch[0])
+			_ = json.Unmarshal(value, &batch[0])
 		}
 		for _, r := range batch {
 			if r.Method == methodCall {
@@ -72,7 +72,7 @@ func FuzzMessage(f *testing.F) {
 				t.Errorf("the reply %q", reply)
 			}
 		}
-		b.FromServer(data)
+		_ = b.FromServer(data)
 		for range Events(bytes.NewReader(data)) {
 			continue
 		}
@@ -87,7 +87,7 @@ func TestSkimmingFindsACallWhereAServerWould(t *testing.T) {
 	late := ` {"params":{"a":"` + strings.Repeat(`\"\\`, 5000) + `"},"method":"resources/read"}`
 	for _, message := range append(slices.Clone(smuggled), wide, late) {
 		var s Skimmer
-		if io.Copy(&s, iotest.OneByteReader(strings.NewReader(message))); !s.Calls {
+		if _, _ = io.Copy(&s, iotest.OneByteReader(strings.NewReader(message))); !s.Calls {
 			t.Errorf("missed the call in %.100q", message)
 		}
 	}

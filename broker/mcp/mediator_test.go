@@ -196,8 +196,8 @@ func TestClosingAnswersWhatIsInFlightAndWhatComesLater(t *testing.T) {
 		b.send(call(id, "good"))
 	}
 	cancel(b.Channel, "3")
-	b.FromServer([]byte(`{"id":2,"result":{}}`))
-	b.FromServer([]byte(`{"id":1,"method":"sampling/createMessage"}`))
+	_ = b.FromServer([]byte(`{"id":2,"result":{}}`))
+	_ = b.FromServer([]byte(`{"id":1,"method":"sampling/createMessage"}`))
 	got := fmt.Sprintf("%s", b.Close(errors.New("gone")))
 	if want := `[{"jsonrpc":"2.0","id":"2","error":{"code":-32603,"message":"agentctl: gone"}} {"jsonrpc":"2.0","id":1,"error":{"code":-32603,"message":"agentctl: gone"}}]`; got != want {
 		t.Errorf("got %s", got)
@@ -214,7 +214,7 @@ func TestACallResumesOnlyWhenTheServerAskedForItAgain(t *testing.T) {
 	if resumes(call("1", "good")) || resumes(retry) {
 		t.Error("a client resumed a call by itself")
 	}
-	b.FromServer([]byte(`{"id":1,"result":{"resultType":"input_required","requestState":"s"}}`))
+	_ = b.FromServer([]byte(`{"id":1,"result":{"resultType":"input_required","requestState":"s"}}`))
 	if resumes(strings.Replace(retry, "1}", "2}", 1)) || !resumes(retry) || resumes(retry) {
 		t.Error("want the same arguments to resume, once")
 	}

@@ -72,7 +72,7 @@ func (s *mcpScene) serve(command ...string) (*exec.Cmd, string) {
 	}
 	cmd.Env = append(cmd.Env, "PORT="+own)
 	rig.Must(s.T, cmd.Start())
-	s.T.Cleanup(func() { cmd.Process.Kill(); cmd.Wait() })
+	s.T.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	rig.Eventually(s.T, "the server listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
@@ -103,7 +103,7 @@ func (s *mcpScene) arrived() string {
 	defer s.mu.Unlock()
 	all := s.posted.String() + s.read("arrived")
 	s.posted.Reset()
-	os.Truncate(filepath.Join(s.Workspace, "arrived"), 0)
+	_ = os.Truncate(filepath.Join(s.Workspace, "arrived"), 0)
 	return all
 }
 

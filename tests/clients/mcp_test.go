@@ -119,7 +119,7 @@ func TestTheOfficialClientGetsAnErrorWhenItsServerIsKilled(t *testing.T) {
 		server, port := s.serve("node", mcpProgram("server-everything"), transport)
 		wait := s.client(inRun, []string{"http://mcp.example:" + port + path}, listTools, callTool("trigger-long-running-operation", `{"duration":100}`))
 		rig.Eventually(t, "the call arrives", func() bool { return strings.Contains(s.arrived(), "tools/call") })
-		server.Process.Kill()
+		rig.Must(t, server.Process.Kill())
 		if got := wait(); !strings.Contains(got, `{"error":`) || strings.Contains(got, "timed out") {
 			t.Errorf("%s: %s", transport, got[max(0, len(got)-300):])
 		}

@@ -34,7 +34,7 @@ func startWrapper(t *testing.T, cmd *exec.Cmd) *wrapper {
 	rig.Must(t, err)
 	cmd.Stderr = t.Output()
 	rig.Must(t, cmd.Start())
-	t.Cleanup(func() { cmd.Process.Kill(); cmd.Wait() })
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	return &wrapper{t, cmd, in, bufio.NewReader(out)}
 }
 
@@ -43,7 +43,7 @@ func wrap(t *testing.T, h *rig.Home, args ...string) *wrapper {
 }
 
 func (w *wrapper) send(lines ...string) {
-	go io.WriteString(w.in, strings.Join(lines, "\n")+"\n")
+	go func() { _, _ = io.WriteString(w.in, strings.Join(lines, "\n")+"\n") }()
 }
 
 // expect requires that the next line holds each of parts.
@@ -68,7 +68,7 @@ func (w *wrapper) passes(line string) {
 func (w *wrapper) exits(status int) {
 	w.t.Helper()
 	rest, _ := io.ReadAll(w.out)
-	if w.cmd.Wait(); len(rest) > 0 || w.cmd.ProcessState.ExitCode() != status {
+	if _ = w.cmd.Wait(); len(rest) > 0 || w.cmd.ProcessState.ExitCode() != status {
 		w.t.Errorf("%v, after %.300q; want status %d", w.cmd.ProcessState, rest, status)
 	}
 }
@@ -200,15 +200,15 @@ func TestWrapAnswersCallsInFlightWhenEitherEndDies(t *testing.T) {
 	})
 	t.Run("the wrapper is told to stop", func(t *testing.T) {
 		_, w := start(t, "")
-		w.cmd.Process.Signal(syscall.SIGTERM)
+		rig.Must(t, w.cmd.Process.Signal(syscall.SIGTERM))
 		answered(w, 128+int(syscall.SIGTERM), "1", "2")
 	})
 	t.Run("the wrapper is told to stop, by a client that does not read", func(t *testing.T) {
 		_, w := start(t, "printf '%1000000s\\n' x; cat")
 		w.send(mcpPing)
-		w.out.Peek(1)
-		w.cmd.Process.Signal(syscall.SIGTERM)
-		if w.cmd.Wait(); w.cmd.ProcessState.ExitCode() != 9 {
+		_, _ = w.out.Peek(1)
+		rig.Must(t, w.cmd.Process.Signal(syscall.SIGTERM))
+		if _ = w.cmd.Wait(); w.cmd.ProcessState.ExitCode() != 9 {
 			t.Error(w.cmd.ProcessState)
 		}
 	})

@@ -21,6 +21,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/files"
+	"agentctl/broker/machine"
 	"agentctl/broker/rpc"
 	"agentctl/platform/desktop"
 	"agentctl/platform/paths"
@@ -49,7 +50,7 @@ type Options struct {
 // its calls decided by the broker. It returns the status to exit with.
 func Wrap(ctx context.Context, o Options) (int, error) {
 	// The connection outlives ctx, so that calls that are waiting can be withdrawn.
-	conn, err := client.Agent(context.WithoutCancel(ctx), client.StartBroker)
+	conn, err := machine.Agent(context.WithoutCancel(ctx), client.StartBroker)
 	if err != nil {
 		return 0, err
 	}

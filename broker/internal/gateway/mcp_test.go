@@ -62,7 +62,7 @@ func TestADeniedMCPCallIsAnsweredAndNeverSent(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	var zipped bytes.Buffer
 	z := gzip.NewWriter(&zipped)
-	io.WriteString(z, readKey(7, 0))
+	_, _ = io.WriteString(z, readKey(7, 0))
 	z.Close()
 	for name, send := range map[string]func(address string) reply{
 		"plain":      func(to string) reply { return l.post(to, readKey(7, 0), mcpHeaders...) },
@@ -126,7 +126,7 @@ func TestToolsArePinnedFromEitherKindOfReply(t *testing.T) {
 				w.Header().Set("Content-Encoding", "gzip")
 				z := gzip.NewWriter(w)
 				defer z.Close()
-				io.WriteString(z, sent)
+				_, _ = io.WriteString(z, sent)
 			})
 			if got := l.post(address, listRequest, mcpHeaders...); got.body != sent {
 				t.Errorf("%s: got %q", kind, got.body)
@@ -170,7 +170,7 @@ func TestAStreamThatBreaksOffAnswersItsCall(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.handle(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, "data: {\"jsonrpc\":")
+		_, _ = io.WriteString(w, "data: {\"jsonrpc\":")
 		http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	})
@@ -190,7 +190,7 @@ func TestTheOlderSSETransportIsAnsweredInItsStream(t *testing.T) {
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		for event, open := "event: endpoint\ndata: /messages/1?s=a\n\n", true; open; event, open = <-events {
-			io.WriteString(w, event)
+			_, _ = io.WriteString(w, event)
 			http.NewResponseController(w).Flush()
 		}
 	})
@@ -227,14 +227,14 @@ func TestMCPOverWebSocket(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.handle(func(w http.ResponseWriter, r *http.Request) { // a mirror
 		conn := must(websocket.Accept(w, r, nil))
-		defer conn.CloseNow()
+		defer conn.Close(websocket.StatusNormalClosure, "")
 		for kind, data, err := conn.Read(t.Context()); err == nil; kind, data, err = conn.Read(t.Context()) {
-			conn.Write(t.Context(), kind, data)
+			_ = conn.Write(t.Context(), kind, data)
 		}
 	})
 	conn, _, err := websocket.Dial(t.Context(), "wss://allowed.example:8443/mcp", &websocket.DialOptions{HTTPClient: l.client})
 	rig.Must(t, err)
-	defer conn.CloseNow()
+	defer conn.Close(websocket.StatusNormalClosure, "")
 	send := func(message string) { rig.Must(t, conn.Write(t.Context(), websocket.MessageBinary, []byte(message))) }
 	expect := func(want string) {
 		t.Helper()

@@ -75,8 +75,13 @@ func (t *table) open(p *server.Peer, spec api.MCPServer) (api.None, error) {
 	if t.relays[p.Conn] != nil {
 		return api.None{}, api.Errorf(api.Usage, "this connection relays a server already")
 	}
-	// The prefix keeps a claimed name apart from those that the gateway has seen for itself.
-	opened, err := t.broker.Engine.OpenServer(p.Context(), run, t.broker.Dirs.State, "stdio: "+spec.Command, spec.Dirs)
+	// The prefix keeps a claimed name apart from those that the gateway has seen for
+	// itself, and a machine's apart from this one's.
+	prefix := "stdio: "
+	if machine := run.Root().Machine; machine != "" {
+		prefix = "stdio in " + machine + ": "
+	}
+	opened, err := t.broker.Engine.OpenServer(p.Context(), run, t.broker.Dirs.State, prefix+spec.Command, spec.Dirs)
 	if err != nil {
 		return api.None{}, err
 	}
