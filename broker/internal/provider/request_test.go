@@ -166,6 +166,6 @@ func BenchmarkInspect(b *testing.B) {
 	root, e := parsed(b, body), Locate(Anthropic, http.MethodPost, messagesPath)
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {
-		_ = e.Inspect(root)
+		_, _ = e.Inspect(root)
 	}
 }
