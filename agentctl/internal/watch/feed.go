@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,24 +21,36 @@ type event struct {
 	repeats   int
 }
 
-// addEvent leaves out bookkeeping, and folds a repeat into the line before.
+func (e event) same(other event) bool {
+	return e.run == other.run && e.word == other.word && e.text == other.text
+}
+
+// addEvent leaves out bookkeeping and routine model traffic, and folds a repeat
+// into the line before.
 func addEvent(feed []event, r *audit.Record) []event {
 	const widest = 300
-	if r.Event == audit.EventUsage || r.Event == audit.EventResult {
+	routine := r.Decision == action.Allow && r.Rule == "model-host"
+	if r.Event == audit.EventUsage || r.Event == audit.EventResult || routine && len(r.Findings) == 0 {
 		return feed
 	}
 	e := event{time: r.Time, run: r.Run, word: string(r.Decision), text: view.Clip(trail.Subject(r), widest), repeats: 1}
+	if routine {
+		e.text = "a request to " + view.Text(r.Host)
+	}
 	switch {
 	case r.Event != audit.EventDecision:
 		e.word = cmp.Or(eventWords[r.Event], string(r.Event))
 	case r.Decision != action.Allow:
 		e.text = fmt.Sprintf("[%s] %s", view.Text(r.Rule), e.text)
 	case r.NotEnforced:
-		e.word, e.text = "observe", strings.TrimSpace(trail.Findings(r)+" "+e.text)
+		e.word, e.text = "observe", strings.TrimSpace(view.Text(trail.Findings(r))+" "+e.text)
 	case len(r.Findings) > 0:
 		e.word, e.text = "redact", view.Text(trail.Findings(r))+" in "+e.text
 	}
-	if last := len(feed) - 1; last >= 0 && feed[last].run == e.run && feed[last].word == e.word && feed[last].text == e.text {
+	if routine && slices.ContainsFunc(feed, e.same) {
+		return feed // each request carries the history, and its secrets, again
+	}
+	if last := len(feed) - 1; last >= 0 && e.same(feed[last]) {
 		e.repeats += feed[last].repeats
 		feed = feed[:last]
 	}
