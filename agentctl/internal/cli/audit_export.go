@@ -74,7 +74,7 @@ The name - means standard output.`,
 				Records int    `json:"records"`
 			}{file, records})
 		}
-		fmt.Fprintf(os.Stderr, "Wrote %s to %s.\n", trail.Count(records, "record"), view.Text(file))
+		fmt.Fprintf(os.Stderr, "Wrote %s to %s.\n", view.Count(records, "record"), view.Text(file))
 		return nil
 	}
 	return cmd

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -92,12 +93,7 @@ func currentWorkspace() (string, error) {
 	if dir, err = files.Local.Resolve(dir); err != nil {
 		return "", err
 	}
-	for root := dir; root != "/"; root = filepath.Dir(root) {
-		if _, err := os.Stat(filepath.Join(root, ".git")); err == nil {
-			return root, nil
-		}
-	}
-	return dir, nil
+	return launch.Workspace(dir), nil
 }
 
 // shellLine is one argument as it is. Several have been split by the user's

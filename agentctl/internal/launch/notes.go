@@ -103,7 +103,7 @@ func (n *notes) summarise(profile action.Profile, s api.Summary) {
 	if profile == action.Observe {
 		secrets, suffix = "found", "; not enforcing"
 	}
-	hosts := count(len(s.Refused), "host") + " refused"
+	hosts := view.Count(len(s.Refused), "host") + " refused"
 	if len(s.Refused) > 0 {
 		named := slices.Clone(s.Refused[:min(len(s.Refused), maxHostsNamed)])
 		if len(named) < len(s.Refused) {
@@ -112,12 +112,5 @@ func (n *notes) summarise(profile action.Profile, s api.Summary) {
 		hosts += " (" + strings.Join(named, ", ") + ")"
 	}
 	n.say(fmt.Sprintf("%s allowed, %d asked, %d denied; %s %s; %s%s",
-		count(s.Allowed, "call"), s.Asked, s.Denied, count(s.Redacted, "secret"), secrets, hosts, suffix))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+		view.Count(s.Allowed, "call"), s.Asked, s.Denied, view.Count(s.Redacted, "secret"), secrets, hosts, suffix))
 }

@@ -48,3 +48,11 @@ func Clip(s string, width int) string {
 	}
 	return string(runes[:max(width-1, 0)]) + "…"
 }
+
+// Count is a number with its noun.
+func Count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
