@@ -24,7 +24,7 @@ func privateKeyring(h *rig.Home) (send func(args ...string) error) {
 	out, err := bus.StdoutPipe()
 	rig.Must(h.T, err)
 	rig.Must(h.T, bus.Start())
-	h.T.Cleanup(func() { bus.Wait() })
+	h.T.Cleanup(func() { _ = bus.Wait() })
 	address, err := bufio.NewReader(out).ReadString('\n')
 	rig.Must(h.T, err)
 	h.Env = append(h.Env, "DBUS_SESSION_BUS_ADDRESS="+strings.TrimSpace(address))
@@ -32,7 +32,7 @@ func privateKeyring(h *rig.Home) (send func(args ...string) error) {
 	daemon := h.Command("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
 	daemon.Stdin = strings.NewReader("the login password")
 	rig.Must(h.T, daemon.Start())
-	h.T.Cleanup(func() { daemon.Wait() })
+	h.T.Cleanup(func() { _ = daemon.Wait() })
 	send = func(args ...string) error {
 		return h.Command("dbus-send", append([]string{"--session", "--print-reply", "--dest=org.freedesktop.secrets"}, args...)...).Run()
 	}
@@ -47,7 +47,9 @@ const loginKeyring = "/org/freedesktop/secrets/collection/login"
 func TestGnomeKeyringHoldsTheVaultsKey(t *testing.T) {
 	s := newScene(t, mock.Turns())
 	server, send := tokenhost.Start(s.Home), privateKeyring(s.Home)
-	set := func(name string) rig.Result { return s.Feed(server.Value, "secret", "set", name, "--host", tokenhost.Bound) }
+	set := func(name string) rig.Result {
+		return s.Feed(server.Value, "secret", "set", name, "--host", tokenhost.Bound)
+	}
 
 	for _, name := range []string{"FIRST", "AFTER_RESTART"} {
 		if result := set(name); result.Exit != 0 {

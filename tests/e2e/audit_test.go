@@ -120,8 +120,7 @@ func TestAuditLogFollowsAcrossARestart(t *testing.T) {
 	out, err := follow.StdoutPipe()
 	rig.Must(t, err)
 	rig.Must(t, follow.Start())
-	defer follow.Wait()
-	defer follow.Process.Kill()
+	defer func() { _, _ = follow.Process.Kill(), follow.Wait() }()
 	lines := bufio.NewScanner(out)
 	for _, word := range []string{"before", "after"} {
 		_, err := auditCaller(h)(word)

@@ -69,7 +69,7 @@ func TestRecordedExchangesPassTheGatewayByteForByte(t *testing.T) {
 		provider.Play(mock.Always(mock.Turn{Serve: func(w http.ResponseWriter) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			for piece := range strings.Lines(recorded.Response) {
-				io.WriteString(w, piece)
+				_, _ = io.WriteString(w, piece)
 				w.(http.Flusher).Flush()
 			}
 		}}))

@@ -194,7 +194,7 @@ func TestTaskAuthority(t *testing.T) {
 		_, info := running(t)
 		var clients sync.WaitGroup
 		for range 64 {
-			clients.Go(func() { taskGet(info, "/v1/x") })
+			clients.Go(func() { _, _ = taskGet(info, "/v1/x") })
 		}
 		clients.Wait()
 		if got := len(server.Got()); got != 10 {
@@ -215,7 +215,7 @@ func TestTaskAuthority(t *testing.T) {
 			} else {
 				rig.Must(t, approve(id))
 			}
-			inherited.SetDeadline(time.Now().Add(20 * time.Second))
+			rig.Must(t, inherited.SetDeadline(time.Now().Add(20 * time.Second)))
 			answer, lines := "", bufio.NewScanner(inherited)
 			for answer == "" && lines.Scan() {
 				if _, rest, ok := strings.Cut(lines.Text(), `"task":"`); ok {
@@ -266,7 +266,7 @@ func TestTaskAuthority(t *testing.T) {
 				t.Fatal("the tunnel is still open")
 			}
 			server.Got()
-			if taskGet(info, "/v1/x"); len(server.Got()) > 0 {
+			if _, _ = taskGet(info, "/v1/x"); len(server.Got()) > 0 {
 				t.Error("the grant still works")
 			}
 			if ending.name == "expiry" {
@@ -294,7 +294,7 @@ func socketOfAnotherProcess(h *rig.Home) (conn net.Conn, kill func()) {
 	conn, err = net.FileConn(socket)
 	rig.Must(h.T, err)
 	h.T.Cleanup(func() { conn.Close() })
-	return conn, sync.OnceFunc(func() { owner.Process.Kill(); wait() })
+	return conn, sync.OnceFunc(func() { _ = owner.Process.Kill(); wait() })
 }
 
 // As that child, the test binary speaks just enough to have a task pending, and
@@ -305,7 +305,7 @@ func init() {
 		return
 	}
 	dir, _ := os.Getwd()
-	syscall.Connect(3, &syscall.SockaddrUnix{Name: path})
+	_ = syscall.Connect(3, &syscall.SockaddrUnix{Name: path}) // the test notices a socket that is not connected
 	socket := os.NewFile(3, "socket")
 	fmt.Fprintf(socket, `{"jsonrpc":"2.0","method":"hello","params":{"version":%d}}`+"\n", api.Version)
 	fmt.Fprintf(socket, `{"jsonrpc":"2.0","id":"a","method":"task.request","params":{"command":["test"],"dir":%q,"secrets":["TOKEN"]}}`+"\n", dir)

@@ -53,11 +53,11 @@ func readPassphrase(cmd *cobra.Command, prompt string) (string, error) {
 		return readLine(fd)
 	}
 	passphrase, err := askHidden(prompt)
-	if err != nil {
+	if err != nil && !api.Is(err, api.Aborted) {
 		return "", api.Errorf(api.Denied, "the passphrase is needed, and there is no terminal to ask on").
 			WithHint("give it on a descriptor: --passphrase-fd N")
 	}
-	return passphrase, nil
+	return passphrase, err
 }
 
 // askHidden reads a line from the controlling terminal without echo.
@@ -88,7 +88,7 @@ func ask(read func(*term.Terminal) (string, error)) (string, error) {
 	_ = term.Restore(int(tty.Fd()), state)
 	if err != nil {
 		fmt.Fprintln(tty)
-		os.Exit(int(api.Aborted))
+		return "", api.Errorf(api.Aborted, "interrupted").WithHint("nothing was changed; run the command again")
 	}
 	return line, nil
 }
