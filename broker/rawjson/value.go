@@ -6,7 +6,6 @@ package rawjson
 import (
 	"bytes"
 	"iter"
-	"slices"
 )
 
 // A Span is the bytes [Start, End) of a document.
@@ -175,8 +174,17 @@ func (d *document) next(i int) int {
 
 // search returns the index of the first long value that starts at or after start.
 func (d *document) search(start int) int {
-	n, _ := slices.BinarySearchFunc(d.long, start, func(s Span, at int) int { return s.Start - at })
-	return n
+	// Written out, since slices.BinarySearchFunc's calls were a third of a walk.
+	low, size := 0, len(d.long)
+	for size > 1 {
+		half := size / 2
+		low += half & ((d.long[low+half-1].Start - start) >> 63)
+		size -= half
+	}
+	if size == 1 && d.long[low].Start < start {
+		low++
+	}
+	return low
 }
 
 func (d *document) valueAt(start int) Value {

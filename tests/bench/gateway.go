@@ -75,8 +75,18 @@ func load(job, figure string, text scantest.Text) func(*bench) (figures, error) 
 		}
 		var note string
 		if len(sides) > 2 {
-			if _, err := sides[2](); err != nil {
-				sides, note = sides[:2], fmt.Sprintf("(other proxy: %.80s)", err)
+			// Another proxy may drop a request now and then. Its figure is for the bursts that it completes.
+			burst, failures := sides[2], 0
+			sides[2] = func() (float64, error) {
+				for range 20 {
+					v, err := burst()
+					if err == nil {
+						return v, nil
+					}
+					failures++
+					note = fmt.Sprintf("(other proxy failed %d bursts: %.60s) ", failures, err)
+				}
+				return 0, nil
 			}
 		}
 		m, err := b.medians(sides...)

@@ -14,14 +14,19 @@ const (
 	// trimAfter is how long the chain must be still for the broker to count as idle.
 	trimAfter = 2 * time.Second
 	// usualHeap is what ordinary work needs, and would only have to be faulted in again.
-	usualHeap = 10 << 20
+	usualHeap = 6 << 20
 )
+
+// ballast is never touched, so it takes no memory. It spaces out the collections
+// of a small heap, where raising GOGC would also multiply a large one.
+var ballast []byte
 
 func init() { features = append(features, wireTrim) }
 
 // wireTrim gives memory back after a burst. Left to itself, an idle Go program
 // takes minutes over that.
 func wireTrim(b *core.Broker, _ *server.Server) error {
+	ballast = make([]byte, 6<<20)
 	idle := time.AfterFunc(trimAfter, trim)
 	b.Journal.OnHead(func(audit.Head) { idle.Reset(trimAfter) })
 	return nil
@@ -32,7 +37,7 @@ func trim() {
 		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
 	}
 	metrics.Read(held)
-	if held[0].Value.Uint64()+held[1].Value.Uint64()+held[2].Value.Uint64() > usualHeap {
+	if held[0].Value.Uint64()+held[1].Value.Uint64()+held[2].Value.Uint64() > usualHeap+uint64(len(ballast)) {
 		debug.FreeOSMemory()
 		debug.FreeOSMemory() // pools let go at the second collection
 	}
