@@ -84,7 +84,7 @@ func TestExactValuesAreFoundInEveryEncodingAndAcrossReads(t *testing.T) {
 func TestHidingDelaysOnlyWhatMayBeAValue(t *testing.T) {
 	value := scantest.Secret("GitHubToken")
 	s := sessionHolding(t, value)
-	for text, want := range map[string]string{"data: hello\n\n": "data: hello\n\n", "no newline": "no newline", "echo " + value[:9]: "echo ", "echo " + value + "\n": "echo <VaultSecret>\n"} {
+	for text, want := range map[string]string{"data: hello\n\n": "data: hello\n\n", "no newline.": "no newline.", "echo " + value[:9]: "echo ", "echo " + value + "\n": "echo <VaultSecret>\n"} {
 		if got := shape(soFar(s.Hide, text)); got != want {
 			t.Errorf("of %q, %q is passed on", text, got)
 		}

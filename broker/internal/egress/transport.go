@@ -77,7 +77,7 @@ func (n *Network) transport(key transportKey) (*http.Transport, error) {
 			if err != nil {
 				return nil, err
 			}
-			return patientConn{conn}, nil
+			return &batchConn{Conn: patientConn{conn}}, nil
 		},
 		TLSClientConfig:        &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:    dialTimeout,

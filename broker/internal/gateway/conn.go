@@ -23,7 +23,9 @@ type clientConn struct {
 	// inside is set once a CONNECT has been accepted.
 	inside *destination
 
-	unread    []byte // looked at, and still to be read
+	unread    []byte          // looked at, and still to be read
+	burst     *[copySize]byte // what unread is in, if that is from the pool
+	behind    bool            // the last read left more to read
 	abandoned atomic.Bool
 
 	mu     sync.Mutex
@@ -50,16 +52,28 @@ func (c *clientConn) bind(run *authority.Run) {
 	}
 }
 
-func (c *clientConn) Read(p []byte) (int, error) {
-	if len(c.unread) > 0 {
-		n := copy(p, c.unread)
-		c.unread = c.unread[n:]
-		return n, nil
+// Read takes a large body in bursts, since TLS would ask for one record at a time.
+func (c *clientConn) Read(p []byte) (n int, err error) {
+	const large = 8 << 10
+	if len(c.unread) == 0 {
+		if c.abandoned.Load() {
+			return 0, io.EOF
+		}
+		if !c.behind {
+			n, err = c.Conn.Read(p)
+			c.behind = n == len(p) && n >= large
+			return n, err
+		}
+		c.burst = copyBuffers.Get().(*[copySize]byte)
+		n, err = c.Conn.Read(c.burst[:])
+		c.unread, c.behind = c.burst[:n], n == copySize
 	}
-	if c.abandoned.Load() {
-		return 0, io.EOF
+	n = copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 && c.burst != nil {
+		copyBuffers.Put(c.burst)
+		c.unread, c.burst = nil, nil
 	}
-	return c.Conn.Read(p)
+	return n, err
 }
 
 // peek returns the client's next bytes without consuming them. It waits for at

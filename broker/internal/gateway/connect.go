@@ -33,7 +33,7 @@ func (x *exchange) connect() {
 		return
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	x.conn.unread = slices.Clone(early)
+	x.conn.unread = slices.Concat(early, x.conn.unread)
 
 	inspect, err := x.openConnect()
 	if err == nil && inspect {
