@@ -71,7 +71,7 @@ func BenchmarkRequest(b *testing.B) {
 				buf := make([]byte, 2*len(body))
 				for b.Loop() {
 					doc, _ := rawjson.Parse(body)
-					session.RedactJSON(buf, doc, nil)
+					session.RedactJSON(func(int) []byte { return buf[:0] }, doc, nil)
 				}
 			})
 		})

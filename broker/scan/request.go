@@ -9,9 +9,13 @@ import (
 	"agentctl/broker/rawjson"
 )
 
+// Room returns an empty buffer for a copy of so many bytes. If it is nil, or
+// returns nil, the copy is made on the heap.
+type Room func(size int) []byte
+
 // RedactJSON redacts the strings of a model request, and remembers what each
 // placeholder stands for. With no findings it returns the document itself;
-// otherwise it writes over buf. The result is valid JSON.
+// otherwise a copy. The result is valid JSON.
 //
 // exempt returns the spans, in order, that must not change. It may be nil, and
 // is called only if something is found.
@@ -19,7 +23,7 @@ import (
 // A value that is known only from an earlier request is masked in every string
 // that the run has not sent before. Those that it has sent stay as they were,
 // since the provider has them already and has cached and signed them.
-func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
+func (s *Session) RedactJSON(room Room, doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
 	f := s.scanner.newFinder()
 	defer f.release()
 	text := doc.Document()
@@ -33,15 +37,15 @@ func (s *Session) RedactJSON(buf []byte, doc rawjson.Value, exempt func() []rawj
 	s.findInRequest(f, text, request, exempt)
 	noting.Wait()
 	f.hits = s.withinStrings(f.hits, doc, request)
-	return s.rewrite(f, buf, text, true)
+	return s.rewrite(f, room, text, true)
 }
 
 // RedactText is RedactJSON for anything else that is bound for a model.
-func (s *Session) RedactText(buf, text []byte) ([]byte, []action.Finding) {
+func (s *Session) RedactText(room Room, text []byte) ([]byte, []action.Finding) {
 	f := s.scanner.newFinder()
 	defer f.release()
 	s.findInRequest(f, text, s.memory.requests.Add(1), nil)
-	return s.rewrite(f, buf, text, false)
+	return s.rewrite(f, room, text, false)
 }
 
 // findInRequest leaves the sorted hits in f.
@@ -107,14 +111,21 @@ func (s *Session) withinStrings(hits []hit, doc rawjson.Value, request uint64) [
 }
 
 // rewrite replaces the sorted hits in f, and remembers their values.
-func (s *Session) rewrite(f *finder, buf, text []byte, isJSON bool) ([]byte, []action.Finding) {
+func (s *Session) rewrite(f *finder, room Room, text []byte, isJSON bool) ([]byte, []action.Finding) {
 	hits := separate(f.hits, 0)
 	if len(hits) == 0 {
 		return text, nil
 	}
+	var buf []byte
+	if size := len(text); room != nil {
+		for _, h := range hits {
+			size += len(placeholderStart) + len(h.kind) + len("#01234567]") - (h.end - h.start)
+		}
+		buf = room(max(size, len(text)))
+	}
 	s.memory.mu.Lock()
 	defer s.memory.mu.Unlock()
-	out := f.replace(buf[:0], text, hits, func(h hit, t tag, value []byte) {
+	out := f.replace(buf, text, hits, func(h hit, t tag, value []byte) {
 		// Outside JSON, there is no telling whether a backslash was an escape.
 		if isJSON || bytes.Equal(value, text[h.start:h.end]) {
 			s.memory.keep(t, value, h.kind, h.held)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 )
 
 func init() {
@@ -30,6 +31,9 @@ func memory(job, field string) func(*bench) (figures, error) {
 		}
 		if _, err := g.run(job+" -text "+file, "requests"); err != nil {
 			return figures{}, err
+		}
+		if field == "VmRSS:" {
+			time.Sleep(3 * time.Second) // by when it is idle
 		}
 		out, err := h.command("agentctl", "status", "--json").Output()
 		if err != nil {

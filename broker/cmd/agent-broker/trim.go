@@ -14,7 +14,7 @@ const (
 	// trimAfter is how long the chain must be still for the broker to count as idle.
 	trimAfter = 2 * time.Second
 	// usualHeap is what ordinary work needs, and would only have to be faulted in again.
-	usualHeap = 6 << 20
+	usualHeap = 4 << 20
 )
 
 // ballast is never touched, so it takes no memory. It spaces out the collections

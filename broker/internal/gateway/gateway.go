@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"agentctl/broker/action"
@@ -58,8 +57,6 @@ type runState struct {
 	memory   *budget
 	keys     keyring
 	services services
-	// redacts says that a request has held a secret, and so that its history will again.
-	redacts atomic.Bool
 }
 
 type connKey struct{}

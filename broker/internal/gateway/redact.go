@@ -58,9 +58,11 @@ func (x *exchange) redact() error {
 // results that it brings back.
 func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON bool) ([]byte, error) {
 	secrets := x.run.Secrets
-	var buf []byte
-	if len(body) > smallBody && x.state.redacts.Load() {
-		buf, _ = held.spare(len(body) + smallBody) // without it, the copy is made on the heap
+	room := func(size int) (buf []byte) {
+		if size > smallBody {
+			buf, _ = held.spare(size)
+		}
+		return buf
 	}
 	root, err := rawjson.Parse(body)
 	switch {
@@ -70,7 +72,7 @@ func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON
 	case bytes.HasPrefix(body, []byte("\xff\xfe")), bytes.HasPrefix(body, []byte("\xfe\xff")):
 		return nil, errors.New("its text is in UTF-16, not UTF-8")
 	default:
-		out, findings := secrets.RedactText(buf, body)
+		out, findings := secrets.RedactText(room, body)
 		j.found(findings)
 		j.leaks(secrets.Leaks(x.target.Host, out)) // one that an encoding kept from being replaced
 		return out, nil
@@ -83,11 +85,9 @@ func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON
 	} else {
 		inspect()
 	}
-	out, findings := secrets.RedactJSON(buf, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
+	out, findings := secrets.RedactJSON(room, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
 	inspecting.Wait()
-	if j.found(findings); len(findings) > 0 {
-		x.state.redacts.Store(true)
-	}
+	j.found(findings)
 	if err != nil {
 		return nil, err
 	}
