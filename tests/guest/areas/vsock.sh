@@ -44,6 +44,8 @@ says "the chain names the machine" "the run is in machine build-vm" chain
 refused "the agent cannot read the machine's key" 'No such file' agent 'cat ~/.local/state/agentctl/machine.key'
 absent "the machine started no broker of its own" agent-broker eval 'ps -u vm -o comm=; true'
 
+says "doctor checks the host's broker" 'on the host' as vm 'agentctl doctor'
+
 agent 'sleep 600' >/out/killed.log 2>&1 &
 check "the host lists the machine's run" eventually running
 kill -9 "$(pgrep -u vm -f '^agentctl run')"
