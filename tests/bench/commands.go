@@ -18,7 +18,7 @@ func init() {
 	}
 	// These read all of it.
 	for _, line := range []string{
-		"audit log", "audit log --json", "audit log --decision deny", "audit log --since 1h", "audit export chain.jsonl", "audit export chain.csv",
+		"audit log", "audit log --json", "audit log --decision deny", "audit export chain.jsonl", "audit export chain.csv",
 		"audit verify", "audit replay", "audit report report.html", "policy suggest",
 	} {
 		rows = append(rows, row{order: 520, name: "million: " + line, unit: "s", measure: wholeChain(line)})

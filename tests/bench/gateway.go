@@ -71,7 +71,7 @@ func load(job, figure string, text scantest.Text) func(*bench) (figures, error) 
 		}
 		var sides []sampler
 		for _, g := range l.generators {
-			sides = append(sides, func() (float64, error) { return g.run(job+" -d 100ms -text "+file, figure) })
+			sides = append(sides, func() (float64, error) { return g.run("-d 100ms -text "+file+" "+job, figure) })
 		}
 		var note string
 		if len(sides) > 2 {

@@ -12,7 +12,7 @@ func init() {
 		rows = append(rows, row{order: 950, name: "ten times: " + name, unit: unit, baseline: "a tenth of it", goal: 10, measure: measure})
 	}
 	add("a 20 MiB request", "ms", tenfold(func(b *bench, scale int) (figures, error) {
-		return load(fmt.Sprint("-kib ", 2048*scale), "median_ms", sourceText)(b)
+		return load(fmt.Sprint("-d 1s -kib ", 2048*scale), "median_ms", sourceText)(b)
 	}))
 	add("a 20 MiB request, peak memory", "MiB", tenfold(func(b *bench, scale int) (figures, error) {
 		return memory(fmt.Sprint("-kib ", 2048*scale), "VmHWM:")(b)
