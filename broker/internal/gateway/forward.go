@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -66,6 +67,8 @@ func (x *exchange) relay(resp *http.Response) error {
 		resp.Body.Close()
 		return unreadableReply(errors.New("the server changed protocol unasked"))
 	}
+	// Reading to the end fills in resp.Trailer, and that may be in the background.
+	trailers := slices.Collect(maps.Keys(resp.Trailer))
 	if resp.ContentLength < 0 {
 		resp.Body = readAhead(resp.Body)
 	}
@@ -84,7 +87,7 @@ func (x *exchange) relay(resp *http.Response) error {
 		return err
 	}
 	x.learnIssued(resp)
-	out := &replyWriter{x: x, resp: resp, source: source, control: http.NewResponseController(x.w)}
+	out := &replyWriter{x: x, resp: resp, trailers: trailers, source: source, control: http.NewResponseController(x.w)}
 	pass := x.copyReply
 	if x.carriesMCP(resp) {
 		pass = x.relayMCP
@@ -183,11 +186,12 @@ func (e *endWatcher) Read(p []byte) (int, error) {
 
 // A replyWriter sends the reply's headers with its first Write, and each Write at once.
 type replyWriter struct {
-	x       *exchange
-	resp    *http.Response
-	source  *endWatcher
-	control *http.ResponseController
-	failed  bool
+	x        *exchange
+	resp     *http.Response
+	trailers []string // the names that the server declared
+	source   *endWatcher
+	control  *http.ResponseController
+	failed   bool
 }
 
 func (w *replyWriter) begin() {
@@ -198,7 +202,7 @@ func (w *replyWriter) begin() {
 	h := w.x.w.Header()
 	h["Content-Type"] = nil // or the server guesses one
 	maps.Copy(h, w.resp.Header)
-	for name := range w.resp.Trailer {
+	for _, name := range w.trailers {
 		h.Add("Trailer", name)
 		h.Del("Content-Length") // HTTP/1.1 has trailers only after chunks
 	}
@@ -219,7 +223,7 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 // end writes a reply's last bytes. If they are all of it, it is given a length,
 // so that it is whole for the client after one write.
 func (w *replyWriter) end(p []byte) error {
-	if !w.x.answered && len(w.resp.Trailer) == 0 {
+	if !w.x.answered && w.source.ended && len(w.resp.Trailer) == 0 {
 		w.resp.Header.Set("Content-Length", strconv.Itoa(len(p)))
 	}
 	_, err := w.Write(p)
