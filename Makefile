@@ -8,7 +8,7 @@ TAGS    := clients,stress
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: demo build install test lint bench stress test-clients test-guest test-packages deb pkg clean
+.PHONY: demo build install test test-race lint bench stress test-clients test-guest test-packages deb pkg clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -22,6 +22,9 @@ demo: build
 
 test:
 	go test -count=1 ./...
+
+test-race:
+	CGO_ENABLED=1 go test -race -count=1 ./broker/internal/... ./broker/rpc ./broker/mcp
 
 lint:
 	golangci-lint run ./...
