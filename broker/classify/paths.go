@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
-	"agentctl/broker/files"
+	"agentctl/platform/paths"
 	"agentctl/platform/places"
 )
 
@@ -61,7 +61,7 @@ func (r *reader) resolve(name string) string {
 	return real
 }
 
-func within(dir, name string) bool { return files.Within(name, dir) }
+func within(dir, name string) bool { return paths.Within(dir, name) }
 
 func withinAny(dirs []string, name string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, name) })

@@ -5,6 +5,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/files"
+	"agentctl/platform/paths"
 )
 
 // CAFiles returns the certificate files that c names, by their JSON Pointers.
@@ -32,7 +33,7 @@ func Change(name string, text []byte, state string) (api.ConfigChange, error) {
 		return change, err
 	}
 	for pointer, path := range cfg.CAFiles() {
-		if files.Within(path, state) {
+		if paths.Within(state, path) {
 			continue
 		}
 		if change.Roots[path], err = files.Local.Read(path); err != nil {

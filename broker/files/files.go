@@ -122,9 +122,3 @@ func (local) List(dir string) ([]string, error) {
 	slices.Sort(names)
 	return names, nil
 }
-
-// Within reports whether the clean path is dir or lies below it.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
-	return ok && dir != "" && (rest == "" || rest[0] == '/')
-}

@@ -11,7 +11,8 @@ package sandbox
 import (
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"agentctl/platform/paths"
 )
 
 // A Policy says what a confined command can see and change. Whatever it does not
@@ -56,15 +57,9 @@ type Layer struct {
 	Store string // a directory that no other running sandbox uses
 }
 
-// Within reports whether path is dir or lies below it. Both are clean and absolute.
-func Within(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 // exposes reports whether changes in dir outlast the run.
 func (p *Policy) exposes(dir string) bool {
-	return slices.ContainsFunc(p.Writable, func(w string) bool { return Within(w, dir) })
+	return slices.ContainsFunc(p.Writable, func(w string) bool { return paths.Within(w, dir) })
 }
 
 func (p *Policy) filteredPaths() (paths []string) {

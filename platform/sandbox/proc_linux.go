@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"agentctl/platform/paths"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -86,7 +88,7 @@ func (t mountTable) holding(path string) mount {
 	for range t {
 		var next *mount
 		for i, m := range t {
-			if m.parent == current.id && m.id != current.id && Within(m.path, path) && (next == nil || len(m.path) < len(next.path)) {
+			if m.parent == current.id && m.id != current.id && paths.Within(m.path, path) && (next == nil || len(m.path) < len(next.path)) {
 				next = &t[i]
 			}
 		}

@@ -19,7 +19,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/broker/files"
+	"agentctl/platform/paths"
 )
 
 func init() { register("mcp", newMCPWrapCommand) }
@@ -103,7 +103,7 @@ func resolvedDir(dir string) (string, error) {
 func taskOptions(command []string, dir, workspace string, profile action.Profile, env []string) launch.Options {
 	if workspace == "" {
 		workspace = launch.Workspace(dir)
-	} else if !files.Within(dir, workspace) {
+	} else if !paths.Within(workspace, dir) {
 		dir = workspace
 	}
 	return launch.Options{Command: command, Dir: dir, Workspace: workspace, Profile: profile, Env: env, Start: client.StartBroker}

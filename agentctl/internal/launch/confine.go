@@ -104,7 +104,7 @@ func (l *launch) protectPlaces(r *resolver) {
 	p := l.policy
 	homes := unique([]string{l.home, resolve(cmp.Or(accountHome(), l.home))})
 	projects := slices.Clone(l.Write)
-	for dir := l.Dir; sandbox.Within(l.Workspace, dir) && dir != l.Workspace; dir = filepath.Dir(dir) {
+	for dir := l.Dir; paths.Within(l.Workspace, dir) && dir != l.Workspace; dir = filepath.Dir(dir) {
 		projects = append(projects, dir)
 	}
 	projects = append(projects, l.Workspace)
@@ -146,7 +146,7 @@ func (l *launch) protectPlaces(r *resolver) {
 	}
 	// The user's shell will find whatever is put on its PATH in the home.
 	for _, dir := range filepath.SplitList(l.env["PATH"]) {
-		if filepath.IsAbs(dir) && withinAny(l.writable, l.home) && sandbox.Within(l.home, dir) && dir != l.home {
+		if filepath.IsAbs(dir) && withinAny(l.writable, l.home) && paths.Within(l.home, dir) && dir != l.home {
 			p.ReadOnly = append(p.ReadOnly, r.resolve(dir))
 		}
 	}

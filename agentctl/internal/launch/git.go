@@ -12,6 +12,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/files"
+	"agentctl/platform/paths"
 	"agentctl/platform/sandbox"
 )
 
@@ -84,7 +85,7 @@ func findRepository(workspace string) repository {
 		return repository{dir: dir, common: common} // a linked worktree
 	}
 	parent, _, isSubmodule := strings.Cut(dir, "/.git/modules/")
-	if isSubmodule && sandbox.Within(parent, workspace) && exists(dir+"/HEAD") || sandbox.Within(workspace, dir) {
+	if isSubmodule && paths.Within(parent, workspace) && exists(dir+"/HEAD") || paths.Within(workspace, dir) {
 		return repository{dir: dir, common: dir}
 	}
 	return repository{}
@@ -149,7 +150,7 @@ func (l *launch) protectRepository(r *resolver) {
 		worktrees, _ := os.ReadDir(dir + "/worktrees")
 		for _, entry := range worktrees {
 			// One that lies in the workspace is the run's to remove.
-			if own := dir + "/worktrees/" + entry.Name(); own == l.repo.dir || !sandbox.Within(l.Workspace, pointer(own+"/gitdir", "")) {
+			if own := dir + "/worktrees/" + entry.Name(); own == l.repo.dir || !paths.Within(l.Workspace, pointer(own+"/gitdir", "")) {
 				readOnly = append(readOnly, own+"/commondir", own+"/gitdir")
 				configs = append(configs, own+"/config.worktree")
 			}

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentctl/platform/sandbox"
+	"agentctl/platform/paths"
 )
 
 // existing returns the absolute, link-free path of something that exists.
@@ -66,7 +66,7 @@ func (r *resolver) resolve(path string) string {
 }
 
 func withinAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return sandbox.Within(dir, path) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return paths.Within(dir, path) })
 }
 
 // accountHome is where ssh looks, whatever $HOME says.

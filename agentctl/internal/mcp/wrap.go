@@ -108,7 +108,7 @@ func (o *Options) open(ctx context.Context, conn *rpc.Conn) error {
 // above it. Desktop clients start theirs there, and mean nothing by it.
 func workspaceOf(dir, home string) string {
 	workspace := launch.Workspace(dir)
-	if home, err := files.Local.Resolve(cmp.Or(home, "/")); err != nil || files.Within(home, workspace) {
+	if home, err := files.Local.Resolve(cmp.Or(home, "/")); err != nil || paths.Within(workspace, home) {
 		return noWorkspace
 	}
 	return workspace

@@ -134,7 +134,7 @@ func Prepare(dirs paths.Dirs, change api.ConfigChange) ([]byte, error) {
 
 // keepRoots returns the path at which the broker will read a certificate file.
 func keepRoots(dirs paths.Dirs, path string, pem []byte) (_ string, err error) {
-	if pem == nil && files.Within(filepath.Clean(path), dirs.State) {
+	if pem == nil && paths.Within(dirs.State, filepath.Clean(path)) {
 		if pem, err = files.Local.Read(path); err != nil {
 			return "", err
 		}

@@ -12,6 +12,7 @@ import (
 	"agentctl/broker/files"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/rpc"
+	"agentctl/platform/paths"
 )
 
 // Origin is what the broker itself knows of a new run, as against its spec.
@@ -116,7 +117,7 @@ func resolve(fs files.FS, spec *api.RunSpec) error {
 
 // narrow replaces whatever a nested run could claim in order to gain something.
 func narrow(spec, parent *api.RunSpec) {
-	if !files.Within(spec.Workspace, parent.Workspace) {
+	if !paths.Within(parent.Workspace, spec.Workspace) {
 		spec.Workspace = parent.Workspace
 	}
 	spec.Home, spec.Temp, spec.Keys, spec.Given = parent.Home, parent.Temp, nil, parent.Given

@@ -18,7 +18,6 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/vault"
 	"agentctl/platform/paths"
 	"agentctl/tests/chain"
@@ -67,7 +66,7 @@ func TestEverythingIsCarriedOverAndNoKeyStaysBehind(t *testing.T) {
 		t.Errorf("want the 10 records and the enrolment's: %+v", result)
 	}
 	cfg, err := config.Watch(to.ConfigFile()).Get()
-	if err != nil || !files.Within(string(cfg.CA), to.State) {
+	if err != nil || !paths.Within(to.State, string(cfg.CA)) {
 		t.Errorf("the certificate file is still the user's to change: %+v, %v", cfg, err)
 	}
 	if got, _ := os.ReadFile(to.PolicyFile()); string(got) != rules {
