@@ -215,7 +215,7 @@ func TestTaskAuthority(t *testing.T) {
 			} else {
 				rig.Must(t, approve(id))
 			}
-			rig.Must(t, inherited.SetDeadline(time.Now().Add(20 * time.Second)))
+			rig.Must(t, inherited.SetDeadline(time.Now().Add(20*time.Second)))
 			answer, lines := "", bufio.NewScanner(inherited)
 			for answer == "" && lines.Scan() {
 				if _, rest, ok := strings.Cut(lines.Text(), `"task":"`); ok {
