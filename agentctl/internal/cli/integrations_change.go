@@ -16,7 +16,6 @@ import (
 
 	"agentctl/agentctl/internal/integrate"
 	"agentctl/agentctl/internal/view"
-	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/scan"
 )
@@ -31,7 +30,7 @@ func init() {
 // changeFlags are those of the commands that make a plan.
 type changeFlags struct {
 	integrate.Options
-	profile, scope      string
+	scope               string
 	noWrap, dryRun, yes bool
 }
 
@@ -40,7 +39,7 @@ type planner func(*cobra.Command, *integrate.Integration) (*integrate.Plan, erro
 
 func (f *changeFlags) addInstall(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.profile, "profile", "", "recommended, strict or observe-only (default: as installed, or recommended)")
+	profileFlag(cmd, &f.Profile, "`PROFILE`: recommended, strict or observe-only (default: as installed, or recommended)")
 	flags.StringVar(&f.scope, "scope", "user", "whose settings to change: user or project")
 	flags.BoolVar(&f.Managed, "install-managed-settings", false, "also install Claude Code's managed settings, through sudo")
 	flags.BoolVar(&f.Replace, "replace-managed-settings", false, "with that, set aside a managed-settings file that somebody else wrote")
@@ -57,13 +56,8 @@ func (f *changeFlags) addConsent(cmd *cobra.Command) {
 }
 
 func (f *changeFlags) parse() error {
-	f.Profile, f.Scope = action.Profile(strings.ToLower(f.profile)), integrate.Scope(f.scope)
-	if f.Profile == "observe" {
-		f.Profile = action.Observe
-	}
+	f.Scope = integrate.Scope(f.scope)
 	switch {
-	case f.Profile != "" && f.Profile.Title() == "":
-		return api.Errorf(api.Usage, "%q is not a profile", f.profile).WithHint("use recommended, strict or observe-only")
 	case f.Scope != integrate.Anywhere && f.Scope != integrate.User && f.Scope != integrate.Project:
 		return api.Errorf(api.Usage, "%q is not a scope", f.scope).WithHint("use user or project")
 	case f.Replace && !f.Managed:

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/view"
-	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/machine"
@@ -46,13 +45,13 @@ func newMachineEnrollCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 	}
 	flags := cmd.Flags()
-	profile := flags.String("profile", "", "the lowest `PROFILE` that its runs can have (default recommended)")
+	profileFlag(cmd, &e.Machine.Profile, "the lowest `PROFILE` that its runs can have (default recommended)")
 	flags.Uint32Var(&e.Machine.Context, "cid", 0, "accept the key only from the vsock context ID `N`")
 	flags.Uint32Var(&e.Port, "port", 0, "listen on the vsock port `N` (default 100000 plus your uid)")
 	flags.StringArrayVar(&e.Machine.Remotes, "remote", nil, "treat `URL` as its runs' git remote; can be repeated")
 	flags.StringArrayVar(&e.Machine.Registries, "registry", nil, "treat `URL` as its runs' package registry; can be repeated")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		e.Machine.Name, e.Machine.DID, e.Machine.Profile = args[0], strings.TrimSpace(args[1]), action.Profile(*profile)
+		e.Machine.Name, e.Machine.DID = args[0], strings.TrimSpace(args[1])
 		conn, err := operator(cmd, client.StartBroker)
 		if err != nil {
 			return err

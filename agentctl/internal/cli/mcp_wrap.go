@@ -42,7 +42,7 @@ person has approved it.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar((*string)(&o.Profile), "profile", "", "`PROFILE`: recommended (the default), strict or observe-only")
+	profileFlag(cmd, &o.Profile, "`PROFILE`: recommended (the default), strict or observe-only")
 	flags.StringVar(&o.Workspace, "workspace", "", "take `DIR` as the workspace")
 	flags.StringArrayVar(&spec.Secrets, "secret", nil, "give the server the vault's secret `NAME`")
 	flags.BoolVar(&spec.Direct, "direct", false, "put the secrets themselves in its environment")
@@ -52,9 +52,6 @@ person has approved it.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		harness.RestoreRouting()
-		if o.Profile != "" && o.Profile.Title() == "" {
-			return api.Errorf(api.Usage, "%q is not a profile", o.Profile).WithHint("use recommended, strict or observe-only")
-		}
 		if len(spec.Secrets) == 0 && (spec.Direct || len(*env) > 0) {
 			return api.Errorf(api.Usage, "--direct and --env are for a server that is given a secret").WithHint("add: --secret NAME")
 		}

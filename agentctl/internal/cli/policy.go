@@ -112,8 +112,7 @@ func printLayer(cmd *cobra.Command, layer shownLayer) {
 // judgedProfileFlag adds --profile to a command that judges without running.
 func judgedProfileFlag(cmd *cobra.Command) *action.Profile {
 	profile := action.Recommended
-	cmd.Flags().Func("profile", "judge by `PROFILE`: recommended (default), strict or observe-only",
-		oneOf(&profile, action.Recommended, action.Strict, action.Observe))
+	profileFlag(cmd, &profile, "judge by `PROFILE`: recommended (default), strict or observe-only")
 	return &profile
 }
 

@@ -9,8 +9,6 @@ import (
 
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/task"
-	"agentctl/broker/action"
-	"agentctl/broker/api"
 	"agentctl/broker/client"
 )
 
@@ -33,7 +31,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	profile := flags.String("profile", "", "`PROFILE`: recommended (the default), strict or observe-only")
+	profileFlag(cmd, &o.Profile, "`PROFILE`: recommended (the default), strict or observe-only")
 	flags.BoolVar(&o.NoSandbox, "no-sandbox", false, "do not confine the command; it can then go around the gateway")
 	flags.StringArrayVar(&o.Env, "env", nil, "pass on the variable `NAME`, although it holds a credential")
 	flags.StringArrayVar(&o.Write, "write", nil, "let the command write `PATH`")
@@ -44,10 +42,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	direct := flags.Bool("direct", false, "put the secrets themselves in the task's environment")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		o.Command, o.Profile = args, action.Profile(*profile)
-		if o.Profile != "" && o.Profile.Title() == "" {
-			return api.Errorf(api.Usage, "%q is not a profile", *profile).WithHint("use recommended, strict or observe-only")
-		}
+		o.Command = args
 		dir, err := os.Getwd()
 		if err == nil {
 			dir, err = filepath.EvalSymlinks(dir)

@@ -33,12 +33,10 @@ func newScanCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the number of secrets of each kind as JSON, in place of the text")
-	profile := cmd.Flags().String("profile", string(action.Recommended), "strict also redacts card and social security numbers")
+	var profile action.Profile
+	profileFlag(cmd, &profile, "`PROFILE`: strict also redacts card and social security numbers")
 	emails := cmd.Flags().Bool("emails", false, "also redact e-mail addresses")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if action.Profile(*profile).Title() == "" {
-			return api.Errorf(api.Usage, "there is no profile %q", *profile).WithHint("use recommended or strict")
-		}
 		input := os.Stdin
 		if len(args) == 1 && args[0] != "-" {
 			var err error
@@ -47,7 +45,7 @@ func newScanCommand() *cobra.Command {
 			}
 			defer input.Close()
 		}
-		scanner, err := userScanner(scan.Options{Personal: action.Profile(*profile) == action.Strict, Emails: *emails})
+		scanner, err := userScanner(scan.Options{Personal: profile == action.Strict, Emails: *emails})
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 
 	"agentctl/broker/action"
@@ -98,7 +99,7 @@ func await(ctx context.Context, run *authority.Run, question *authority.Question
 func (e *Engine) announce(run *authority.Run, need authority.Need, question *authority.Question) {
 	if !e.approvals.Watched() && question.Announce() {
 		run.Notice(api.Notice{Approval: question.ID, Text: fmt.Sprintf("%s needs approval (%s): agentctl approve %s",
-			question.What(), need.Decision.Reason, question.ID)})
+			question.What(), strings.TrimPrefix(need.Decision.Reason, question.What()+": "), question.ID)})
 	}
 }
 
