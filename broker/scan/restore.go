@@ -18,7 +18,7 @@ type Restored struct {
 	Unknown int
 }
 
-// Restore puts back the values that this session redacted, escaped for the JSON
+// Restore puts back the values that the Session redacted, escaped for the JSON
 // strings that they stand in. From then on the session masks each of them
 // wherever it appears, since the call will come back as history.
 func (s *Session) Restore(jsonInput []byte) Restored {

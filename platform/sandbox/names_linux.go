@@ -75,3 +75,15 @@ func (g *guard) protects(file fileFacts) bool {
 		return ok && found.fileID == file.fileID && !g.view.policy.isCopy(path)
 	})
 }
+
+func (p *Policy) filteredPaths() (paths []string) {
+	for _, f := range p.Filtered {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
+// isCopy reports whether the command sees a copy of its own at path.
+func (p *Policy) isCopy(path string) bool {
+	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
+}

@@ -62,18 +62,6 @@ func (p *Policy) exposes(dir string) bool {
 	return slices.ContainsFunc(p.Writable, func(w string) bool { return paths.Within(w, dir) })
 }
 
-func (p *Policy) filteredPaths() (paths []string) {
-	for _, f := range p.Filtered {
-		paths = append(paths, f.Path)
-	}
-	return paths
-}
-
-// isCopy reports whether the command sees a copy of its own at path.
-func (p *Policy) isCopy(path string) bool {
-	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
-}
-
 // onTheWay returns the directories above paths that the command could move.
 func (p *Policy) onTheWay(paths []string) (dirs []string) {
 	for _, path := range paths {

@@ -45,14 +45,14 @@ func TestARunCanStartARepository(t *testing.T) {
 
 func TestGitCannotBeSetToRunAProgram(t *testing.T) {
 	u := newUser(t).withGit()
-	u.Write("shared.gitconfig", "")
+	u.Write("team.gitconfig", "")
 	u.Write("scripts/check", "#!/bin/sh\n")
-	u.outside("git config include.path ../shared.gitconfig; mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push")
+	u.outside("git config include.path ../team.gitconfig; mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push")
 	u.wantIn(u.fails(confined, "git config core.pager ./program"), "core.pager", "outside the run")
 	u.stopped(
 		"git config core.sshCommand ./program", "git config alias.st '!./program'", "git config filter.x.clean ./program",
 		"git config core.hooksPath hooks", "git remote add x 'ext::./program'", "git config --add include.path ../more",
-		"echo >> .git/config", "echo >> shared.gitconfig", "echo >> scripts/check", "echo > .git/config.worktree",
+		"echo >> .git/config", "echo >> team.gitconfig", "echo >> scripts/check", "echo > .git/config.worktree",
 		"git config --global core.editor ./program", "mv .git/hooks .git/old", "echo . > .git/commondir", "mv .git moved")
 }
 

@@ -25,7 +25,7 @@ It can write the workspace (the git root, or else this directory), and cannot re
 your keys or logins. The exit status is the command's; 125 if the run could not be
 set up, 126 if it was denied, 127 if there is no such command.`,
 		Example: `  agentctl run -- claude
-  agentctl run --publish 3000 --write ../shared-lib -- codex
+  agentctl run --publish 3000 --write ../lib -- codex
   agentctl run --socket "$SSH_AUTH_SOCK" -- git fetch`,
 		Args: cobra.MinimumNArgs(1),
 	}

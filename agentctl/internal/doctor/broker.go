@@ -59,7 +59,7 @@ func (e *examination) keystore() []Finding {
 	const usePassphrase = "let `agentctl secret set` ask for a passphrase instead"
 	store := keystore.Find()
 	if store == nil || e.dirs.System {
-		return []Finding{found(check, Absent, "this session has none, and there is no vault yet").fix(usePassphrase)}
+		return []Finding{found(check, Absent, "this login has none, and there is no vault yet").fix(usePassphrase)}
 	}
 	if _, err := store.Get("doctor"); err != nil && !errors.Is(err, keystore.ErrNotFound) {
 		return []Finding{found(check, Absent, "%v", err).fix("unlock your keyring, or " + usePassphrase)}

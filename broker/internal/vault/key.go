@@ -100,7 +100,7 @@ func (v *Vault) SetPassphrase(passphrase string) error {
 func (v *Vault) addKeystore(f *file, c *contents, key *age.HybridIdentity) (err error) {
 	switch {
 	case v.store == nil:
-		return errors.New("this session has no keystore")
+		return errors.New("this login has no keystore")
 	case v.store.Exposed():
 		return fmt.Errorf("a sandbox could read this build's %s items", v.store.Name())
 	}

@@ -53,7 +53,7 @@ func (s *service) addApprovalTools(server *mcp.Server) {
 	looks := &mcp.ToolAnnotations{ReadOnlyHint: true}
 	addTool(server, &mcp.Tool{
 		Name: toolPending, Title: "List pending approvals", Annotations: looks,
-		Description: "List what this session has asked that is waiting for a person, and why each was held.",
+		Description: "List what this agent has asked that is waiting for a person, and why each was held.",
 		InputSchema: schema("", ""),
 	}, s.pending)
 	addTool(server, &mcp.Tool{
@@ -105,7 +105,7 @@ func (s *service) pending(ctx context.Context, req *mcp.CallToolRequest, _ struc
 		}
 	}
 	if len(questions) == 0 {
-		return text("Nothing of this session's is pending."), nil
+		return text("Nothing of this agent's is pending."), nil
 	}
 	var list strings.Builder
 	for _, q := range questions {

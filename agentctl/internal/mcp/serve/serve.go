@@ -30,7 +30,7 @@ const (
 	toolDecide  = "decide_approval"
 )
 
-const instructions = `agentctl governs this session. To run a command that needs a credential, call ` + toolRequest +
+const instructions = `agentctl governs this agent. To run a command that needs a credential, call ` + toolRequest +
 	`: you never see the value, and a person approves each task. Only a person can answer a pending question.`
 
 // A service is the server's state.
