@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"agentctl/broker/api"
 	"agentctl/broker/client"
@@ -65,7 +66,7 @@ func displace(dirs paths.Dirs) error {
 	ctx := context.Background()
 	conn, err := client.Dial(ctx, dirs.OperatorSocket(), "")
 	if errors.Is(err, client.ErrStopped) {
-		return claim(dirs)
+		return succeed(dirs)
 	} else if err != nil {
 		return err
 	}
@@ -81,5 +82,18 @@ func displace(dirs paths.Dirs) error {
 		return err
 	}
 	<-conn.Context().Done()
-	return claim(dirs)
+	return succeed(dirs)
+}
+
+// succeed waits for the lock, which a broker that has stopped answering holds
+// until its process is gone.
+func succeed(dirs paths.Dirs) error {
+	const patience = 30 * time.Second
+	deadline := time.Now().Add(patience)
+	for {
+		if err := claim(dirs); !errors.Is(err, errRunning) || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
