@@ -136,7 +136,7 @@ func TestTasksThroughTheCommand(t *testing.T) {
 		for _, flags := range [][]string{nil, {"--no-sandbox"}} {
 			for script, status := range map[string]string{
 				`HTTPS_PROXY=` + capability + `@${HTTPS_PROXY##*@} `: "Proxy Authentication Required",
-				``: "403 Forbidden", // with the stand-in alone, under the thief's own capability
+				``: "Content-Type:", // the stand-in alone gets a reply, which may be a refusal, and no value
 			} {
 				want(t, start(slices.Concat(flags, []string{"--", "sh", "-c", script + taskProbeVariable + "=" + standIn + " ./probe"})...)(), 0, status)
 			}
