@@ -41,12 +41,15 @@ type figures struct {
 
 var rows []row
 
+// headline matches the rows that are measured unless others are asked for.
+const headline = `^(gateway|scanner: .* Go$|classifier|hook|run|mcp|revoke|chain|memory)`
+
 // errSkipped, wrapped, says that this machine cannot measure a row.
 var errSkipped = errors.New("skipped")
 
 func main() {
 	b := new(bench)
-	filter := flag.String("run", "", "measure only the rows whose names match this `regexp`")
+	filter := flag.String("run", headline, "measure the rows whose names match this `regexp`; . is all of them")
 	asJSON := flag.Bool("json", false, "print one JSON object per row")
 	flag.DurationVar(&b.duration, "time", 2*time.Second, "how long to measure each side of a row")
 	flag.StringVar(&b.bin, "bin", "", "`directory` of built programs (default: build them)")
