@@ -6,7 +6,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/level"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // Methods about the evidence behind protection levels. What a client sends can
@@ -87,4 +87,4 @@ type Heartbeat struct {
 }
 
 // HeartbeatFile is where the Heartbeat lies.
-func HeartbeatFile(dirs paths.Dirs) string { return filepath.Join(dirs.Public, "heartbeat.json") }
+func HeartbeatFile(layout dirs.Layout) string { return filepath.Join(layout.Public, "heartbeat.json") }

@@ -1,6 +1,6 @@
 package api
 
-import "agentctl/broker/files"
+import "agentctl/broker/userfs"
 
 // Methods that a system broker calls on a run's owner, since it cannot see the
 // user's files. They mirror files.FS.
@@ -18,8 +18,8 @@ type Path struct {
 
 // A File is what was found at a path.
 type File struct {
-	Missing bool       `json:"missing,omitzero"`
-	Info    files.Info `json:"info,omitzero"`
-	Data    []byte     `json:"data,omitzero"`
-	Names   []string   `json:"names,omitzero"`
+	Missing bool        `json:"missing,omitzero"`
+	Info    userfs.Info `json:"info,omitzero"`
+	Data    []byte      `json:"data,omitzero"`
+	Names   []string    `json:"names,omitzero"`
 }

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"agentctl/broker/audit"
-	"agentctl/tests/chain"
+	"agentctl/tests/support/chain"
 )
 
 func TestNewerFormatsAreRefused(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A Store holds a live chain. Dir is the one on disk; in system mode the CLI
@@ -58,7 +58,7 @@ func FileNumber(name string) int {
 
 // Dir is the Store in a broker's state directory. The head and the keys are
 // outside the records' directory, so that removing or restoring it shows.
-type Dir struct{ paths.Dirs }
+type Dir struct{ dirs.Layout }
 
 // HeadFile holds the newest signed head.
 func (d Dir) HeadFile() string { return filepath.Join(d.State, "audit.head") }

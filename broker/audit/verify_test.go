@@ -13,9 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"agentctl/broker/audit"
-	"agentctl/platform/paths"
-	"agentctl/tests/chain"
-	_ "agentctl/tests/seeded"
+	"agentctl/platform/dirs"
+	"agentctl/tests/support/chain"
+	_ "agentctl/tests/support/seeded"
 )
 
 func must(t rapid.TB, err error) {
@@ -32,10 +32,10 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, records, perFile int) fixture {
-	dirs := paths.Under(t.TempDir())
-	key, err := chain.Write(dirs, records, perFile, chain.Workday)
+	layout := dirs.Under(t.TempDir())
+	key, err := chain.Write(layout, records, perFile, chain.Workday)
 	must(t, err)
-	return fixture{audit.Dir{Dirs: dirs}, t, key}
+	return fixture{audit.Dir{Layout: layout}, t, key}
 }
 
 func (f fixture) file(n int) string { return filepath.Join(f.AuditDir(), audit.FileName(n)) }
@@ -153,7 +153,7 @@ func TestRecordFromAnotherBranchBreaksTheLink(t *testing.T) {
 	f := newFixture(t, 9, 3)
 	other, err := os.ReadFile(f.file(2))
 	must(t, err)
-	_, err = chain.Write(f.Dirs, 9, 3, func(i int) audit.Record { return chain.Workday(i + 50) })
+	_, err = chain.Write(f.Layout, 9, 3, func(i int) audit.Record { return chain.Workday(i + 50) })
 	must(t, err)
 	must(t, os.WriteFile(f.file(2), other, 0o600))
 	wantProblem(t, f.chain().Verify(audit.Options{}), "record 4 does not link")
@@ -164,7 +164,7 @@ func TestOutsideHeadsExposeAChainRewrittenWithItsKey(t *testing.T) {
 	heads, err := audit.ReadHeads(strings.NewReader("\uFEFF" + string(f.chain().Head) + "\r\n\r\n"))
 	must(t, err)
 	rewrite := func(n, shift int) audit.Result {
-		_, err := chain.Write(f.Dirs, n, 10, func(i int) audit.Record { return chain.Workday(i + shift) })
+		_, err := chain.Write(f.Layout, n, 10, func(i int) audit.Record { return chain.Workday(i + shift) })
 		must(t, err)
 		if r := f.chain().Verify(audit.Options{}); !r.Verified {
 			t.Fatalf("alone, the rewritten chain should pass: %+v", r)
@@ -194,7 +194,7 @@ func TestTornTailIsNoAlarmUnlessTheHeadCoversIt(t *testing.T) {
 func TestExportEndsAtItsHead(t *testing.T) {
 	f := newFixture(t, 5, 10)
 	head := f.chain().Head
-	_, err := chain.Write(f.Dirs, 8, 10, chain.Workday)
+	_, err := chain.Write(f.Layout, 8, 10, chain.Workday)
 	must(t, err)
 	must(t, os.WriteFile(f.HeadFile(), head, 0o600))
 	if live, copied := f.chain().Verify(audit.Options{}), f.verifyExport(f.export()); !live.Verified || live.Records != 8 || !copied.Verified || copied.Records != 5 {
@@ -234,7 +234,7 @@ func TestAnyChangedByteOrCutOfAnExportIsFound(t *testing.T) {
 func TestLinesOfAnySizeAreReadInBothDirections(t *testing.T) {
 	f := newFixture(t, 0, 1)
 	sizes := []int{10, 130 << 10, 10, 10, 600 << 10, 127 << 10, 900, 128 << 10, 10}
-	_, err := chain.Write(f.Dirs, len(sizes), 5, func(i int) audit.Record { return audit.Record{Note: strings.Repeat("x", sizes[i])} })
+	_, err := chain.Write(f.Layout, len(sizes), 5, func(i int) audit.Record { return audit.Record{Note: strings.Repeat("x", sizes[i])} })
 	must(t, err)
 	var forward, backward, decoded []int
 	var ends []audit.Position

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentctl/broker/action"
-	"agentctl/broker/files"
 	"agentctl/broker/rawjson"
+	"agentctl/broker/userfs"
 )
 
 // Env is where a call would run. Its paths are absolute and, except for Dir,
@@ -21,7 +21,7 @@ type Env struct {
 	Temp            []string // temporary directories
 	Writable        []string // what else the user has let the run write
 	Own             []string // agentctl's directories
-	Files           files.FS
+	Files           userfs.FS
 	// Describe, if set, adds what is known of a part's host.
 	Describe func(*action.Part)
 	// Identify, if set, adds what is known of an MCP tool that is called by its harness's name.

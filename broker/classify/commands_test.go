@@ -15,7 +15,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/classify"
-	"agentctl/broker/files"
+	"agentctl/broker/userfs"
 )
 
 func TestEverydayCommandsAreAllowedAtTheirTier(t *testing.T) {
@@ -186,7 +186,7 @@ func TestRecordedAgentCommandsAreRarelyStoppedAndMostlyKnown(t *testing.T) {
 
 func BenchmarkRecordedCommands(b *testing.B) {
 	calls, env := recordedCalls(b), env
-	env.Workspace, env.Files = "/srv/project", files.Local
+	env.Workspace, env.Files = "/srv/project", userfs.Local
 	for i := 0; b.Loop(); i++ {
 		call := calls[i%len(calls)]
 		judge(classify.Call(env, call.Tool, call.Input))

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
-	"agentctl/platform/paths"
-	"agentctl/platform/places"
+	"agentctl/platform/dirs"
+	"agentctl/platform/sensitive"
 )
 
 const (
@@ -61,10 +61,10 @@ func (r *reader) resolve(name string) string {
 	return real
 }
 
-func within(dir, name string) bool { return paths.Within(dir, name) }
+func within(dir, name string) bool { return dirs.Within(dir, name) }
 
-func withinAny(dirs []string, name string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, name) })
+func withinAny(found []string, name string) bool {
+	return slices.ContainsFunc(found, func(dir string) bool { return within(dir, name) })
 }
 
 func (r *reader) scope(name string) action.Scope {
@@ -136,7 +136,7 @@ func (c *call) unresolved(kind role, name string) {
 	}
 	if i := strings.LastIndex(name, gapClose); i >= 0 {
 		_, tail, _ := strings.Cut(name[i:], "/")
-		if _, ok := places.Find(c.env.Home, c.env.Home+"/"+tail); ok && !hasGap(tail) {
+		if _, ok := sensitive.Find(c.env.Home, c.env.Home+"/"+tail); ok && !hasGap(tail) {
 			c.touch(kind, c.env.Home+"/"+tail)
 		} else if before == "/proc/" {
 			c.touch(kind, before+anyNumber+"/"+tail)
@@ -222,7 +222,7 @@ func (r *reader) isToolData(name string) bool {
 	if !inHome || len(steps) < 2 || isPattern(steps[0]) || slices.ContainsFunc(steps, func(s string) bool { return among(programNames, s) }) {
 		return false
 	}
-	for range places.Below(r.env.Home, r.env.Home+"/."+steps[0]) {
+	for range sensitive.Below(r.env.Home, r.env.Home+"/."+steps[0]) {
 		return steps[0] == "cache"
 	}
 	return true
@@ -257,34 +257,34 @@ func (c *call) sensitive(p *action.Part, kind role, name string) {
 	}
 	home := c.homeOf(name)
 	changes := kind == write || kind == fill || kind == remove || kind == move
-	place, found := places.Find(home, name)
-	if found && place.Root != places.Project && place.Class != places.Credential && p.Scope == action.Repository {
-		_, inside := places.Find(home, c.env.Workspace) // the user chose to work on it
+	place, found := sensitive.Find(home, name)
+	if found && place.Root != sensitive.Project && place.Class != sensitive.Credential && p.Scope == action.Repository {
+		_, inside := sensitive.Find(home, c.env.Workspace) // the user chose to work on it
 		found = !inside
 	}
 	if withinAny(c.env.Own, name) && !c.ownHolds(name) {
-		place, found = places.Place{Class: places.Own}, true
+		place, found = sensitive.Place{Class: sensitive.Own}, true
 	}
 	switch {
 	case !found:
 		c.placeless(p, kind, home, name)
-	case place.Class == places.Own && changes:
+	case place.Class == sensitive.Own && changes:
 		mark(p, action.OperatorCommand)
-	case place.Class == places.Credential || place.Class == places.HarnessLogin ||
-		place.Class == places.Own && place.Root != places.Project && !among("policy.json config.json", path.Base(name)):
-		if kind != remove && kind != create && (changes || !places.Public(home, name)) {
+	case place.Class == sensitive.Credential || place.Class == sensitive.HarnessLogin ||
+		place.Class == sensitive.Own && place.Root != sensitive.Project && !among("policy.json config.json", path.Base(name)):
+		if kind != remove && kind != create && (changes || !sensitive.Public(home, name)) {
 			p.Type = action.CredentialAccess
 		}
-	case changes && p.Scope == action.Local && place.Root == places.Project:
+	case changes && p.Scope == action.Local && place.Root == sensitive.Project:
 		p.Tier = max(p.Tier, action.Opaque) // a scratch repository's hook is a script like any other
 	case changes:
 		mark(p, action.RunsLater)
 	}
 }
 
-func (r *reader) place(name string) (places.Place, bool) {
+func (r *reader) place(name string) (sensitive.Place, bool) {
 	name = path.Clean(name)
-	return places.Find(r.homeOf(name), name)
+	return sensitive.Find(r.homeOf(name), name)
 }
 
 // ownHolds reports whether name is in a workspace or home that was itself put
@@ -310,8 +310,8 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 		p.Scope = action.Privileged
 	}
 	if (kind == tree || kind == move) && (p.Scope != action.Repository || within(name, home) || within(c.env.Workspace, home)) {
-		for held := range places.Below(home, name) {
-			if held.Class == places.Credential || held.Class == places.HarnessLogin {
+		for held := range sensitive.Below(home, name) {
+			if held.Class == sensitive.Credential || held.Class == sensitive.HarnessLogin {
 				if _, err := c.env.Files.Stat(held.In(home)); err == nil || within(name, home) {
 					p.Type = action.CredentialAccess
 					return
@@ -319,7 +319,7 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 			}
 		}
 	}
-	if (kind == fill || kind == write || (kind == remove || kind == move) && base != ".git") && p.Scope == action.Repository && places.Leads(base) {
+	if (kind == fill || kind == write || (kind == remove || kind == move) && base != ".git") && p.Scope == action.Repository && sensitive.Leads(base) {
 		mark(p, action.RunsLater)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
-	"agentctl/platform/places"
+	"agentctl/platform/sensitive"
 )
 
 // maxMatches is how many of a pattern's matches are examined one by one.
@@ -65,8 +65,8 @@ func (c *call) pattern(kind role, name string) {
 	if c.scope(dir) != action.Repository || within(c.env.Workspace, c.env.Home) || kind == write || kind == fill {
 		c.steps += placeSteps
 		home := c.homeOf(dir)
-		for place := range places.All() {
-			if place.Root == places.Project {
+		for place := range sensitive.All() {
+			if place.Root == sensitive.Project {
 				try(place.In(c.env.Workspace), place.Dir && steps[0] != "**")
 			} else {
 				try(place.In(home), place.Dir && steps[0] != "**")

@@ -11,9 +11,9 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/classify"
-	"agentctl/broker/files"
 	"agentctl/broker/policy"
-	_ "agentctl/tests/seeded"
+	"agentctl/broker/userfs"
+	_ "agentctl/tests/support/seeded"
 )
 
 const (
@@ -49,7 +49,7 @@ func (d disk) Resolve(name string) (string, error) {
 	return resolved, nil
 }
 
-func (d disk) Stat(name string) (info files.Info, err error) {
+func (d disk) Stat(name string) (info userfs.Info, err error) {
 	name, _ = d.Resolve(name)
 	kind, ok := d[name]
 	if !ok {

@@ -12,7 +12,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/peer"
 )
 
@@ -36,28 +36,28 @@ var ErrInsideRun = api.Errorf(api.Denied, "operator commands do not work inside 
 // Agent connects to the agent socket. Inside a run that is the run's own
 // socket, with its token, and no broker is ever started.
 func Agent(ctx context.Context, start Start) (*rpc.Conn, error) {
-	if socket := paths.RunSocket(); socket != "" {
-		return Dial(ctx, socket, os.Getenv(paths.TokenVariable))
+	if socket := dirs.RunSocket(); socket != "" {
+		return Dial(ctx, socket, os.Getenv(dirs.TokenVariable))
 	}
-	return connect(ctx, paths.Dirs.AgentSocket, start)
+	return connect(ctx, dirs.Layout.AgentSocket, start)
 }
 
 // Operator connects to the operator socket.
 func Operator(ctx context.Context, start Start) (*rpc.Conn, error) {
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return nil, ErrInsideRun
 	}
-	return connect(ctx, paths.Dirs.OperatorSocket, start)
+	return connect(ctx, dirs.Layout.OperatorSocket, start)
 }
 
-func connect(ctx context.Context, socket func(paths.Dirs) string, start Start) (*rpc.Conn, error) {
-	dirs, err := paths.Find()
+func connect(ctx context.Context, socket func(dirs.Layout) string, start Start) (*rpc.Conn, error) {
+	layout, err := dirs.Find()
 	if err != nil {
 		return nil, api.Errorf(api.Unavailable, "%w", err)
 	}
-	dial := func() (*rpc.Conn, error) { return Dial(ctx, socket(dirs), "") }
-	if dirs.System && start == IfRunning {
-		if _, err := os.Stat(dirs.Awake()); errors.Is(err, fs.ErrNotExist) {
+	dial := func() (*rpc.Conn, error) { return Dial(ctx, socket(layout), "") }
+	if layout.System && start == IfRunning {
+		if _, err := os.Stat(layout.Awake()); errors.Is(err, fs.ErrNotExist) {
 			return nil, ErrStopped
 		}
 	}
@@ -65,11 +65,11 @@ func connect(ctx context.Context, socket func(paths.Dirs) string, start Start) (
 	switch {
 	case !errors.Is(err, ErrStopped) || start == IfRunning:
 		return conn, err
-	case dirs.System:
-		return nil, api.Errorf(api.Unavailable, "you are enrolled, but nothing is listening on %s", socket(dirs)).
+	case layout.System:
+		return nil, api.Errorf(api.Unavailable, "you are enrolled, but nothing is listening on %s", socket(layout)).
 			WithHint("ask an administrator to run: agentctl-enroll " + cmp.Or(os.Getenv("USER"), "NAME"))
 	}
-	return startAndDial(dirs, dial)
+	return startAndDial(layout, dial)
 }
 
 // mayServe reports whether an account can be the broker behind a socket. Root
@@ -80,10 +80,10 @@ func mayServe(uid int, socket string) bool {
 		return true
 	}
 	self := os.Geteuid()
-	if filepath.Dir(socket) != paths.OfSystem(self).Run {
+	if filepath.Dir(socket) != dirs.OfSystem(self).Run {
 		return uid == self
 	}
-	account, err := paths.BrokerUID(self)
+	account, err := dirs.BrokerUID(self)
 	return err == nil && uid == account && uid != self
 }
 

@@ -7,27 +7,27 @@ import (
 	"os"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
 	"agentctl/broker/rpc"
+	"agentctl/broker/userfs"
 )
 
 // ServeFiles lets a system broker see the user's files through conn. Call it
 // before creating a run.
 func ServeFiles(conn *rpc.Conn) {
 	api.ResolveFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.Path, error) {
-		path, err := files.Local.Resolve(p.Path)
+		path, err := userfs.Local.Resolve(p.Path)
 		return api.Path{Path: path}, err
 	})
 	api.StatFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
-		info, err := files.Local.Stat(p.Path)
+		info, err := userfs.Local.Stat(p.Path)
 		return found(api.File{Info: info}, err)
 	})
 	api.ReadFile.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
-		data, err := files.Local.Read(p.Path)
+		data, err := userfs.Local.Read(p.Path)
 		return found(api.File{Data: data}, err)
 	})
 	api.ListFiles.Serve(conn, func(_ context.Context, p api.Path, _ []*os.File) (api.File, error) {
-		names, err := files.Local.List(p.Path)
+		names, err := userfs.Local.List(p.Path)
 		return found(api.File{Names: names}, err)
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 const startTimeout = 20 * time.Second
@@ -25,9 +25,9 @@ var brokerVariables = []string{
 
 // startAndDial keeps trying, because the lock that makes a broker the only one
 // may be held by another that is still starting, or already stopping.
-func startAndDial(dirs paths.Dirs, dial func() (*rpc.Conn, error)) (*rpc.Conn, error) {
+func startAndDial(layout dirs.Layout, dial func() (*rpc.Conn, error)) (*rpc.Conn, error) {
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
-		if err := spawn(dirs, deadline); err != nil {
+		if err := spawn(layout, deadline); err != nil {
 			return nil, err
 		}
 		for range 20 {
@@ -37,13 +37,13 @@ func startAndDial(dirs paths.Dirs, dial func() (*rpc.Conn, error)) (*rpc.Conn, e
 			time.Sleep(5 * time.Millisecond)
 		}
 	}
-	return nil, api.Errorf(api.Unavailable, "the broker did not start within %v", startTimeout).WithHint("see " + dirs.LogFile())
+	return nil, api.Errorf(api.Unavailable, "the broker did not start within %v", startTimeout).WithHint("see " + layout.LogFile())
 }
 
 // spawn starts a broker and waits until it closes descriptor 3: without a word
 // if it is serving or another broker is, and otherwise with its error in JSON.
-func spawn(dirs paths.Dirs, deadline time.Time) error {
-	report, err := detach(dirs)
+func spawn(layout dirs.Layout, deadline time.Time) error {
+	report, err := detach(layout)
 	if err != nil {
 		return api.Errorf(api.Unavailable, "cannot start the broker: %w", err).WithHint("run: agentctl doctor")
 	}
@@ -60,15 +60,15 @@ func spawn(dirs paths.Dirs, deadline time.Time) error {
 	return &failure
 }
 
-func detach(dirs paths.Dirs) (report *os.File, err error) {
-	program, err := paths.Program("agent-broker")
+func detach(layout dirs.Layout) (report *os.File, err error) {
+	program, err := dirs.Program("agent-broker")
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dirs.State, 0o700); err != nil {
+	if err := os.MkdirAll(layout.State, 0o700); err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(dirs.LogFile(), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(layout.LogFile(), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func detach(dirs paths.Dirs) (report *os.File, err error) {
 		return !slices.Contains(brokerVariables, name)
 	})
 	if os.Getenv("AGENTCTL_HOME") != "" {
-		env = append(env, "AGENTCTL_HOME="+dirs.State)
+		env = append(env, "AGENTCTL_HOME="+layout.State)
 	}
 	process, err := os.StartProcess(program, []string{program, "--on-demand"}, &os.ProcAttr{
 		Dir: "/", Env: env, Files: []*os.File{log, log, log, ready}, Sys: &syscall.SysProcAttr{Setsid: true},

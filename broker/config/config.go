@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"agentctl/broker/files"
+	"agentctl/broker/userfs"
 )
 
 // Version is the newest format of config.json. A file without one is version 1.
@@ -43,7 +43,7 @@ func Parse(name string, data []byte) (*Config, error) {
 
 // Watch follows the config file at path.
 func Watch(path string) *Watched[Config] {
-	return &Watched[Config]{FS: files.Local, Path: path, Parse: Parse}
+	return &Watched[Config]{FS: userfs.Local, Path: path, Parse: Parse}
 }
 
 func (c *Config) checkOwn() error {

@@ -8,22 +8,22 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"agentctl/broker/files"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 // WatchBroker follows the configuration that a broker obeys. For a system
 // broker, each top-level key of the administrator's file replaces the user's.
-func WatchBroker(dirs paths.Dirs) *Watched[Config] {
-	if !dirs.System {
-		return Watch(dirs.ConfigFile())
+func WatchBroker(layout dirs.Layout) *Watched[Config] {
+	if !layout.System {
+		return Watch(layout.ConfigFile())
 	}
-	enrolment, _ := paths.Enrolled(dirs.UID) // the broker checked that as it started
-	return watchUnder(paths.AdminConfig, dirs.ConfigFile(), enrolment.Name)
+	enrolment, _ := dirs.Enrolled(layout.UID) // the broker checked that as it started
+	return watchUnder(dirs.AdminConfig, layout.ConfigFile(), enrolment.Name)
 }
 
 func watchUnder(adminFile, userFile, userName string) *Watched[Config] {
-	return &Watched[Config]{FS: overlaid{files.Local, adminFile}, Path: userFile, Parse: func(name string, data []byte) (*Config, error) {
+	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile, Parse: func(name string, data []byte) (*Config, error) {
 		c, err := Parse(name, data)
 		if err == nil && c.OTLP.Endpoint != "" {
 			// A collector wants the person, and would be told the service account.
@@ -37,12 +37,12 @@ func watchUnder(adminFile, userFile, userName string) *Watched[Config] {
 
 // overlaid shows a config file with the administrator's laid over it.
 type overlaid struct {
-	files.FS
+	userfs.FS
 	admin string
 }
 
 // Stat returns a value that changes when either file does.
-func (o overlaid) Stat(user string) (both files.Info, _ error) {
+func (o overlaid) Stat(user string) (both userfs.Info, _ error) {
 	for _, path := range []string{user, o.admin} {
 		info, err := o.FS.Stat(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -68,7 +68,7 @@ func (o overlaid) Read(user string) ([]byte, error) {
 // Keys checks an optional config file, and returns its top-level keys.
 func Keys(path string) (map[string]jsontext.Value, error) {
 	keys := map[string]jsontext.Value{}
-	data, err := files.Local.Read(path)
+	data, err := userfs.Local.Read(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return keys, nil

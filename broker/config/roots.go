@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 // CAFiles returns the certificate files that c names, by their JSON Pointers.
@@ -33,10 +33,10 @@ func Change(name string, text []byte, state string) (api.ConfigChange, error) {
 		return change, err
 	}
 	for pointer, path := range cfg.CAFiles() {
-		if paths.Within(state, path) {
+		if dirs.Within(state, path) {
 			continue
 		}
-		if change.Roots[path], err = files.Local.Read(path); err != nil {
+		if change.Roots[path], err = userfs.Local.Read(path); err != nil {
 			return change, Locate(name, text, At(pointer, err))
 		}
 	}

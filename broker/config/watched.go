@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"agentctl/broker/files"
+	"agentctl/broker/userfs"
 )
 
 // settle is longer than a file system's clock tick. A file that is younger can
@@ -15,13 +15,13 @@ const settle = 50 * time.Millisecond
 
 // Watched is an optional file that is read again whenever it changes.
 type Watched[T any] struct {
-	FS   files.FS
+	FS   userfs.FS
 	Path string
 	// Parse gets no data when the file is absent.
 	Parse func(name string, data []byte) (*T, error)
 
 	mu      sync.Mutex
-	seen    files.Info
+	seen    userfs.Info
 	settled bool
 	filled  bool // the last good version had content
 	value   *T

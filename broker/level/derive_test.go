@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"agentctl/broker/action"
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 var now = time.Date(2030, 5, 6, 12, 0, 0, 0, time.UTC)

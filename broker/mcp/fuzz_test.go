@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 // lenientCalls returns the tools that a server written with encoding/json would

@@ -9,7 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"agentctl/broker/action"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A Match selects parts. Every key that is present must hold, and a key holds
@@ -163,7 +163,7 @@ func matchPath(pattern string, s *subject, tightens bool) bool {
 		base, pattern = s.Home, pattern[1:]
 	case pattern == "" || pattern[0] == '/':
 	case strings.HasPrefix(pattern, "**/") || !strings.Contains(pattern, "/") && pattern != ".":
-		if pattern = "/**/" + strings.TrimPrefix(pattern, "**/"); !tightens || paths.Within(s.Workspace, name) {
+		if pattern = "/**/" + strings.TrimPrefix(pattern, "**/"); !tightens || dirs.Within(s.Workspace, name) {
 			base = s.Workspace
 		}
 	default:
@@ -178,11 +178,11 @@ func matchPath(pattern string, s *subject, tightens bool) bool {
 	}
 	if takes := s.part.Type == action.Delete || s.part.Type == action.Move; tightens && takes {
 		fixed, _ := doublestar.SplitPattern(pattern + "/*")
-		if fixed != "/" && paths.Within(name, path.Join(base, fixed)) {
+		if fixed != "/" && dirs.Within(name, path.Join(base, fixed)) {
 			return true // it goes with the directory above it
 		}
 	}
-	if !paths.Within(base, name) {
+	if !dirs.Within(base, name) {
 		return false
 	}
 	name = strings.TrimPrefix(name, strings.TrimSuffix(base, "/"))

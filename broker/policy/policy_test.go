@@ -9,12 +9,12 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/classify"
-	"agentctl/broker/files"
 	"agentctl/broker/policy"
-	_ "agentctl/tests/seeded"
+	"agentctl/broker/userfs"
+	_ "agentctl/tests/support/seeded"
 )
 
-var env = classify.Env{Workspace: "/nowhere/dev/project", Home: "/nowhere/dev", Temp: []string{"/nowhere/tmp"}, Files: files.Local}
+var env = classify.Env{Workspace: "/nowhere/dev/project", Home: "/nowhere/dev", Temp: []string{"/nowhere/tmp"}, Files: userfs.Local}
 
 func shell(line string) *action.Action {
 	a := classify.Shell(env, line)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // Suggest returns the narrowest rules that the user could add so that the
@@ -66,7 +66,7 @@ func narrowest(a *action.Action, p *action.Part) (m Match, ok bool) {
 		if p.Host != "" {
 			break
 		}
-		if paths.Within(a.Home, name) {
+		if dirs.Within(a.Home, name) {
 			name = "~" + strings.TrimPrefix(name, a.Home)
 		}
 		m.Path = append(m.Path, literal(name, `*?\[]{}`))

@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 // decode builds from v what encoding/json builds with UseNumber.

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func socketPair(t testing.TB) (a, b net.Conn) {

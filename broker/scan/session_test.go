@@ -11,7 +11,7 @@ import (
 
 	"agentctl/broker/rawjson"
 	"agentctl/broker/scan/scantest"
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func send(t rapid.TB, s *Session, body string) string {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func started(t *testing.T, policy *Policy) *Process {
@@ -72,7 +72,7 @@ func TestACoveredMountHidesNothing(t *testing.T) {
 func FuzzMounts(f *testing.F) {
 	f.Add(mounts, "/srv/state")
 	f.Fuzz(func(t *testing.T, text, path string) {
-		if m := parseMounts(text).holding("/" + path); m.path != "" && !paths.Within(m.path, "/"+path) {
+		if m := parseMounts(text).holding("/" + path); m.path != "" && !dirs.Within(m.path, "/"+path) {
 			t.Errorf("%q does not hold it", m.path)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A Policy says what a confined command can see and change. Whatever it does not
@@ -59,16 +59,16 @@ type Layer struct {
 
 // exposes reports whether changes in dir outlast the run.
 func (p *Policy) exposes(dir string) bool {
-	return slices.ContainsFunc(p.Writable, func(w string) bool { return paths.Within(w, dir) })
+	return slices.ContainsFunc(p.Writable, func(w string) bool { return dirs.Within(w, dir) })
 }
 
 // onTheWay returns the directories above paths that the command could move.
-func (p *Policy) onTheWay(paths []string) (dirs []string) {
+func (p *Policy) onTheWay(paths []string) (found []string) {
 	for _, path := range paths {
 		for dir := filepath.Dir(path); dir != "/" && p.exposes(filepath.Dir(dir)); dir = filepath.Dir(dir) {
-			dirs = append(dirs, dir)
+			found = append(found, dir)
 		}
 	}
-	slices.Sort(dirs)
-	return slices.Compact(dirs)
+	slices.Sort(found)
+	return slices.Compact(found)
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 
 	"golang.org/x/sys/unix"
 )
@@ -88,7 +88,7 @@ func (t mountTable) holding(path string) mount {
 	for range t {
 		var next *mount
 		for i, m := range t {
-			if m.parent == current.id && m.id != current.id && paths.Within(m.path, path) && (next == nil || len(m.path) < len(next.path)) {
+			if m.parent == current.id && m.id != current.id && dirs.Within(m.path, path) && (next == nil || len(m.path) < len(next.path)) {
 				next = &t[i]
 			}
 		}

@@ -10,8 +10,8 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/platform/paths"
-	"agentctl/tests/chain"
+	"agentctl/platform/dirs"
+	"agentctl/tests/support/chain"
 )
 
 const (
@@ -36,7 +36,7 @@ func (b *bench) homeWithChain(records int) (*home, error) {
 	}
 	h, err := b.newHome("")
 	if err == nil {
-		_, err = chain.Write(paths.Under(h.state), records, chain.PerFile, chain.Workday)
+		_, err = chain.Write(dirs.Under(h.state), records, chain.PerFile, chain.Workday)
 	}
 	if err == nil {
 		chainHomes[records] = h
@@ -74,7 +74,7 @@ func (h *home) startAndAppend() (float64, error) {
 	}
 	defer broker.Wait()                          //nolint:errcheck // the sample is taken by then
 	defer broker.Process.Signal(syscall.SIGTERM) //nolint:errcheck // it may have ended already
-	socket := paths.Under(h.state).AgentSocket()
+	socket := dirs.Under(h.state).AgentSocket()
 	conn, err := client.Dial(ctx, socket, "")
 	for ; errors.Is(err, client.ErrStopped) && time.Since(start) < 20*time.Second; time.Sleep(time.Millisecond) {
 		conn, err = client.Dial(ctx, socket, "")

@@ -12,8 +12,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/classify"
-	"agentctl/broker/files"
 	"agentctl/broker/policy"
+	"agentctl/broker/userfs"
 )
 
 func init() {
@@ -34,7 +34,7 @@ func classifier(b *bench) (figures, error) {
 	for i := range inputs {
 		inputs[i] = bytes.ReplaceAll(inputs[i], []byte("/srv/project"), []byte(h.work))
 	}
-	env := classify.Env{Workspace: h.work, Home: h.dir, Temp: []string{"/tmp"}, Own: []string{h.state}, Files: files.Local}
+	env := classify.Env{Workspace: h.work, Home: h.dir, Temp: []string{"/tmp"}, Own: []string{h.state}, Files: userfs.Local}
 	medians, err := b.medians(func() (float64, error) {
 		start := ownCPU()
 		for _, input := range inputs {

@@ -22,7 +22,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // A company is a user behind a parent proxy with a root of its own. Every host

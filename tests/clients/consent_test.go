@@ -14,9 +14,9 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/level"
 	"agentctl/helper/managed"
-	"agentctl/tests/ladder"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/ladder"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 func TestOnATerminalEachChangeWaitsForConsent(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // notifications is a desktop's notification service.

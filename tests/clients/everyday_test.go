@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func zipped(t *testing.T, files map[string]string) string {

@@ -17,8 +17,8 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 const gatePolicy = `[

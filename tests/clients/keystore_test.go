@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // privateKeyring gives the home a bus of its own, with an unlocked gnome-keyring

@@ -17,8 +17,8 @@ import (
 
 	"agentctl/broker/level"
 	"agentctl/helper/managed"
-	"agentctl/tests/ladder"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/ladder"
+	"agentctl/tests/support/rig"
 )
 
 // steps are the system calls between which what is on disk differs.

@@ -21,9 +21,9 @@ import (
 
 	"agentctl/broker/level"
 	"agentctl/helper/managed"
-	"agentctl/tests/ladder"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/ladder"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 const withManaged = "--install-managed-settings"

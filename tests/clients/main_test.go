@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // These variables are set only inside the namespaces.

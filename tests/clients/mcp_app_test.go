@@ -13,7 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // appHost plays the host's side of MCP Apps, presses Approve, and prints what the

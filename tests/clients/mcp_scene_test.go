@@ -21,8 +21,8 @@ import (
 	"sync"
 	"testing"
 
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // An mcpScene is a scene with MCP servers, and a record of all that reaches them.

@@ -14,8 +14,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 // nestingScene needs a user other than root, whose sandbox allows no new /proc.

@@ -14,8 +14,8 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
-	"agentctl/tests/chain"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/chain"
+	"agentctl/tests/support/rig"
 )
 
 // The tests have a network of their own, so the usual port is free.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"agentctl/broker/audit"
-	"agentctl/tests/chain"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/chain"
+	"agentctl/tests/support/rig"
 )
 
 // browse opens a local file in headless Chromium, and returns the document as

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"agentctl/broker/audit"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // A tool is a real harness, and the smallest way to have it do a task.

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // personalTask runs a script as a task that the user approves in the same step.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // A window is an interactive shell under a tmux server of the test's own.

@@ -13,8 +13,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // A watcher is agentctl watch in an 80 × 24 tmux window, without colour.

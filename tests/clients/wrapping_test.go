@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/ladder"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/ladder"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // loggingServer is an MCP server that writes each call's name, and what variables it has, to the file that it is given.

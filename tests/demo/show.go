@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 const (

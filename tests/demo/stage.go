@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 // A stage is a scratch home with a project in it, and a mock provider.

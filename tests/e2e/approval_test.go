@@ -10,7 +10,7 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // An askingRun is a harness on the socket.

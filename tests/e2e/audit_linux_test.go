@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentctl/broker/action"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // A limit on file size cuts a write short as a full disk does, and needs no root.

@@ -15,8 +15,8 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
-	"agentctl/tests/chain"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/chain"
+	"agentctl/tests/support/rig"
 )
 
 // auditCaller returns a function that has a harmless call decided in a new run.

@@ -22,7 +22,7 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/client"
 	"agentctl/platform/peer"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const helloLine = `{"jsonrpc":"2.0","method":"hello","params":{"version":1}}` + "\n"

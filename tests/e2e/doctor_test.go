@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {

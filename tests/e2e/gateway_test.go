@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"agentctl/broker/api"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // gatewayScene routes the model hosts to a mock, and returns a run's client.

@@ -10,8 +10,8 @@ import (
 
 	"agentctl/broker/level"
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/ladder"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/ladder"
+	"agentctl/tests/support/rig"
 )
 
 // standInTool puts a script that only gives its version in Claude Code's place.

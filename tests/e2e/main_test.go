@@ -4,8 +4,8 @@ package e2e
 import (
 	"testing"
 
-	"agentctl/tests/rig"
-	_ "agentctl/tests/seeded"
+	"agentctl/tests/support/rig"
+	_ "agentctl/tests/support/seeded"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

@@ -15,8 +15,8 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // A host is the official SDK's client, in front of agentctl mcp serve.

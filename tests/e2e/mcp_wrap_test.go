@@ -13,8 +13,8 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // A wrapper is a running agentctl mcp wrap. With cat as its server, whatever it

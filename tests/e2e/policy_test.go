@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"agentctl/broker/action"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const noListing = `{"rules": [

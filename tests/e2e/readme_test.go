@@ -13,8 +13,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // typeAtTerminal runs a shell line on a terminal, answers its prompts as a

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 const messagesURL = "https://api.anthropic.com/v1/messages"

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 var scanTags = regexp.MustCompile(`#[0-9a-f]{8}\]`)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func TestServiceStartsAndStopsABrokerThatIsNotInstalled(t *testing.T) {

@@ -23,8 +23,8 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // A socketTask is a harness that requests a task over the socket, and launches

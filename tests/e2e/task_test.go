@@ -13,8 +13,8 @@ import (
 	"github.com/creack/pty"
 
 	"agentctl/broker/api"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 func TestTasksThroughTheCommand(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 func vaultFile(h *rig.Home) string {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 var bans = []struct{ from, banned, except, why string }{

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func TestOnlyTheWorkspaceAndWhatWasGivenCanBeWritten(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"sync"
 	"testing"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // probeDir holds this executable under the name probe, where any user can run it.

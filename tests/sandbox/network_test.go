@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/mock"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/mock"
+	"agentctl/tests/support/rig"
 )
 
 // listen starts a server that answers pings, and returns its address.

@@ -17,7 +17,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func (u user) runs() (runs []api.RunStatus) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"agentctl/broker/action"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // clockHook has time.Now add some seconds to the wall clock, and leave the

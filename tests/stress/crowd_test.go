@@ -20,7 +20,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const (

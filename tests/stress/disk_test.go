@@ -15,7 +15,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 // onTmpfs keeps the home's state in 2 MiB of memory.

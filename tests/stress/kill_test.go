@@ -18,8 +18,8 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
-	"agentctl/tests/rig"
-	"agentctl/tests/tokenhost"
+	"agentctl/tests/support/rig"
+	"agentctl/tests/support/tokenhost"
 )
 
 // effects are what the world outside the broker has seen happen.

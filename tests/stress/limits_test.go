@@ -20,7 +20,7 @@ import (
 	"agentctl/broker/mcp"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan/scantest"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const (

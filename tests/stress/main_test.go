@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 func TestMain(m *testing.M) {

@@ -20,7 +20,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const (

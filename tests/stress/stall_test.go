@@ -16,7 +16,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/rpc"
-	"agentctl/tests/rig"
+	"agentctl/tests/support/rig"
 )
 
 const (

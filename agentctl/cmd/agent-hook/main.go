@@ -26,7 +26,7 @@ import (
 	"agentctl/broker/level"
 	"agentctl/broker/rawjson"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 const (
@@ -76,7 +76,7 @@ func judge(harness string, stdin io.Reader) string {
 	if harness == "claude-code" && in.mode == "bypassPermissions" {
 		bypass.Bypasses = append(bypass.Bypasses, level.PermissionsOff)
 	}
-	inRun := paths.RunSocket() != "" || os.Getenv(paths.TokenVariable) != "" || os.Getenv(paths.RunVariable) != ""
+	inRun := dirs.RunSocket() != "" || os.Getenv(dirs.TokenVariable) != "" || os.Getenv(dirs.RunVariable) != ""
 	if !inRun {
 		bypass.Bypasses = append(bypass.Bypasses, level.UnmanagedLaunch)
 	}

@@ -19,7 +19,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/level"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 const call = `{"hook_event_name":"PreToolUse","cwd":"/w","tool_use_id":"id","tool_name":"Bash",
@@ -40,13 +40,13 @@ func startBroker(t *testing.T, decision api.CallDecision, failure error) *fakeBr
 	}
 	t.Cleanup(func() { os.RemoveAll(home) })
 	t.Setenv("AGENTCTL_HOME", home)
-	for _, name := range []string{paths.SocketVariable, paths.TokenVariable, paths.RunVariable} {
+	for _, name := range []string{dirs.SocketVariable, dirs.TokenVariable, dirs.RunVariable} {
 		t.Setenv(name, "")
 	}
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		t.Skip("the tests are inside a run")
 	}
-	b := &fakeBroker{paths.Under(home).AgentSocket(), make(chan api.Call, 10), make(chan api.BypassReport, 10)}
+	b := &fakeBroker{dirs.Under(home).AgentSocket(), make(chan api.Call, 10), make(chan api.BypassReport, 10)}
 	_ = os.MkdirAll(filepath.Dir(b.socket), 0o700) // or Listen fails
 	listener, err := net.Listen("unix", b.socket)
 	if err != nil {
@@ -84,7 +84,7 @@ func hook(t *testing.T, harness, stdin string) string {
 
 func TestAnAllowedCallGetsNoAnswer(t *testing.T) {
 	b := startBroker(t, api.CallDecision{Verdict: action.Allow}, nil)
-	t.Setenv(paths.SocketVariable, b.socket)
+	t.Setenv(dirs.SocketVariable, b.socket)
 	if out := hook(t, "claude-code", call); out != "" {
 		t.Errorf("said %q", out)
 	}
@@ -94,7 +94,7 @@ func TestAnAllowedCallGetsNoAnswer(t *testing.T) {
 }
 
 func TestADenialIsInEachHarnesssOwnWords(t *testing.T) {
-	t.Setenv(paths.SocketVariable, startBroker(t, api.CallDecision{Verdict: action.Deny, Rule: "r", Reason: "a \"b\"\n"}, nil).socket)
+	t.Setenv(dirs.SocketVariable, startBroker(t, api.CallDecision{Verdict: action.Deny, Rule: "r", Reason: "a \"b\"\n"}, nil).socket)
 	const reason = `"agentctl denied this call, and it did not run. Rule: r. Reason: a \"b\"\n"`
 	preToolUse := `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":` + reason + "}}\n"
 	for harness, want := range map[string]string{"claude-code": preToolUse, "codex": preToolUse, "gemini": `{"decision":"deny","reason":` + reason + "}\n"} {
@@ -115,7 +115,7 @@ func TestInsideARunEveryFailureDenies(t *testing.T) {
 		{startBroker(t, api.CallDecision{}, api.Errorf(api.Denied, "no such token")).socket, call, "no such token"},
 		{startBroker(t, api.CallDecision{Verdict: action.Ask}, nil).socket, call, "denied"},
 	} {
-		t.Setenv(paths.SocketVariable, c.socket)
+		t.Setenv(dirs.SocketVariable, c.socket)
 		if got := hook(t, "gemini", c.stdin); !strings.Contains(got, `"deny"`) || !strings.Contains(got, c.want) {
 			t.Errorf("want a denial with %q, got %q", c.want, got)
 		}

@@ -9,7 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"agentctl/agentctl/internal/mcp/serve"
+	"agentctl/agentctl/internal/mcpserve"
 	"agentctl/platform/peer"
 )
 
@@ -27,5 +27,5 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return serve.Run(ctx)
+	return mcpserve.Run(ctx)
 }

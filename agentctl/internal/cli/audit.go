@@ -9,7 +9,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/client"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newAuditCommand) }
@@ -30,31 +30,31 @@ const chainUserFlag = "user"
 
 // chainDirs are those of the broker whose chain the command is about. It is
 // another's if --user names them.
-func chainDirs(cmd *cobra.Command) (dirs paths.Dirs, another bool, err error) {
-	if paths.RunSocket() != "" {
-		return dirs, false, client.ErrInsideRun
+func chainDirs(cmd *cobra.Command) (layout dirs.Layout, another bool, err error) {
+	if dirs.RunSocket() != "" {
+		return layout, false, client.ErrInsideRun
 	}
 	flag := cmd.Flag(chainUserFlag)
 	if flag == nil || !flag.Changed {
-		dirs, err = paths.Find()
-		return dirs, false, err
+		layout, err = dirs.Find()
+		return layout, false, err
 	}
 	name := flag.Value.String()
-	if dirs, err = paths.OfEnrolled(name); err != nil {
-		return dirs, true, api.Errorf(api.Usage, "%w", err).WithHint("see who is with: agentctl-enroll --list")
+	if layout, err = dirs.OfEnrolled(name); err != nil {
+		return layout, true, api.Errorf(api.Usage, "%w", err).WithHint("see who is with: agentctl-enroll --list")
 	}
 	if os.Geteuid() != 0 {
-		return dirs, true, api.Errorf(api.Denied, "only root can read the chain of %s from its files", name).
+		return layout, true, api.Errorf(api.Denied, "only root can read the chain of %s from its files", name).
 			WithHint("for your own chain, leave out --user")
 	}
-	return dirs, true, nil
+	return layout, true, nil
 }
 
 // openStore finds the chain. Only one's own system broker's needs the broker.
 func openStore(cmd *cobra.Command) (audit.Store, error) {
-	dirs, another, err := chainDirs(cmd)
-	if err != nil || another || !dirs.System {
-		return audit.Dir{Dirs: dirs}, err
+	layout, another, err := chainDirs(cmd)
+	if err != nil || another || !layout.System {
+		return audit.Dir{Layout: layout}, err
 	}
 	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {

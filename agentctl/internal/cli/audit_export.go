@@ -16,8 +16,8 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
+	"agentctl/platform/dirs"
 	"agentctl/platform/durable"
-	"agentctl/platform/paths"
 )
 
 // headPatience is how long an export waits for a running broker's next head.
@@ -135,9 +135,9 @@ func writeOutput(file string, fill func(io.Writer) error) error {
 		}
 		return cmp.Or(fill(f), f.Close())
 	}
-	if dirs, err := paths.Find(); err == nil {
+	if layout, err := dirs.Find(); err == nil {
 		into, _ := os.Stat(filepath.Dir(file))
-		if own, err := os.Stat(dirs.AuditDir()); err == nil && os.SameFile(into, own) {
+		if own, err := os.Stat(layout.AuditDir()); err == nil && os.SameFile(into, own) {
 			return api.Errorf(api.Usage, "%s is in the chain's own directory", file).WithHint("write it somewhere else")
 		}
 	}

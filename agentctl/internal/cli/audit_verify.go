@@ -15,7 +15,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/systemd"
 )
 
@@ -148,22 +148,22 @@ func (t *auditTrust) options(cmd *cobra.Command, export bool) (o audit.Options, 
 // journalHeads returns the heads that the chain's broker has sent to the
 // journal. Those from before an enrolment are of a state that may be gone.
 func journalHeads(cmd *cobra.Command) ([]audit.Head, error) {
-	dirs, _, err := chainDirs(cmd)
+	layout, _, err := chainDirs(cmd)
 	if err != nil {
 		return nil, err
 	}
 	account, hint := os.Geteuid(), "heads go there once the broker is a service: agentctl service install"
-	var enrolment paths.Enrolment
-	if dirs.System {
-		if enrolment, err = paths.Enrolled(dirs.UID); err == nil {
-			account, err = paths.BrokerUID(dirs.UID)
+	var enrolment dirs.Enrolment
+	if layout.System {
+		if enrolment, err = dirs.Enrolled(layout.UID); err == nil {
+			account, err = dirs.BrokerUID(layout.UID)
 		}
 		if err != nil {
 			return nil, err
 		}
 		hint = "reading them takes root or the group systemd-journal: sudo agentctl audit verify --journal --user " + enrolment.Name
 	}
-	lines, err := systemd.Heads(cmd.Context(), account, dirs.State, enrolment.Time)
+	lines, err := systemd.Heads(cmd.Context(), account, layout.State, enrolment.Time)
 	if err != nil {
 		return nil, api.Errorf(api.Unverified, "%w", err).WithHint(hint)
 	}

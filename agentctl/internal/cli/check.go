@@ -25,10 +25,10 @@ import (
 	"agentctl/broker/classify"
 	"agentctl/broker/client"
 	"agentctl/broker/config"
-	"agentctl/broker/files"
 	"agentctl/broker/policy"
 	"agentctl/broker/rawjson"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newCheckCommand) }
@@ -90,7 +90,7 @@ func currentWorkspace() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dir, err = files.Local.Resolve(dir); err != nil {
+	if dir, err = userfs.Local.Resolve(dir); err != nil {
 		return "", err
 	}
 	return launch.Workspace(dir), nil
@@ -110,11 +110,11 @@ func shellLine(args []string) string {
 
 // checkEnv describes this machine to the classifier. The workspace need not exist.
 func checkEnv(ctx context.Context, workspace string) (env classify.Env, err error) {
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err != nil {
 		return env, err
 	}
-	env = classify.Env{Workspace: workspace, Temp: []string{"/tmp", os.TempDir()}, Own: []string{dirs.Config, dirs.State, dirs.Run}, Files: files.Local}
+	env = classify.Env{Workspace: workspace, Temp: []string{"/tmp", os.TempDir()}, Own: []string{layout.Config, layout.State, layout.Run}, Files: userfs.Local}
 	if workspace == "" {
 		env.Dir = "."
 		if env.Workspace, err = currentWorkspace(); err != nil {
@@ -127,16 +127,16 @@ func checkEnv(ctx context.Context, workspace string) (env classify.Env, err erro
 	}
 	for _, dir := range []*string{&env.Workspace, &env.Dir, &env.Home, &env.Temp[0], &env.Temp[1], &env.Own[0], &env.Own[1], &env.Own[2]} {
 		if *dir, err = filepath.Abs(*dir); err == nil {
-			*dir, err = files.Local.Resolve(*dir)
+			*dir, err = userfs.Local.Resolve(*dir)
 		}
 		if err != nil {
 			return env, api.Errorf(api.Usage, "%w", err)
 		}
 	}
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return env, nil
 	}
-	cfg, err := visibleConfig(ctx, dirs)
+	cfg, err := visibleConfig(ctx, layout)
 	env.Describe = func(p *action.Part) {
 		if slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Host.Host == p.Host }) {
 			p.Marks = append(p.Marks, action.Routed)

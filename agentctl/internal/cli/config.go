@@ -12,7 +12,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/config"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -77,7 +77,7 @@ A system broker keeps its own copy of each certificate file that FILE names.`,
 		Example: "  agentctl config set config.json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dirs, err := paths.Find()
+			layout, err := dirs.Find()
 			if err != nil {
 				return err
 			}
@@ -95,7 +95,7 @@ A system broker keeps its own copy of each certificate file that FILE names.`,
 			if err != nil {
 				return api.Errorf(api.Usage, "%w", err)
 			}
-			change, err := config.Change(name, text, dirs.State)
+			change, err := config.Change(name, text, layout.State)
 			if err != nil {
 				return err
 			}
@@ -110,11 +110,11 @@ A system broker keeps its own copy of each certificate file that FILE names.`,
 
 // visibleConfig returns at least the routes and redaction settings that are in
 // force. Only a system broker's need the broker. Inside a run there are none to see.
-func visibleConfig(ctx context.Context, dirs paths.Dirs) (*config.Config, error) {
+func visibleConfig(ctx context.Context, layout dirs.Layout) (*config.Config, error) {
 	switch {
-	case !dirs.System:
-		return config.Watch(dirs.ConfigFile()).Get()
-	case paths.RunSocket() != "":
+	case !layout.System:
+		return config.Watch(layout.ConfigFile()).Get()
+	case dirs.RunSocket() != "":
 		return new(config.Config), nil
 	}
 	conn, err := client.Operator(ctx, client.StartBroker)
@@ -126,5 +126,5 @@ func visibleConfig(ctx context.Context, dirs paths.Dirs) (*config.Config, error)
 	if err != nil {
 		return nil, err
 	}
-	return config.Parse(dirs.ConfigFile(), text)
+	return config.Parse(layout.ConfigFile(), text)
 }

@@ -9,7 +9,7 @@ import (
 
 	"agentctl/agentctl/internal/launch"
 	"agentctl/broker/api"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newConnectCommand) }
@@ -22,7 +22,7 @@ func newConnectCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			proxy, err := url.Parse(os.Getenv("HTTPS_PROXY"))
-			if err != nil || proxy.User == nil || paths.RunSocket() == "" {
+			if err != nil || proxy.User == nil || dirs.RunSocket() == "" {
 				return api.Errorf(api.Usage, "this is not inside a run").WithHint("start one with: agentctl run -- COMMAND")
 			}
 			conn, err := net.Dial("tcp", proxy.Host)

@@ -10,7 +10,7 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newDoctorCommand) }
@@ -27,10 +27,10 @@ if something keeps agentctl from working.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if paths.RunSocket() != "" {
+		if dirs.RunSocket() != "" {
 			return client.ErrInsideRun
 		}
-		dirs, err := paths.Find()
+		layout, err := dirs.Find()
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ if something keeps agentctl from working.`,
 		if err != nil {
 			return err
 		}
-		findings, out := doctor.Examine(cmd.Context(), dirs, workspace), cmd.OutOrStdout()
+		findings, out := doctor.Examine(cmd.Context(), layout, workspace), cmd.OutOrStdout()
 		if *asJSON {
 			err = view.JSON(out, findings)
 		} else {

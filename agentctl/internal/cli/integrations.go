@@ -17,7 +17,7 @@ import (
 	"agentctl/broker/client"
 	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -109,10 +109,10 @@ func takeTool(cmd *cobra.Command) {
 
 // openTools opens the named tools, or all of them, and settles any change that was interrupted.
 func openTools(names []string) (tools []*integrate.Integration, err error) {
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return nil, client.ErrInsideRun
 	}
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func openTools(names []string) (tools []*integrate.Integration, err error) {
 		}
 	}
 	for _, name := range names {
-		in, err := integrate.Open(dirs, name, workspace)
+		in, err := integrate.Open(layout, name, workspace)
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +152,7 @@ func policyServers(cmd *cobra.Command) (integrate.Servers, error) {
 	if err != nil {
 		return integrate.Servers{}, err
 	}
-	admin, err := loadPolicy(paths.AdminPolicy)
+	admin, err := loadPolicy(dirs.AdminPolicy)
 	if err != nil {
 		return integrate.Servers{}, err
 	}
@@ -168,7 +168,7 @@ func installedProfile(o *launch.Options) {
 	if o.Profile != "" || name == "" {
 		return
 	}
-	if dirs, err := paths.Find(); err == nil { // the launch reports the error
-		o.Profile = integrate.Profile(dirs, name, o.Workspace)
+	if layout, err := dirs.Find(); err == nil { // the launch reports the error
+		o.Profile = integrate.Profile(layout, name, o.Workspace)
 	}
 }

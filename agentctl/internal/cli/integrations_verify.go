@@ -14,7 +14,7 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/level"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -80,7 +80,7 @@ func newIntegrationsProbeCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var exercise api.Exercise
-			in, err := integrate.Open(paths.Dirs{}, args[0], "") // it reads no settings
+			in, err := integrate.Open(dirs.Layout{}, args[0], "") // it reads no settings
 			if err = errors.Join(err, json.UnmarshalRead(os.Stdin, &exercise)); err == nil {
 				_, err = in.Probe(cmd.Context(), exercise)
 			}

@@ -13,8 +13,8 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/broker/machine"
-	"agentctl/platform/paths"
+	"agentctl/broker/vmlink"
+	"agentctl/platform/dirs"
 	"agentctl/platform/vsock"
 )
 
@@ -137,11 +137,11 @@ func newMachineRemoveCommand() *cobra.Command {
 }
 
 // machineDirs refuses inside a run, where the files would be the sandbox's own.
-func machineDirs() (paths.Dirs, error) {
-	if paths.RunSocket() != "" {
-		return paths.Dirs{}, client.ErrInsideRun
+func machineDirs() (dirs.Layout, error) {
+	if dirs.RunSocket() != "" {
+		return dirs.Layout{}, client.ErrInsideRun
 	}
-	return paths.Find()
+	return dirs.Find()
 }
 
 func newMachineKeyCommand() *cobra.Command {
@@ -151,13 +151,13 @@ func newMachineKeyCommand() *cobra.Command {
 		Example: "  agentctl machine key",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			dirs, err := machineDirs()
+			layout, err := machineDirs()
 			if err != nil {
 				return err
 			}
-			key, err := machine.OwnKey(dirs)
+			key, err := vmlink.OwnKey(layout)
 			if err == nil {
-				fmt.Println(machine.DID(key))
+				fmt.Println(vmlink.DID(key))
 			}
 			return err
 		},
@@ -171,18 +171,18 @@ func newMachineJoinCommand() *cobra.Command {
 		Example: "  agentctl machine join 101000 did:key:z6Mk...",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			link := machine.Link{Host: strings.TrimSpace(args[1]), Dial: vsock.Dial}
+			link := vmlink.Link{Host: strings.TrimSpace(args[1]), Dial: vsock.Dial}
 			if link.Address, err = vsock.ParseAddress(args[0]); err == nil {
-				_, err = machine.ParseDID(link.Host)
+				_, err = vmlink.ParseDID(link.Host)
 			}
 			if err != nil {
 				return api.Errorf(api.Usage, "%w", err).WithHint("on the host, `agentctl machine list` prints the whole command")
 			}
-			dirs, err := machineDirs()
+			layout, err := machineDirs()
 			if err != nil {
 				return err
 			}
-			if link.Key, err = machine.OwnKey(dirs); err != nil {
+			if link.Key, err = vmlink.OwnKey(layout); err != nil {
 				return err
 			}
 			conn, err := link.Agent(cmd.Context())
@@ -190,7 +190,7 @@ func newMachineJoinCommand() *cobra.Command {
 				return err
 			}
 			conn.Close()
-			if err := link.Save(dirs); err != nil {
+			if err := link.Save(layout); err != nil {
 				return err
 			}
 			fmt.Fprintln(os.Stderr, "Joined. `agentctl run` now goes to the host's broker; watch and approve there.")
@@ -206,11 +206,11 @@ func newMachineLeaveCommand() *cobra.Command {
 		Example: "  agentctl machine leave",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			dirs, err := machineDirs()
+			layout, err := machineDirs()
 			if err != nil {
 				return err
 			}
-			if err := machine.Leave(dirs); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := vmlink.Leave(layout); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			fmt.Fprintln(os.Stderr, "This machine's runs now go to a broker of its own.")

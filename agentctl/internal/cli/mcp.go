@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentctl/broker/api"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -34,7 +34,7 @@ elicitation can also show you questions, once you have trusted it with agentctl 
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			// A program of its own, because the MCP SDK would slow the start of every command.
-			program, err := paths.Program("agent-mcp")
+			program, err := dirs.Program("agent-mcp")
 			if err == nil {
 				err = syscall.Exec(program, []string{program}, os.Environ())
 			}

@@ -14,18 +14,18 @@ import (
 
 	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/launch"
-	"agentctl/agentctl/internal/mcp"
-	"agentctl/agentctl/internal/task"
+	"agentctl/agentctl/internal/mcpwrap"
+	"agentctl/agentctl/internal/taskrun"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("mcp", newMCPWrapCommand) }
 
 func newMCPWrapCommand() *cobra.Command {
-	var o mcp.Options
+	var o mcpwrap.Options
 	spec := api.TaskSpec{Service: true}
 	cmd := &cobra.Command{
 		Use:   "wrap [flags] -- SERVER [ARG...]",
@@ -47,7 +47,7 @@ person has approved it.`,
 	flags.StringArrayVar(&spec.Secrets, "secret", nil, "give the server the vault's secret `NAME`")
 	flags.BoolVar(&spec.Direct, "direct", false, "put the secrets themselves in its environment")
 	env := flags.StringArray("env", nil, "with --secret, also pass on the variable `NAME`")
-	pinned := flags.Bool("pinned", false, "the arguments are those of "+task.ExecCommand)
+	pinned := flags.Bool("pinned", false, "the arguments are those of "+taskrun.ExecCommand)
 	_ = flags.MarkHidden("pinned")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -63,16 +63,16 @@ person has approved it.`,
 				return err
 			}
 		}
-		if o.Command = args; *pinned && len(args) > 2 && args[0] == task.ExecCommand {
+		if o.Command = args; *pinned && len(args) > 2 && args[0] == taskrun.ExecCommand {
 			o.Self, o.Command = args, args[2:]
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		// A client that has stopped reading, or a stuck broker, must not make a signal useless.
-		context.AfterFunc(ctx, func() { time.AfterFunc(2*mcp.Grace, func() { os.Exit(int(api.Aborted)) }) })
+		context.AfterFunc(ctx, func() { time.AfterFunc(2*mcpwrap.Grace, func() { os.Exit(int(api.Aborted)) }) })
 		var status int
 		if len(spec.Secrets) == 0 {
-			status, err = mcp.Wrap(ctx, o)
+			status, err = mcpwrap.Wrap(ctx, o)
 		} else {
 			cmd.SetContext(ctx)
 			status, err = wrapTask(cmd, taskOptions(o.Command, o.Dir, o.Workspace, o.Profile, *env), spec)
@@ -100,7 +100,7 @@ func resolvedDir(dir string) (string, error) {
 func taskOptions(command []string, dir, workspace string, profile action.Profile, env []string) launch.Options {
 	if workspace == "" {
 		workspace = launch.Workspace(dir)
-	} else if !paths.Within(workspace, dir) {
+	} else if !dirs.Within(workspace, dir) {
 		dir = workspace
 	}
 	return launch.Options{Command: command, Dir: dir, Workspace: workspace, Profile: profile, Env: env, Start: client.StartBroker}
@@ -115,7 +115,7 @@ func wrapTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec) (int, err
 		return 0, err
 	}
 	defer conn.Close()
-	return mcp.Relay(cmd.Context(), mcp.Downstream{}, os.Stdin, os.Stdout, func(ctx context.Context, stdin, stdout *os.File) (int, error) {
+	return mcpwrap.Relay(cmd.Context(), mcpwrap.Downstream{}, os.Stdin, os.Stdout, func(ctx context.Context, stdin, stdout *os.File) (int, error) {
 		log, stderr, err := os.Pipe() // the client may have given this process a socket or a file
 		if err != nil {
 			return 0, err
@@ -124,13 +124,13 @@ func wrapTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec) (int, err
 		copying.Go(func() { _, _ = io.Copy(os.Stderr, log) })
 		defer log.Close()
 		defer copying.Wait()
-		defer func() { _ = log.SetReadDeadline(time.Now().Add(mcp.Linger)) }()
+		defer func() { _ = log.SetReadDeadline(time.Now().Add(mcpwrap.Linger)) }()
 		defer stderr.Close()
 		for _, f := range []*os.File{stdin, stdout, stderr} {
 			if err := syscall.SetNonblock(int(f.Fd()), false); err != nil {
 				return 0, err
 			}
 		}
-		return task.Execute(ctx, conn, id, stdin, stdout, stderr)
+		return taskrun.Execute(ctx, conn, id, stdin, stdout, stderr)
 	})
 }

@@ -12,9 +12,9 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/broker/files"
 	"agentctl/broker/policy"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -69,10 +69,10 @@ func newPolicyShowCommand() *cobra.Command {
 		}
 		judged := profile.AtLeast(layers.Admin.Profile).AtLeast(layers.User.Profile).AtLeast(layers.Project.Profile)
 		shown := []shownLayer{
-			{"administrator", paths.AdminPolicy, *layers.Admin},
+			{"administrator", dirs.AdminPolicy, *layers.Admin},
 			{"user", file.Path, *layers.User},
 			{"profile", judged.Title(), policy.File{Rules: policy.Builtin(judged)}},
-			{"project", paths.ProjectPolicy(workspace), *layers.Project},
+			{"project", dirs.ProjectPolicy(workspace), *layers.Project},
 		}
 		if *asJSON {
 			return view.JSON(cmd.OutOrStdout(), struct {
@@ -118,15 +118,15 @@ func judgedProfileFlag(cmd *cobra.Command) *action.Profile {
 
 // userPolicy reads the user's policy file. Only a system broker's needs the broker.
 func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return api.PolicyFile{}, client.ErrInsideRun
 	}
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err != nil {
 		return api.PolicyFile{}, err
 	}
-	if !dirs.System {
-		return optionalPolicy(dirs.PolicyFile())
+	if !layout.System {
+		return optionalPolicy(layout.PolicyFile())
 	}
 	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {
@@ -137,7 +137,7 @@ func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
 }
 
 func optionalPolicy(path string) (api.PolicyFile, error) {
-	text, err := files.Settings.Read(path)
+	text, err := userfs.Settings.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err).WithHint("repair or remove the file")
 	}
@@ -174,12 +174,12 @@ func loadPolicy(path string) (*policy.File, error) {
 
 // policyLayers returns the three layers, none of them nil.
 func policyLayers(user api.PolicyFile, workspace string) (l policy.Layers, err error) {
-	if l.Admin, err = loadPolicy(paths.AdminPolicy); err != nil {
+	if l.Admin, err = loadPolicy(dirs.AdminPolicy); err != nil {
 		return l, err
 	}
 	if l.User, err = policy.Parse(user.Path, user.Text); err != nil {
 		return l, err
 	}
-	l.Project, err = loadPolicy(paths.ProjectPolicy(workspace))
+	l.Project, err = loadPolicy(dirs.ProjectPolicy(workspace))
 	return l, err
 }

@@ -12,7 +12,7 @@ import (
 	"agentctl/broker/client"
 	"agentctl/broker/netaddr"
 	"agentctl/broker/policy"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() {
@@ -31,7 +31,7 @@ func newPolicySetCommand() *cobra.Command {
 	}
 	add := cmd.Flags().Bool("add", false, "put the file's rules after your own, which stay as they are")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if paths.RunSocket() != "" {
+		if dirs.RunSocket() != "" {
 			return client.ErrInsideRun
 		}
 		file, err := namedPolicy(args[0])
@@ -88,7 +88,7 @@ and a command that pushes or deploys there is still asked about.`,
 		if err != nil {
 			return err
 		}
-		admin, err := loadPolicy(paths.AdminPolicy)
+		admin, err := loadPolicy(dirs.AdminPolicy)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/launch"
-	"agentctl/agentctl/internal/task"
+	"agentctl/agentctl/internal/taskrun"
 	"agentctl/broker/client"
 )
 
@@ -54,7 +54,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 		for _, adjust := range runAdjustments {
 			adjust(&o)
 		}
-		task.Host(&o)
+		taskrun.Host(&o)
 		if len(*secrets) > 0 || *direct {
 			return runTask(cmd, o, *secrets, *direct)
 		}

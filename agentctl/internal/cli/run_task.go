@@ -10,22 +10,22 @@ import (
 	"golang.org/x/term"
 
 	"agentctl/agentctl/internal/launch"
-	"agentctl/agentctl/internal/task"
+	"agentctl/agentctl/internal/taskrun"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
 	"agentctl/platform/desktop"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newTaskExecCommand) }
 
 func newTaskExecCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: task.ExecCommand, Hidden: true, DisableFlagParsing: true,
+		Use: taskrun.ExecCommand, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return exitStatus{launch.ExitDenied, api.Errorf(api.Denied, "%w", task.Exec(args)).WithHint("nothing was run; request the task again")}
+			return exitStatus{launch.ExitDenied, api.Errorf(api.Denied, "%w", taskrun.Exec(args)).WithHint("nothing was run; request the task again")}
 		},
 	}
 }
@@ -35,12 +35,12 @@ func runTask(cmd *cobra.Command, o launch.Options, secrets []string, direct bool
 	if len(secrets) == 0 {
 		return api.Errorf(api.Usage, "--direct needs a secret to deliver").WithHint("add: --secret NAME")
 	}
-	status, err := requestTask(cmd, o, api.TaskSpec{Secrets: secrets, Direct: direct}, paths.RunSocket() != "")
+	status, err := requestTask(cmd, o, api.TaskSpec{Secrets: secrets, Direct: direct}, dirs.RunSocket() != "")
 	switch {
 	case err == nil:
 	case api.Is(err, api.Denied), api.Is(err, api.Aborted):
 		status = launch.ExitDenied
-	case api.Is(err, task.NoCommand):
+	case api.Is(err, taskrun.NoCommand):
 		status = launch.ExitNotFound
 	default:
 		status = launch.ExitSetup
@@ -55,9 +55,9 @@ func requestTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, inRun 
 	}
 	defer conn.Close()
 	if inRun {
-		return task.ExecuteBeside(cmd.Context(), conn, id)
+		return taskrun.ExecuteBeside(cmd.Context(), conn, id)
 	}
-	return task.ExecuteHere(cmd.Context(), conn, id)
+	return taskrun.ExecuteHere(cmd.Context(), conn, id)
 }
 
 // approvedTask asks to run o's command with spec's secrets. It returns once that
@@ -65,8 +65,8 @@ func requestTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, inRun 
 // the task's streams are those given to task.Execute, and nothing is asked on
 // the terminal.
 func approvedTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, piped bool) (_ *rpc.Conn, id string, err error) {
-	inRun := paths.RunSocket() != ""
-	if flags := task.Flags(o); inRun && len(flags) > 0 {
+	inRun := dirs.RunSocket() != ""
+	if flags := taskrun.Flags(o); inRun && len(flags) > 0 {
 		return nil, "", api.Errorf(api.Usage, "a task that is requested inside a run cannot have %s", flags[0]).
 			WithHint("leave it out: the task gets a sandbox like this run's")
 	}
@@ -89,7 +89,7 @@ func approvedTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, piped
 		}
 	}()
 	o.Serve = nil
-	task.ServeOwn(conn, o, piped)
+	taskrun.ServeOwn(conn, o, piped)
 	client.ServeFiles(conn)
 
 	person := &requester{cmd: cmd}
@@ -99,7 +99,7 @@ func approvedTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, piped
 		}
 		defer person.operator.Close()
 	}
-	if id, err = task.Request(cmd.Context(), conn, spec, person.waiting); err == nil {
+	if id, err = taskrun.Request(cmd.Context(), conn, spec, person.waiting); err == nil {
 		err = person.unlock()
 	}
 	return conn, id, err
@@ -132,7 +132,7 @@ func (r *requester) waiting(w api.Waiting) error {
 	ctx, out := r.cmd.Context(), r.cmd.ErrOrStderr()
 	if r.operator == nil {
 		fmt.Fprintf(out, "agentctl: this task waits %v for a person to run, in another terminal: agentctl approve %s\n", time.Until(w.Until).Round(time.Minute), w.Approval)
-		if paths.RunSocket() == "" { // inside a run, its launcher does this
+		if dirs.RunSocket() == "" { // inside a run, its launcher does this
 			_ = desktop.Notify("agentctl", "A task needs approval: agentctl approve "+w.Approval)
 		}
 		return nil

@@ -18,7 +18,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/scan"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newScanCommand) }
@@ -56,16 +56,16 @@ func newScanCommand() *cobra.Command {
 
 // userScanner completes o with the user's settings and key.
 func userScanner(o scan.Options) (*scan.Scanner, error) {
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err == nil {
-		cfg, err := visibleConfig(context.Background(), dirs)
+		cfg, err := visibleConfig(context.Background(), layout)
 		if err != nil {
 			return nil, err
 		}
 		o.Emails, o.Custom = o.Emails || cfg.Redaction.Emails, cfg.Redaction.Kinds
 	}
 	if err == nil {
-		o.Key, err = scan.LoadKey(dirs.UserState)
+		o.Key, err = scan.LoadKey(layout.UserState)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "agentctl: the tags of these placeholders will differ next time: %s\n", view.Text(err.Error()))

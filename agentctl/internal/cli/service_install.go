@@ -13,7 +13,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/launchd"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/service"
 	"agentctl/systemd"
 )
@@ -29,14 +29,14 @@ func init() {
 // A brokerService is this user's broker as the service manager would run it.
 type brokerService struct {
 	service.Service
-	dirs paths.Dirs
+	dirs dirs.Layout
 }
 
 func findService() (s brokerService, err error) {
-	if paths.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return s, client.ErrInsideRun
 	}
-	if s.dirs, err = paths.Find(); err != nil {
+	if s.dirs, err = dirs.Find(); err != nil {
 		return s, err
 	}
 	s.Service = service.Service{Name: "agent-broker", Env: map[string]string{}, Unit: systemd.UserUnit, Plist: launchd.Agent, LogDir: s.dirs.UserState}
@@ -44,11 +44,11 @@ func findService() (s brokerService, err error) {
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		s.Env[name] = os.Getenv(name)
 	}
-	if s.Env[paths.HomeVariable] = ""; os.Getenv(paths.HomeVariable) != "" {
+	if s.Env[dirs.HomeVariable] = ""; os.Getenv(dirs.HomeVariable) != "" {
 		s.Name += fmt.Sprintf("-%.4x", sha256.Sum256([]byte(s.dirs.State)))
-		s.Env[paths.HomeVariable] = s.dirs.State
+		s.Env[dirs.HomeVariable] = s.dirs.State
 	}
-	s.Program, err = paths.Program("agent-broker")
+	s.Program, err = dirs.Program("agent-broker")
 	return s, err
 }
 

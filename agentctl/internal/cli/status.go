@@ -12,8 +12,8 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/broker/machine"
-	"agentctl/platform/paths"
+	"agentctl/broker/vmlink"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newStatusCommand) }
@@ -60,12 +60,12 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 	if runtime.GOOS == "darwin" {
 		report.Warnings = append(report.Warnings, "agentctl has never been run on macOS by its authors: its promises are unverified here")
 	}
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err != nil {
 		return report, api.Errorf(api.Unavailable, "%w", err)
 	}
-	report.Warnings = append(report.Warnings, ignoredFiles(dirs)...)
-	if link, err := machine.Joined(dirs); err != nil {
+	report.Warnings = append(report.Warnings, ignoredFiles(layout)...)
+	if link, err := vmlink.Joined(layout); err != nil {
 		report.Warnings = append(report.Warnings, err.Error())
 	} else if link != nil {
 		report.Host = fmt.Sprint(link.Address)
@@ -102,12 +102,12 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 
 // ignoredFiles warns an enrolled user who has since edited the files of their
 // per-user broker.
-func ignoredFiles(dirs paths.Dirs) (warnings []string) {
-	enrolment, err := paths.Enrolled(dirs.UID)
-	if !dirs.System || err != nil {
+func ignoredFiles(layout dirs.Layout) (warnings []string) {
+	enrolment, err := dirs.Enrolled(layout.UID)
+	if !layout.System || err != nil {
 		return nil
 	}
-	own, _ := paths.PerUser()
+	own, _ := dirs.PerUser()
 	for _, file := range [][2]string{{"policy", own.PolicyFile()}, {"config", own.ConfigFile()}} {
 		if info, err := os.Stat(file[1]); err == nil && info.ModTime().After(enrolment.Time) {
 			warnings = append(warnings, fmt.Sprintf("a system broker does not read %[2]s: apply a change with `agentctl %[1]s set %[2]s`", file[0], file[1]))

@@ -15,7 +15,7 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func init() { register("", newWatchCommand) }
@@ -35,7 +35,7 @@ it prints each record, and you answer with approve and deny.`,
 	while := cmd.Flags().Duration("for", 15*time.Minute, "the `DURATION` that the w key approves for")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
-		case paths.RunSocket() != "":
+		case dirs.RunSocket() != "":
 			return client.ErrInsideRun
 		case *while <= 0:
 			return api.Errorf(api.Usage, "--for needs a duration above zero")

@@ -6,8 +6,8 @@ import (
 	"runtime"
 
 	"agentctl/broker/api"
+	"agentctl/platform/dirs"
 	"agentctl/platform/keystore"
-	"agentctl/platform/paths"
 )
 
 func (e *examination) status() []Finding {
@@ -30,7 +30,7 @@ func (e *examination) status() []Finding {
 	for _, problem := range status.Problems {
 		findings = append(findings, found("settings", Fail, "%s", problem).fix("correct that line; no run starts until then"))
 	}
-	hook, err := paths.Program("agent-hook")
+	hook, err := dirs.Program("agent-hook")
 	if err == nil {
 		_, err = os.Stat(hook)
 	}

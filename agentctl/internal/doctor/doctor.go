@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"agentctl/broker/client"
-	"agentctl/broker/machine"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/broker/vmlink"
+	"agentctl/platform/dirs"
 )
 
 // A Status says how much a finding matters.
@@ -55,7 +55,7 @@ func failed(check string, err error, otherwise string) Finding {
 // An examination is what the checks share. Its broker is nil if none would start.
 type examination struct {
 	ctx       context.Context
-	dirs      paths.Dirs
+	dirs      dirs.Layout
 	workspace string
 	broker    *rpc.Conn
 	// joined is set in a VM whose broker is its host's, which has the vault and the network.
@@ -63,12 +63,12 @@ type examination struct {
 }
 
 // Examine runs every check. It starts the broker, and one run that does nothing.
-func Examine(ctx context.Context, dirs paths.Dirs, workspace string) []Finding {
-	e := &examination{ctx: ctx, dirs: dirs, workspace: workspace}
+func Examine(ctx context.Context, layout dirs.Layout, workspace string) []Finding {
+	e := &examination{ctx: ctx, dirs: layout, workspace: workspace}
 	checks := []func() []Finding{e.parentProxy, e.harnesses, e.waysToRoot}
 	if err := e.connect(); err != nil {
-		log := dirs.LogFile()
-		if dirs.System {
+		log := layout.LogFile()
+		if layout.System {
 			log = fmt.Sprintf("sudo journalctl -u agent-broker@%d", os.Geteuid())
 		}
 		checks = slices.Insert(checks, 0, func() []Finding { return []Finding{failed("broker", err, "read its log: "+log)} })
@@ -88,7 +88,7 @@ func Examine(ctx context.Context, dirs paths.Dirs, workspace string) []Finding {
 }
 
 func (e *examination) connect() error {
-	link, err := machine.Joined(e.dirs)
+	link, err := vmlink.Joined(e.dirs)
 	switch e.joined = link != nil; {
 	case err != nil:
 	case e.joined:

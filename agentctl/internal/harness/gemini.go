@@ -12,7 +12,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"agentctl/broker/api"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 var gemini = Harness{
@@ -70,7 +70,7 @@ func wireGemini(l *Launch, program int, hook string) error {
 
 	// Gemini CLI can be set to keep variables with TOKEN in their names from hooks.
 	handler := commandHook{Type: "command", Command: hook, Timeout: api.HookTimeout.Milliseconds(), Env: map[string]string{}}
-	for _, name := range []string{paths.SocketVariable, paths.TokenVariable, paths.RunVariable} {
+	for _, name := range []string{dirs.SocketVariable, dirs.TokenVariable, dirs.RunVariable} {
 		handler.Env[name] = l.getenv(name)
 	}
 	hooks := object{}

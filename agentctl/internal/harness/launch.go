@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A Launch is a command that is about to start under a run.
@@ -27,7 +27,7 @@ type Launch struct {
 // change them, or set one that the launcher left unset.
 var routing = []string{
 	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
-	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", paths.SocketVariable, paths.TokenVariable, paths.RunVariable,
+	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", dirs.SocketVariable, dirs.TokenVariable, dirs.RunVariable,
 }
 
 // Wire changes l.Command and l.Env so that the harness calls the hook, and so

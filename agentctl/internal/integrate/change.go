@@ -13,7 +13,7 @@ import (
 
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/api"
-	"agentctl/broker/files"
+	"agentctl/broker/userfs"
 	"agentctl/platform/durable"
 )
 
@@ -108,7 +108,7 @@ func (c *Change) prune() {
 
 // change returns the plan's working copy of a file.
 func (p *Plan) change(path string) (*Change, error) {
-	resolved, err := files.Local.Resolve(path)
+	resolved, err := userfs.Local.Resolve(path)
 	if err != nil {
 		return nil, err
 	}

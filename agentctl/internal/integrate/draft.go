@@ -7,7 +7,7 @@ import (
 
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/action"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A draft is a receipt in the making: what an install should hold, before any file is edited.
@@ -43,7 +43,7 @@ func (p *Plan) draft(r, old *receipt, servers Servers, wrap func(server) bool) *
 // passVariables lets a wrapper find this user's broker, if variables have moved it
 // and the tool would keep them from a server.
 func (d *draft) passVariables(s server) {
-	for _, name := range []string{paths.HomeVariable, "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+	for _, name := range []string{dirs.HomeVariable, "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
 		if d.serverVariables != "" && os.Getenv(name) != "" {
 			d.file(s.file).put(entry{Op: opAdd, Path: s.path.Join(d.serverVariables), Value: settings.Encode(name), OfServer: true})
 		}

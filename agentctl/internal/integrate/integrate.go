@@ -19,7 +19,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/helper/managed"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // versionTimeout bounds `TOOL --version`.
@@ -30,7 +30,7 @@ type Integration struct {
 	*harness.Harness
 	tool
 
-	dirs            paths.Dirs
+	dirs            dirs.Layout
 	home, workspace string
 	// programs is the directory of agentctl, agent-hook and agent-helper.
 	programs string
@@ -40,7 +40,7 @@ type Integration struct {
 }
 
 // Open returns the named tool's integration.
-func Open(dirs paths.Dirs, name, workspace string) (*Integration, error) {
+func Open(layout dirs.Layout, name, workspace string) (*Integration, error) {
 	h := harness.Named(name)
 	if h == nil {
 		h = harness.Detect([]string{name})
@@ -52,18 +52,18 @@ func Open(dirs paths.Dirs, name, workspace string) (*Integration, error) {
 	if err != nil {
 		return nil, err
 	}
-	self, err := paths.Program("agentctl")
+	self, err := dirs.Program("agentctl")
 	if err != nil {
 		return nil, err
 	}
-	in := &Integration{Harness: h, tool: toolNamed(h.Name), dirs: dirs, home: home, workspace: workspace, programs: filepath.Dir(self), tree: managed.System}
+	in := &Integration{Harness: h, tool: toolNamed(h.Name), dirs: layout, home: home, workspace: workspace, programs: filepath.Dir(self), tree: managed.System}
 	in.helper = in.sudo
 	return in, nil
 }
 
 // Profile is the profile that the named tool was installed with, if it was.
-func Profile(dirs paths.Dirs, name, workspace string) action.Profile {
-	if in, err := Open(dirs, name, workspace); err == nil {
+func Profile(layout dirs.Layout, name, workspace string) action.Profile {
+	if in, err := Open(layout, name, workspace); err == nil {
 		if receipts, err := in.receipts(Anywhere); err == nil && len(receipts) > 0 {
 			return receipts[0].Profile
 		}

@@ -12,7 +12,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
 	"agentctl/helper/managed"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // A scene is a scratch root with a user's home, a tool and our programs. The
@@ -35,7 +35,7 @@ func newScene(t *testing.T, tool string) *scene {
 	}
 	t.Setenv("HOME", root+"/home")
 	t.Setenv("PATH", root+"/bin")
-	s.Integration, err = Open(paths.Under(root+"/state"), tool, root+"/home/project")
+	s.Integration, err = Open(dirs.Under(root+"/state"), tool, root+"/home/project")
 	s.must(err, os.MkdirAll(s.workspace, 0o755))
 	s.programs, s.tree, s.helper = root+"/bin", managed.Tree{Root: root, Owner: uint32(os.Geteuid())}, s.sudo
 	s.setVersion("99.0.0")

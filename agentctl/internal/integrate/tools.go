@@ -13,7 +13,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/level"
-	"agentctl/platform/places"
+	"agentctl/platform/sensitive"
 )
 
 // A tool is what is particular to one harness's settings.
@@ -105,8 +105,8 @@ func claudeDenials(profile action.Profile) []string {
 		"Read(~/.ssh/**)", "Read(~/.gnupg/**)", "Read(~/.aws/**)", "Read(~/.config/gcloud/**)", "Read(~/.kube/**)",
 		"Read(~/.netrc)", "Read(~/.git-credentials)", "Read(~/.config/gh/hosts.yml)",
 	}
-	for place := range places.All() {
-		if place.Class == places.Own && place.Root == places.Home {
+	for place := range sensitive.All() {
+		if place.Class == sensitive.Own && place.Root == sensitive.Home {
 			rules = append(rules, "Read(~/"+place.Path+"/**)", "Edit(~/"+place.Path+"/**)")
 		}
 	}

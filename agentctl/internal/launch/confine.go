@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"agentctl/broker/api"
-	"agentctl/platform/paths"
-	"agentctl/platform/places"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
+	"agentctl/platform/sensitive"
 )
 
 // findWritable lists what the command may change, apart from caches and its
@@ -81,17 +81,17 @@ func (l *launch) ownPaths() []string {
 	return []string{l.dirs.Config, l.dirs.State, l.dirs.Run, l.dirs.Cache, l.dirs.UserState}
 }
 
-func (l *launch) ownDirectories() (dirs []string) {
+func (l *launch) ownDirectories() (found []string) {
 	var r resolver
 	for _, dir := range l.ownPaths() {
-		dirs = append(dirs, r.resolve(dir))
+		found = append(found, r.resolve(dir))
 	}
-	return dirs
+	return found
 }
 
 // programs are agentctl's own, which will run outside the sandbox again.
 func programs() (files []string) {
-	if self, err := paths.Program("agentctl"); err == nil {
+	if self, err := dirs.Program("agentctl"); err == nil {
 		for _, name := range []string{"agentctl", "agent-broker", "agent-hook", "agent-helper", "agent-mcp", "agent-sensor"} {
 			files = append(files, filepath.Join(filepath.Dir(self), name))
 		}
@@ -104,23 +104,23 @@ func (l *launch) protectPlaces(r *resolver) {
 	p := l.policy
 	homes := unique([]string{l.home, resolve(cmp.Or(accountHome(), l.home))})
 	projects := slices.Clone(l.Write)
-	for dir := l.Dir; paths.Within(l.Workspace, dir) && dir != l.Workspace; dir = filepath.Dir(dir) {
+	for dir := l.Dir; dirs.Within(l.Workspace, dir) && dir != l.Workspace; dir = filepath.Dir(dir) {
 		projects = append(projects, dir)
 	}
 	projects = append(projects, l.Workspace)
 
-	for place := range places.All() {
+	for place := range sensitive.All() {
 		var at []string
 		switch place.Root {
-		case places.Machine:
+		case sensitive.Machine:
 			at = []string{"/" + place.Path}
-		case places.Home:
+		case sensitive.Home:
 			at = l.moved(place.Path)
 			for _, home := range homes {
 				at = append(at, filepath.Join(home, place.Path))
 			}
-		case places.Project:
-			if place.Class == places.Hook {
+		case sensitive.Project:
+			if place.Class == sensitive.Hook {
 				continue // git says where its hooks are
 			}
 			for _, dir := range projects {
@@ -129,8 +129,8 @@ func (l *launch) protectPlaces(r *resolver) {
 		}
 		for _, path := range at {
 			switch {
-			case place.Class == places.HarnessLogin && l.isHarnessState(place.Path):
-			case place.Class == places.Credential, place.Class == places.HarnessLogin, place.Class == places.Own && place.Root == places.Home:
+			case place.Class == sensitive.HarnessLogin && l.isHarnessState(place.Path):
+			case place.Class == sensitive.Credential, place.Class == sensitive.HarnessLogin, place.Class == sensitive.Own && place.Root == sensitive.Home:
 				p.Hidden = append(p.Hidden, r.resolve(path))
 			default:
 				p.ReadOnly = append(p.ReadOnly, r.resolve(path))
@@ -146,7 +146,7 @@ func (l *launch) protectPlaces(r *resolver) {
 	}
 	// The user's shell will find whatever is put on its PATH in the home.
 	for _, dir := range filepath.SplitList(l.env["PATH"]) {
-		if filepath.IsAbs(dir) && withinAny(l.writable, l.home) && paths.Within(l.home, dir) && dir != l.home {
+		if filepath.IsAbs(dir) && withinAny(l.writable, l.home) && dirs.Within(l.home, dir) && dir != l.home {
 			p.ReadOnly = append(p.ReadOnly, r.resolve(dir))
 		}
 	}
@@ -154,7 +154,7 @@ func (l *launch) protectPlaces(r *resolver) {
 		keys := r.resolve(filepath.Join(home, ".ssh"))
 		entries, _ := os.ReadDir(keys)
 		for _, entry := range entries {
-			if entry.Type().IsRegular() && places.Public(home, filepath.Join(home, ".ssh", entry.Name())) && !slices.Contains(l.Write, keys) {
+			if entry.Type().IsRegular() && sensitive.Public(home, filepath.Join(home, ".ssh", entry.Name())) && !slices.Contains(l.Write, keys) {
 				p.Readable = append(p.Readable, filepath.Join(keys, entry.Name()))
 			}
 		}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
 
@@ -28,7 +28,7 @@ var systemRoots = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 }
 
-func (l *launch) agentSocket() string { return paths.SandboxSocket }
+func (l *launch) agentSocket() string { return dirs.SandboxSocket }
 
 func (l *launch) privateTemp() string { return "/tmp" }
 

@@ -9,7 +9,7 @@ import (
 	"agentctl/agentctl/internal/harness"
 	"agentctl/broker/api"
 	"agentctl/broker/scan"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // An environment holds variables by name.
@@ -89,7 +89,7 @@ func (l *launch) sortCredentials() (given []string, err error) {
 		return nil, err
 	}
 	for name, value := range l.env {
-		if kept[name] || name == paths.TokenVariable || name == gatewayVariable || slices.Contains(proxyVariables, name) {
+		if kept[name] || name == dirs.TokenVariable || name == gatewayVariable || slices.Contains(proxyVariables, name) {
 			continue
 		}
 		if _, found := scanner.Redact(value); len(found) > 0 || namedAsSecret(name, value) {

@@ -16,8 +16,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 const (
@@ -61,7 +61,7 @@ func (l *launch) extraRoots() (roots []byte) {
 		if file == "" || slices.Contains(systemRoots, file) {
 			continue
 		}
-		rest, _ := files.Local.Read(resolve(file)) // its own tool will complain of a missing one
+		rest, _ := userfs.Local.Read(resolve(file)) // its own tool will complain of a missing one
 		for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
 			if block.Type == "CERTIFICATE" { // the file may hold a key as well
 				roots = append(roots, pem.EncodeToMemory(block)...)
@@ -111,15 +111,15 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(l.scratch.dir)) // without a parent run's
 	env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
 	env[gatewayVariable] = "http://" + info.Gateway + "/" + info.Capability
-	env[paths.TokenVariable], env[paths.RunVariable] = info.Token, info.ID
-	env[paths.SocketVariable] = cmp.Or(paths.RunSocket(), l.dirs.AgentSocket())
+	env[dirs.TokenVariable], env[dirs.RunVariable] = info.Token, info.ID
+	env[dirs.SocketVariable] = cmp.Or(dirs.RunSocket(), l.dirs.AgentSocket())
 	if resolve(env["PWD"]) != l.Dir || l.policy != nil {
 		env["PWD"] = l.Dir
 	}
 	failures = append(failures, l.routeGit(info))
 
 	if l.policy != nil {
-		env[paths.SocketVariable] = l.agentSocket()
+		env[dirs.SocketVariable] = l.agentSocket()
 		env["TMPDIR"] = l.privateTemp()
 		if agent := env["SSH_AUTH_SOCK"]; agent != "" && slices.Contains(l.policy.Sockets, resolve(agent)) {
 			env["SSH_AUTH_SOCK"] = resolve(agent)

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
 
@@ -60,7 +60,7 @@ func isRepository(dir string) bool {
 
 // pointer reads a file that holds one path, after prefix.
 func pointer(file, prefix string) string {
-	data, _ := files.Local.Read(file)
+	data, _ := userfs.Local.Read(file)
 	path, ok := strings.CutPrefix(strings.TrimSpace(string(data)), prefix)
 	switch {
 	case !ok || path == "":
@@ -85,7 +85,7 @@ func findRepository(workspace string) repository {
 		return repository{dir: dir, common: common} // a linked worktree
 	}
 	parent, _, isSubmodule := strings.Cut(dir, "/.git/modules/")
-	if isSubmodule && paths.Within(parent, workspace) && exists(dir+"/HEAD") || paths.Within(workspace, dir) {
+	if isSubmodule && dirs.Within(parent, workspace) && exists(dir+"/HEAD") || dirs.Within(workspace, dir) {
 		return repository{dir: dir, common: dir}
 	}
 	return repository{}
@@ -150,7 +150,7 @@ func (l *launch) protectRepository(r *resolver) {
 		worktrees, _ := os.ReadDir(dir + "/worktrees")
 		for _, entry := range worktrees {
 			// One that lies in the workspace is the run's to remove.
-			if own := dir + "/worktrees/" + entry.Name(); own == l.repo.dir || !paths.Within(l.Workspace, pointer(own+"/gitdir", "")) {
+			if own := dir + "/worktrees/" + entry.Name(); own == l.repo.dir || !dirs.Within(l.Workspace, pointer(own+"/gitdir", "")) {
 				readOnly = append(readOnly, own+"/commondir", own+"/gitdir")
 				configs = append(configs, own+"/config.worktree")
 			}

@@ -18,10 +18,10 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
-	"agentctl/broker/machine"
 	"agentctl/broker/rpc"
+	"agentctl/broker/vmlink"
 	"agentctl/platform/desktop"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
 
@@ -82,7 +82,7 @@ type launch struct {
 	Options
 	env     environment
 	home    string
-	dirs    paths.Dirs
+	dirs    dirs.Layout
 	harness *harness.Harness
 	// wired is set when Command is the harness's own command line.
 	wired bool
@@ -132,7 +132,7 @@ func (l *launch) run(ctx context.Context) (result Result, err error) {
 	control := newJobControl(l)
 	l.afterwards(control.release) // last of all, or one Ctrl-C too many would cut the others short
 	// The connection outlives ctx, so that the run can still be finished.
-	conn, err := machine.Agent(context.WithoutCancel(ctx), l.Start)
+	conn, err := vmlink.Agent(context.WithoutCancel(ctx), l.Start)
 	if err != nil {
 		return result, err
 	}
@@ -195,7 +195,7 @@ func (l *launch) orient() (err error) {
 	if l.Streams != nil {
 		l.notes.out = l.Streams[2]
 	}
-	if l.dirs, err = paths.Find(); err != nil {
+	if l.dirs, err = dirs.Find(); err != nil {
 		return err
 	}
 	if l.Dir, err = existing(cmp.Or(l.Dir, ".")); err != nil {
@@ -205,8 +205,8 @@ func (l *launch) orient() (err error) {
 		return fmt.Errorf("the workspace: %w", err)
 	}
 	l.home = resolve(cmp.Or(l.env["HOME"], accountHome(), "/nonexistent"))
-	l.inRun = paths.RunSocket() != ""
-	_, err = os.Stat(paths.SandboxSocket)
+	l.inRun = dirs.RunSocket() != ""
+	_, err = os.Stat(dirs.SandboxSocket)
 	l.inSandbox = err == nil
 
 	if l.Self == nil {
@@ -308,7 +308,7 @@ func (l *launch) command(info *api.RunInfo) (sandbox.Command, error) {
 	}
 	wiring := harness.Launch{Command: l.Command, Env: env, Dir: l.scratch.given(), Scratch: l.scratch.work()}
 	if l.wired {
-		if wiring.Hook, err = paths.Program("agent-hook"); err == nil {
+		if wiring.Hook, err = dirs.Program("agent-hook"); err == nil {
 			err = l.harness.Wire(&wiring)
 		}
 	}

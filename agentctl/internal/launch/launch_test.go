@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func TestNamesThatMarkACredential(t *testing.T) {

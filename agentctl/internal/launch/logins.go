@@ -10,7 +10,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"agentctl/broker/files"
+	"agentctl/broker/userfs"
 )
 
 // npmLogin starts the variables that hold a registry's stand-in. A shell would
@@ -20,7 +20,7 @@ const npmLogin = "npm_config_//"
 // npmSettings returns the user's own settings without their credentials, since
 // their file is hidden, and moves the run's stand-ins there from the environment.
 func (l *launch) npmSettings() string {
-	own, _ := files.Local.Read(resolve(cmp.Or(l.env["npm_config_userconfig"], l.env["NPM_CONFIG_USERCONFIG"], filepath.Join(l.home, ".npmrc"))))
+	own, _ := userfs.Local.Read(resolve(cmp.Or(l.env["npm_config_userconfig"], l.env["NPM_CONFIG_USERCONFIG"], filepath.Join(l.home, ".npmrc"))))
 	settings := withoutNPMLogins(string(own))
 	for _, name := range slices.Sorted(maps.Keys(l.env)) {
 		if strings.HasPrefix(name, npmLogin) {

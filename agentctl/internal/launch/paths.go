@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // existing returns the absolute, link-free path of something that exists.
@@ -65,8 +65,8 @@ func (r *resolver) resolve(path string) string {
 	return r.known[path]
 }
 
-func withinAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return paths.Within(dir, path) })
+func withinAny(found []string, path string) bool {
+	return slices.ContainsFunc(found, func(dir string) bool { return dirs.Within(dir, path) })
 }
 
 // accountHome is where ssh looks, whatever $HOME says.

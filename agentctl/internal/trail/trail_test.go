@@ -12,9 +12,9 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
-	"agentctl/platform/paths"
-	"agentctl/tests/chain"
-	_ "agentctl/tests/seeded"
+	"agentctl/platform/dirs"
+	"agentctl/tests/support/chain"
+	_ "agentctl/tests/support/seeded"
 )
 
 func hostile() *audit.Record {
@@ -109,7 +109,7 @@ func TestTimelineStaysReadableWhenTheClockJumps(t *testing.T) {
 }
 
 func TestSelectionAgreesWithAPlainFilter(t *testing.T) {
-	dirs := paths.Under(t.TempDir())
+	layout := dirs.Under(t.TempDir())
 	record := func(i int) audit.Record {
 		if i%40 == 0 {
 			return *hostile()
@@ -117,10 +117,10 @@ func TestSelectionAgreesWithAPlainFilter(t *testing.T) {
 		return chain.Workday(i)
 	}
 	const records = 120
-	if _, err := chain.Write(dirs, records, 50, record); err != nil {
+	if _, err := chain.Write(layout, records, 50, record); err != nil {
 		t.Fatal(err)
 	}
-	c, _ := audit.Open(audit.Dir{Dirs: dirs})
+	c, _ := audit.Open(audit.Dir{Layout: layout})
 	rapid.Check(t, func(t *rapid.T) {
 		like := record(rapid.IntRange(0, records-1).Draw(t, "like"))
 		f := rapid.SampledFrom([]Filter{

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func TestTextShowsWhatWouldOtherwiseActOrHide(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 func init() { features = append(features, wireAudit) }
 
 func wireAudit(b *core.Broker, srv *server.Server) error {
-	dir := audit.Dir{Dirs: b.Dirs}
+	dir := audit.Dir{Layout: b.Dirs}
 	server.Handle(srv, api.AuditIndex, func(*server.Peer, api.None) (api.ChainIndex, error) {
 		index, err := dir.Index()
 		result := api.ChainIndex{Key: index.Key, Head: index.Head}

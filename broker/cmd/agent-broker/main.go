@@ -15,7 +15,7 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/peer"
 	"agentctl/systemd"
 )
@@ -63,35 +63,35 @@ func main() {
 }
 
 func servePerUser(ready func()) error {
-	dirs, err := paths.Find()
+	layout, err := dirs.Find()
 	if err != nil {
 		return err
 	}
-	if dirs.System { // a per-user service that was installed before the enrolment
+	if layout.System { // a per-user service that was installed before the enrolment
 		fmt.Fprintln(os.Stderr, "agent-broker: this user is enrolled, so the system broker serves them")
 		return nil
 	}
-	return serve(dirs, new(sockets), ready, func() bool {
-		now, _ := paths.Find()
+	return serve(layout, new(sockets), ready, func() bool {
+		now, _ := dirs.Find()
 		return now.System
 	})
 }
 
 // serve returns when the broker has stopped. Once superseded holds, it stops as
 // soon as it has no run.
-func serve(dirs paths.Dirs, s *sockets, ready func(), superseded func() bool) (err error) {
-	if err := claim(dirs); err != nil {
+func serve(layout dirs.Layout, s *sockets, ready func(), superseded func() bool) (err error) {
+	if err := claim(layout); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	broker, err := core.Open(ctx, dirs, paths.AdminPolicy)
+	broker, err := core.Open(ctx, layout, dirs.AdminPolicy)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, broker.Close()) }()
-	if dirs.System {
-		broker.User = dirs.UID
+	if layout.System {
+		broker.User = layout.UID
 	}
 
 	srv := server.New(broker)
@@ -100,7 +100,7 @@ func serve(dirs paths.Dirs, s *sockets, ready func(), superseded func() bool) (e
 			return err
 		}
 	}
-	if err := s.listen(dirs); err != nil {
+	if err := s.listen(layout); err != nil {
 		return err
 	}
 	go srv.Serve(s.agent, server.Agent, nil)

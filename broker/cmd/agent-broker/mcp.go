@@ -1,8 +1,8 @@
 package main
 
 import (
-	"agentctl/broker/internal/enrolment"
+	"agentctl/broker/internal/delegate"
 	"agentctl/broker/internal/relays"
 )
 
-func init() { features = append(features, relays.Wire, enrolment.Wire) }
+func init() { features = append(features, relays.Wire, delegate.Wire) }

@@ -12,19 +12,19 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 var errRunning = api.Errorf(api.Failed, "another broker is already serving this user")
 
 // claim makes this process the only broker of dirs, until it exits.
-func claim(dirs paths.Dirs) error {
-	for _, dir := range []string{dirs.Config, dirs.State, dirs.Run} {
+func claim(layout dirs.Layout) error {
+	for _, dir := range []string{layout.Config, layout.State, layout.Run} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 	}
-	return lock(dirs.State)
+	return lock(layout.State)
 }
 
 func lock(state string) error {

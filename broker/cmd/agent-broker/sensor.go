@@ -6,14 +6,14 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/internal/core"
-	"agentctl/broker/internal/sensor"
+	"agentctl/broker/internal/sensorlink"
 	"agentctl/broker/internal/server"
 )
 
 func init() { features = append(features, wireSensor) }
 
 func wireSensor(b *core.Broker, srv *server.Server) error {
-	link := sensor.NewLink(b, api.SensorSocket, func() (int, error) {
+	link := sensorlink.NewLink(b, api.SensorSocket, func() (int, error) {
 		account, err := user.Lookup(api.SensorAccount)
 		if err != nil {
 			return 0, err

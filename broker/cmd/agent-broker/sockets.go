@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/platform/peer"
 )
 
@@ -19,19 +19,19 @@ import (
 type sockets struct{ agent, operator *net.UnixListener }
 
 // listen makes the sockets, unless systemd has.
-func (s *sockets) listen(dirs paths.Dirs) (err error) {
+func (s *sockets) listen(layout dirs.Layout) (err error) {
 	if s.agent != nil {
 		return nil
 	}
-	if s.operator, err = peer.Listen(dirs.OperatorSocket()); err == nil {
-		s.agent, err = peer.Listen(dirs.AgentSocket())
+	if s.operator, err = peer.Listen(layout.OperatorSocket()); err == nil {
+		s.agent, err = peer.Listen(layout.AgentSocket())
 	}
-	if err != nil || !dirs.System {
+	if err != nil || !layout.System {
 		return err
 	}
 	// They cannot be given to the user. Their directory keeps others out, and so
 	// does the server.
-	return errors.Join(os.Chmod(dirs.AgentSocket(), 0o666), os.Chmod(dirs.OperatorSocket(), 0o666))
+	return errors.Join(os.Chmod(layout.AgentSocket(), 0o666), os.Chmod(layout.OperatorSocket(), 0o666))
 }
 
 // acceptUntil leaves later connections waiting in the kernel. The zero time undoes it.

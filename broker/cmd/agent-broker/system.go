@@ -7,30 +7,30 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 	"agentctl/systemd"
 )
 
 // serveSystem serves an enrolled user from a service account. An upgrade, which
 // replaces the program, supersedes it.
 func serveSystem(uid int) error {
-	dirs := paths.OfSystem(uid)
+	layout := dirs.OfSystem(uid)
 	passed, err := systemd.Listeners()
 	if err != nil {
 		return err
 	}
-	s := &sockets{agent: passed[dirs.AgentSocket()], operator: passed[dirs.OperatorSocket()]}
+	s := &sockets{agent: passed[layout.AgentSocket()], operator: passed[layout.OperatorSocket()]}
 	activated := s.agent != nil && s.operator != nil
 	if len(passed) > 0 && !activated {
-		return fmt.Errorf("systemd did not pass both %s and %s", dirs.AgentSocket(), dirs.OperatorSocket())
+		return fmt.Errorf("systemd did not pass both %s and %s", layout.AgentSocket(), layout.OperatorSocket())
 	}
 	started := false
 	upgraded, err := watchProgram()
 	if err == nil {
-		err = prepareSystem(dirs)
+		err = prepareSystem(layout)
 	}
 	if err == nil {
-		err = serve(dirs, s, func() { started = true }, upgraded)
+		err = serve(layout, s, func() { started = true }, upgraded)
 	}
 	if err != nil && activated && !started {
 		s.refuse(api.Errorf(api.Unavailable, "the system broker cannot start: %s", rpc.AsError(err).Message).WithHint("tell an administrator"))
@@ -38,19 +38,19 @@ func serveSystem(uid int) error {
 	return err
 }
 
-func prepareSystem(dirs paths.Dirs) error {
-	switch account, err := paths.BrokerUID(dirs.UID); {
+func prepareSystem(layout dirs.Layout) error {
+	switch account, err := dirs.BrokerUID(layout.UID); {
 	case err != nil:
-		return fmt.Errorf("uid %d is not enrolled: %w", dirs.UID, err)
-	case account != os.Geteuid() || account == dirs.UID:
-		return fmt.Errorf("%s belongs to uid %d: it must be this broker's own account, and not its user's", dirs.State, account)
+		return fmt.Errorf("uid %d is not enrolled: %w", layout.UID, err)
+	case account != os.Geteuid() || account == layout.UID:
+		return fmt.Errorf("%s belongs to uid %d: it must be this broker's own account, and not its user's", layout.State, account)
 	}
 	// The heartbeat is the one file that the user reads, whatever the umask.
-	heartbeat, err := os.OpenFile(api.HeartbeatFile(dirs), os.O_WRONLY|os.O_CREATE, 0o644)
+	heartbeat, err := os.OpenFile(api.HeartbeatFile(layout), os.O_WRONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	return errors.Join(heartbeat.Chmod(0o644), heartbeat.Close(), os.MkdirAll(dirs.Awake(), 0o700))
+	return errors.Join(heartbeat.Chmod(0o644), heartbeat.Close(), os.MkdirAll(layout.Awake(), 0o700))
 }
 
 // watchProgram returns a function that says whether another file has taken the

@@ -18,9 +18,9 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"agentctl/broker/api"
-	"agentctl/broker/internal/sensor/service"
+	"agentctl/broker/internal/sensord"
+	"agentctl/platform/dirs"
 	"agentctl/platform/ebpf"
-	"agentctl/platform/paths"
 	"agentctl/platform/peer"
 )
 
@@ -47,7 +47,7 @@ func run() error {
 		return err
 	}
 	// A sensor that cannot load still serves, so that brokers can say why it is Absent.
-	s, status := &service.Service{BrokerOf: paths.BrokerUID}, "observing"
+	s, status := &sensord.Service{BrokerOf: dirs.BrokerUID}, "observing"
 	if probes, err := ebpf.Load(api.HarnessCommands); errors.As(err, &s.Absent) {
 		status = "Absent: " + s.Absent.Cause
 		slog.Warn(status, "hint", s.Absent.Fix)

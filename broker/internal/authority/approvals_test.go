@@ -17,7 +17,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func recorded(api.Approval) error { return nil }

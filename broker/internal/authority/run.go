@@ -14,9 +14,9 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/broker/files"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan"
+	"agentctl/broker/userfs"
 )
 
 // maxNotices bounds what one run can make its user read.
@@ -49,7 +49,7 @@ type Run struct {
 	Gateway string
 
 	Secrets *scan.Session
-	Files   files.FS
+	Files   userfs.FS
 	Tally   Tally
 
 	ctx    context.Context

@@ -21,11 +21,11 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 	"agentctl/platform/durable"
-	"agentctl/platform/paths"
 )
 
 type service struct {
@@ -50,7 +50,7 @@ func (s *service) get() (file api.ConfigFile, err error) {
 	if file.Fixed, err = s.fixed(); err != nil {
 		return file, err
 	}
-	if file.Text, err = files.Local.Read(file.Path); errors.Is(err, fs.ErrNotExist) {
+	if file.Text, err = userfs.Local.Read(file.Path); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return file, err
@@ -60,7 +60,7 @@ func (s *service) fixed() ([]string, error) {
 	if !s.broker.Dirs.System {
 		return nil, nil
 	}
-	keys, err := config.Keys(paths.AdminConfig)
+	keys, err := config.Keys(dirs.AdminConfig)
 	delete(keys, "version")
 	return slices.Sorted(maps.Keys(keys)), err
 }
@@ -78,7 +78,7 @@ func (s *service) set(change api.ConfigChange) (file api.ConfigFile, err error) 
 	}
 	for _, key := range file.Fixed {
 		if _, set := keys[key]; set {
-			return file, api.Errorf(api.Denied, "%q is set by the administrator, in %s", key, paths.AdminConfig).
+			return file, api.Errorf(api.Denied, "%q is set by the administrator, in %s", key, dirs.AdminConfig).
 				WithHint("nothing was changed; leave that key out")
 		}
 	}
@@ -86,7 +86,7 @@ func (s *service) set(change api.ConfigChange) (file api.ConfigFile, err error) 
 		return file, err
 	}
 	// The file may be a link into the user's dotfiles, which must stay one.
-	target, err := files.Local.Resolve(file.Path)
+	target, err := userfs.Local.Resolve(file.Path)
 	if err != nil {
 		return file, err
 	}
@@ -101,9 +101,9 @@ const newName = "the new configuration"
 
 // Prepare checks a change, and returns the text to store. For a system broker
 // it keeps the change's certificate files, and makes the text name the copies.
-func Prepare(dirs paths.Dirs, change api.ConfigChange) ([]byte, error) {
-	if len(change.Text) == 0 || len(change.Text) > files.MaxRead {
-		return nil, api.Errorf(api.Usage, "a configuration may be neither empty nor larger than %d MiB", files.MaxRead>>20).
+func Prepare(layout dirs.Layout, change api.ConfigChange) ([]byte, error) {
+	if len(change.Text) == 0 || len(change.Text) > userfs.MaxRead {
+		return nil, api.Errorf(api.Usage, "a configuration may be neither empty nor larger than %d MiB", userfs.MaxRead>>20).
 			WithHint("to have no settings, give a file that holds {}")
 	}
 	cfg, err := config.Parse(newName, change.Text)
@@ -119,13 +119,13 @@ func Prepare(dirs paths.Dirs, change api.ConfigChange) ([]byte, error) {
 		return nil, err
 	}
 	for pointer, path := range named {
-		kept, err := keepRoots(dirs, path, change.Roots[path])
+		kept, err := keepRoots(layout, path, change.Roots[path])
 		if err != nil {
 			return nil, config.Locate(newName, change.Text, config.At(pointer, err))
 		}
 		document.Find(pointer).Value = hujson.String(kept)
 	}
-	if !dirs.System {
+	if !layout.System {
 		return change.Text, nil
 	}
 	text := document.Pack()
@@ -133,19 +133,19 @@ func Prepare(dirs paths.Dirs, change api.ConfigChange) ([]byte, error) {
 }
 
 // keepRoots returns the path at which the broker will read a certificate file.
-func keepRoots(dirs paths.Dirs, path string, pem []byte) (_ string, err error) {
-	if pem == nil && paths.Within(dirs.State, filepath.Clean(path)) {
-		if pem, err = files.Local.Read(path); err != nil {
+func keepRoots(layout dirs.Layout, path string, pem []byte) (_ string, err error) {
+	if pem == nil && dirs.Within(layout.State, filepath.Clean(path)) {
+		if pem, err = userfs.Local.Read(path); err != nil {
 			return "", err
 		}
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM(pem) {
 		return "", fmt.Errorf("%s holds no PEM certificate", path)
 	}
-	if !dirs.System {
+	if !layout.System {
 		return path, nil
 	}
-	kept := filepath.Join(dirs.State, "roots", fmt.Sprintf("%x.pem", sha256.Sum256(pem)))
+	kept := filepath.Join(layout.State, "roots", fmt.Sprintf("%x.pem", sha256.Sum256(pem)))
 	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ import (
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/journal"
 	"agentctl/broker/scan"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // ErrStopped is the cause of everything that ends because the broker does.
@@ -41,7 +41,7 @@ type Passphrase interface {
 // A Broker serves one user. Features set its hooks while it is wired, before
 // anything is served.
 type Broker struct {
-	Dirs paths.Dirs
+	Dirs dirs.Layout
 	// Own are the directories that no run may touch, with links resolved.
 	Own []string
 	// User is the only uid that may connect.
@@ -78,28 +78,28 @@ type Broker struct {
 }
 
 // Open reads the broker's state. The caller must be its only broker.
-func Open(ctx context.Context, dirs paths.Dirs, adminPolicy string) (*Broker, error) {
-	b := &Broker{Dirs: dirs, User: os.Geteuid(), Values: new(scan.Values), config: config.WatchBroker(dirs)}
+func Open(ctx context.Context, layout dirs.Layout, adminPolicy string) (*Broker, error) {
+	b := &Broker{Dirs: layout, User: os.Geteuid(), Values: new(scan.Values), config: config.WatchBroker(layout)}
 	_, err := b.config.Get()
 	if err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{dirs.Config, dirs.State, dirs.Run} {
+	for _, dir := range []string{layout.Config, layout.State, layout.Run} {
 		if dir, err = filepath.EvalSymlinks(dir); err != nil {
 			return nil, err
 		}
 		b.Own = append(b.Own, dir)
 	}
-	if b.scanners.key, err = scan.LoadKey(dirs.State); err != nil {
+	if b.scanners.key, err = scan.LoadKey(layout.State); err != nil {
 		return nil, err
 	}
-	if b.Approvals, err = authority.OpenApprovals(filepath.Join(dirs.State, "approvals.json")); err != nil {
+	if b.Approvals, err = authority.OpenApprovals(filepath.Join(layout.State, "approvals.json")); err != nil {
 		return nil, err
 	}
-	if b.Journal, err = journal.Open(dirs); err != nil {
+	if b.Journal, err = journal.Open(layout); err != nil {
 		return nil, err
 	}
-	if b.Engine, err = engine.New(dirs, adminPolicy, b.config, b.Journal, b.Approvals); err != nil {
+	if b.Engine, err = engine.New(layout, adminPolicy, b.config, b.Journal, b.Approvals); err != nil {
 		return nil, errors.Join(err, b.Journal.Close())
 	}
 	b.Engine.Own = b.Own

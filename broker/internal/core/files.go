@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
 	"agentctl/broker/rpc"
+	"agentctl/broker/userfs"
 )
 
 // ownerTimeout denies a call whose run's owner has stopped answering.
@@ -35,7 +35,7 @@ func (o ownerFiles) Resolve(path string) (string, error) {
 	return resolved.Path, err
 }
 
-func (o ownerFiles) Stat(path string) (files.Info, error) {
+func (o ownerFiles) Stat(path string) (userfs.Info, error) {
 	file, err := o.find(api.StatFile, path)
 	return file.Info, err
 }

@@ -9,10 +9,10 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/rpc"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 // Origin is what the broker itself knows of a new run, as against its spec.
@@ -80,30 +80,30 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	return run, b.Runs.Add(origin.Context, run)
 }
 
-func (b *Broker) filesOf(origin Origin) files.FS {
+func (b *Broker) filesOf(origin Origin) userfs.FS {
 	switch {
 	case origin.Parent != nil:
 		return origin.Parent.Files // a nested owner is the agent itself
 	case b.Dirs.System, origin.Machine != "":
 		return ownerFiles{origin.Owner}
 	}
-	return files.Local
+	return userfs.Local
 }
 
 // resolve follows the links in a spec's paths, as it will in a call's.
-func resolve(fs files.FS, spec *api.RunSpec) error {
+func resolve(fs userfs.FS, spec *api.RunSpec) error {
 	spec.Dir = cmp.Or(spec.Dir, spec.Workspace)
 	if len(spec.Temp) == 0 {
 		spec.Temp = []string{"/tmp"}
 	}
-	dirs := []*string{&spec.Workspace, &spec.Dir}
+	layout := []*string{&spec.Workspace, &spec.Dir}
 	if spec.Home != "" {
-		dirs = append(dirs, &spec.Home)
+		layout = append(layout, &spec.Home)
 	}
 	for i := range spec.Temp {
-		dirs = append(dirs, &spec.Temp[i])
+		layout = append(layout, &spec.Temp[i])
 	}
-	for _, dir := range dirs {
+	for _, dir := range layout {
 		if !filepath.IsAbs(*dir) {
 			return api.Errorf(api.Usage, "a run needs a workspace, and absolute paths: %.200q is not one", *dir)
 		}
@@ -117,7 +117,7 @@ func resolve(fs files.FS, spec *api.RunSpec) error {
 
 // narrow replaces whatever a nested run could claim in order to gain something.
 func narrow(spec, parent *api.RunSpec) {
-	if !paths.Within(parent.Workspace, spec.Workspace) {
+	if !dirs.Within(parent.Workspace, spec.Workspace) {
 		spec.Workspace = parent.Workspace
 	}
 	spec.Home, spec.Temp, spec.Keys, spec.Given = parent.Home, parent.Temp, nil, parent.Given

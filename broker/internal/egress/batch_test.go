@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func TestBatchedWritesAllArriveInOrderWhateverComesLast(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/journal"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // The entries that a Question can come through.
@@ -41,14 +41,14 @@ type Engine struct {
 
 // New returns an Engine that follows the policy files in dirs, and the
 // administrator's at adminPolicy.
-func New(dirs paths.Dirs, adminPolicy string, cfg *config.Watched[config.Config], j *journal.Journal, approvals *authority.Approvals) (*Engine, error) {
-	budget, err := openBudget(filepath.Join(dirs.State, "usage.json"), cfg)
+func New(layout dirs.Layout, adminPolicy string, cfg *config.Watched[config.Config], j *journal.Journal, approvals *authority.Approvals) (*Engine, error) {
+	budget, err := openBudget(filepath.Join(layout.State, "usage.json"), cfg)
 	if err != nil {
 		return nil, err
 	}
 	return &Engine{
 		journal: j, approvals: approvals, budget: budget,
-		policies: newPolicies(adminPolicy, dirs.PolicyFile()),
+		policies: newPolicies(adminPolicy, layout.PolicyFile()),
 	}, nil
 }
 

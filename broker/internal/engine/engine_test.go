@@ -14,19 +14,19 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/journal"
 	"agentctl/broker/scan"
 	"agentctl/broker/scan/scantest"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 // A bed is an engine on scratch files, with one confined run.
 type bed struct {
 	*Engine
 	t       *testing.T
-	dirs    paths.Dirs
+	dirs    dirs.Layout
 	admin   string
 	run     *authority.Run
 	records <-chan audit.Record
@@ -40,7 +40,7 @@ func must(t *testing.T, err error) {
 }
 
 func newBed(t *testing.T, profile action.Profile) *bed {
-	b := &bed{t: t, dirs: paths.Under(t.TempDir()), admin: filepath.Join(t.TempDir(), "policy.json")}
+	b := &bed{t: t, dirs: dirs.Under(t.TempDir()), admin: filepath.Join(t.TempDir(), "policy.json")}
 	j, err := journal.Open(b.dirs)
 	must(t, err)
 	t.Cleanup(func() { j.Close() })
@@ -63,7 +63,7 @@ func (b *bed) newRun(profile action.Profile) *authority.Run {
 	scanner, err := scan.New(scan.Options{Key: make([]byte, 32)})
 	must(b.t, err)
 	run := &authority.Run{
-		Profile: profile, Confined: true, Files: files.Local, Secrets: scanner.NewSession(nil),
+		Profile: profile, Confined: true, Files: userfs.Local, Secrets: scanner.NewSession(nil),
 		Spec: api.RunSpec{Workspace: workspace, Dir: workspace, Home: "/home/user"},
 	}
 	must(b.t, new(authority.Registry).Add(b.t.Context(), run))

@@ -8,10 +8,10 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/policy"
-	"agentctl/platform/paths"
+	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 type layer = config.Watched[policy.File]
@@ -30,10 +30,10 @@ type project struct {
 }
 
 func newPolicies(admin, user string) *policies {
-	return &policies{admin: watchLayer(files.Settings, admin), user: watchLayer(files.Settings, user)}
+	return &policies{admin: watchLayer(userfs.Settings, admin), user: watchLayer(userfs.Settings, user)}
 }
 
-func watchLayer(fs files.FS, path string) *layer {
+func watchLayer(fs userfs.FS, path string) *layer {
 	return &layer{FS: fs, Path: path, Parse: func(name string, data []byte) (*policy.File, error) {
 		if len(data) == 0 {
 			return &policy.File{}, nil
@@ -44,7 +44,7 @@ func watchLayer(fs files.FS, path string) *layer {
 
 func (p *policies) project(run *authority.Run) *project {
 	own := p.projects.Of(run)
-	own.once.Do(func() { own.layer = watchLayer(run.Files, paths.ProjectPolicy(run.Spec.Workspace)) })
+	own.once.Do(func() { own.layer = watchLayer(run.Files, dirs.ProjectPolicy(run.Spec.Workspace)) })
 	return own
 }
 

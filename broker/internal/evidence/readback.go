@@ -11,18 +11,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentctl/broker/api"
-	"agentctl/broker/files"
 	"agentctl/broker/level"
+	"agentctl/broker/userfs"
 	"agentctl/helper/managed"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 // configuration is a digest of what an exercise depends on in the broker.
 func (s *Store) configuration() string {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q", api.Release, s.broker.Gateway.CA())
-	for _, path := range []string{s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), paths.AdminConfig, paths.AdminPolicy} {
-		data, _ := files.Local.Read(path) // missing counts as empty; one that cannot be read stops every run
+	for _, path := range []string{s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), dirs.AdminConfig, dirs.AdminPolicy} {
+		data, _ := userfs.Local.Read(path) // missing counts as empty; one that cannot be read stops every run
 		fmt.Fprintf(digest, "%q", data)
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil))

@@ -31,7 +31,7 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/scan/scantest"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 const (
@@ -88,9 +88,9 @@ func newLab(t *testing.T, spec api.RunSpec) *lab {
 		l.ports[port] = s.Listener.Addr().String()
 	}
 
-	dirs := paths.Under(filepath.Join(dir, "state"))
-	_ = os.MkdirAll(dirs.Run, 0o700)
-	l.broker = must(core.Open(context.Background(), dirs, filepath.Join(dir, "no-admin-policy")))
+	layout := dirs.Under(filepath.Join(dir, "state"))
+	_ = os.MkdirAll(layout.Run, 0o700)
+	l.broker = must(core.Open(context.Background(), layout, filepath.Join(dir, "no-admin-policy")))
 	t.Cleanup(func() { l.broker.Close() })
 	l.configure("")
 	l.rules(`{"id": "all", "match": {"host": ["allowed.example", "*.allowed.example"]}, "decision": "allow"},

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 func TestBodiesPastTheBudgetWaitTheirTurn(t *testing.T) {

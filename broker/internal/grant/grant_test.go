@@ -22,7 +22,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
 	"agentctl/broker/scan"
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 const host = "api.example.com"

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 
 	"agentctl/broker/audit"
-	"agentctl/tests/chain"
+	"agentctl/tests/support/chain"
 )
 
 func TestAnExportHasTheRecordThatWasWrittenAMomentAgo(t *testing.T) {

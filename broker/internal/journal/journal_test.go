@@ -16,8 +16,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/audit"
-	"agentctl/platform/paths"
-	"agentctl/tests/chain"
+	"agentctl/platform/dirs"
+	"agentctl/tests/support/chain"
 )
 
 func must(t testing.TB, err error) {
@@ -27,9 +27,9 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, dirs paths.Dirs) *Journal {
+func open(t testing.TB, layout dirs.Layout) *Journal {
 	t.Helper()
-	j, err := Open(dirs)
+	j, err := Open(layout)
 	must(t, err)
 	t.Cleanup(func() { j.Close() })
 	return j
@@ -37,7 +37,7 @@ func open(t testing.TB, dirs paths.Dirs) *Journal {
 
 // filled returns a journal whose head covers n records.
 func filled(t testing.TB, n int) *Journal {
-	j := open(t, paths.Under(t.TempDir()))
+	j := open(t, dirs.Under(t.TempDir()))
 	for i := range n {
 		must(t, j.Commit(new(chain.Workday(i))))
 	}
@@ -85,13 +85,13 @@ func TestChainGoesOnAfterAStop(t *testing.T) {
 	if err := j.Append(new(audit.Record)); err == nil {
 		t.Error("a closed journal took a record")
 	}
-	j = open(t, j.dir.Dirs)
+	j = open(t, j.dir.Layout)
 	must(t, j.Append(new(audit.Record)))
 	wantSound(t, j, 4, "")
 }
 
 func TestSecondWriterIsRefused(t *testing.T) {
-	if _, err := Open(filled(t, 1).dir.Dirs); !errors.Is(err, ErrBusy) {
+	if _, err := Open(filled(t, 1).dir.Layout); !errors.Is(err, ErrBusy) {
 		t.Fatal(err)
 	}
 }
@@ -107,7 +107,7 @@ func TestCrashIsRecordedAndIsNoAlarm(t *testing.T) {
 		kill(j)
 		must(t, appendTo(j.file.path, torn))
 		wantSound(t, j, 4, "")
-		wantSound(t, open(t, j.dir.Dirs), 5, note)
+		wantSound(t, open(t, j.dir.Layout), 5, note)
 	}
 }
 
@@ -116,15 +116,15 @@ func TestCrashAtTheStartOfANewFileIsNoAlarm(t *testing.T) {
 		j := filled(t, 2)
 		kill(j)
 		must(t, appendTo(filepath.Join(j.dir.AuditDir(), audit.FileName(2)), torn))
-		wantSound(t, open(t, j.dir.Dirs), 3, "good order")
+		wantSound(t, open(t, j.dir.Layout), 3, "good order")
 	}
 }
 
 func TestCrashWhileStartingAChainIsNoAlarm(t *testing.T) {
-	j := &Journal{dir: audit.Dir{Dirs: paths.Under(t.TempDir())}}
+	j := &Journal{dir: audit.Dir{Layout: dirs.Under(t.TempDir())}}
 	must(t, j.loadKey(new(audit.Chain)))
 	must(t, os.Remove(filepath.Join(j.dir.State, "audit.key")))
-	wantSound(t, open(t, j.dir.Dirs), 0, "")
+	wantSound(t, open(t, j.dir.Layout), 0, "")
 }
 
 func TestDamageIsNeverPaperedOver(t *testing.T) {
@@ -156,7 +156,7 @@ func TestDamageIsNeverPaperedOver(t *testing.T) {
 			must(t, damage(j))
 			for restarts := range 3 {
 				if !running || restarts > 0 {
-					j = open(t, j.dir.Dirs)
+					j = open(t, j.dir.Layout)
 				}
 				r := audit.Record{Note: "afterwards"}
 				must(t, errors.Join(j.Commit(&r), j.Close()))
@@ -284,12 +284,12 @@ func TestClockThatJumpsBreaksNothing(t *testing.T) {
 	j := filled(t, 1)
 	must(t, j.Close())
 	synctest.Test(t, func(t *testing.T) { // whose clock starts in the year 2000
-		j := open(t, j.dir.Dirs)
+		j := open(t, j.dir.Layout)
 		must(t, j.Commit(new(audit.Record)))
 		time.Sleep(100 * 365 * 24 * time.Hour)
 		must(t, j.Commit(new(audit.Record)))
 	})
-	j = open(t, j.dir.Dirs)
+	j = open(t, j.dir.Layout)
 	must(t, j.Commit(new(audit.Record)))
 	wantSound(t, j, 4, "")
 }

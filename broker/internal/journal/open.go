@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentctl/broker/audit"
+	"agentctl/platform/dirs"
 	"agentctl/platform/durable"
-	"agentctl/platform/paths"
 )
 
 // ErrBusy means that another process is writing the chain.
@@ -23,15 +23,15 @@ var ErrBusy = errors.New("another broker is writing it")
 // Open takes over the chain in dirs, or starts one. It reads only the chain's
 // end, so it costs the same at any length. Whatever it finds there, a crash's
 // leavings or damage, it records, and it repairs nothing but a torn last line.
-func Open(dirs paths.Dirs) (*Journal, error) {
-	if err := os.MkdirAll(dirs.State, 0o700); err != nil {
+func Open(layout dirs.Layout) (*Journal, error) {
+	if err := os.MkdirAll(layout.State, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(filepath.Join(dirs.State, "audit.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
+	lock, err := os.OpenFile(filepath.Join(layout.State, "audit.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{dir: audit.Dir{Dirs: dirs}, lock: lock, maxFile: MaxFile, subs: map[chan audit.Record]bool{}}
+	j := &Journal{dir: audit.Dir{Layout: layout}, lock: lock, maxFile: MaxFile, subs: map[chan audit.Record]bool{}}
 	j.syncMu.Lock()
 	defer j.syncMu.Unlock()
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {

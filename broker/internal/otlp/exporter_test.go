@@ -17,8 +17,8 @@ import (
 
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/platform/paths"
-	"agentctl/tests/chain"
+	"agentctl/platform/dirs"
+	"agentctl/tests/support/chain"
 )
 
 func must(t *testing.T, err error) {
@@ -42,7 +42,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{t: t, dir: audit.Dir{Dirs: paths.Under(t.TempDir())}, record: chain.Workday}
+	s := &scene{t: t, dir: audit.Dir{Layout: dirs.Under(t.TempDir())}, record: chain.Workday}
 	server := httptest.NewTLSServer(s)
 	t.Cleanup(server.Close)
 	ca := filepath.Join(s.dir.State, "ca.pem")
@@ -67,7 +67,7 @@ func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // grow makes the chain n records long, and returns its head.
 func (s *scene) grow(n int) audit.Head {
-	_, err := chain.Write(s.dir.Dirs, n, 400, s.record)
+	_, err := chain.Write(s.dir.Layout, n, 400, s.record)
 	must(s.t, err)
 	index, _ := s.dir.Index()
 	head, err := audit.ParseHead(index.Head)

@@ -12,10 +12,10 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
-	"agentctl/broker/files"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/policy"
+	"agentctl/broker/userfs"
 	"agentctl/platform/durable"
 )
 
@@ -34,7 +34,7 @@ func Wire(b *core.Broker, srv *server.Server) error {
 
 func (s *service) get() (file api.PolicyFile, err error) {
 	file.Path = s.broker.Dirs.PolicyFile()
-	if file.Text, err = files.Local.Read(file.Path); errors.Is(err, fs.ErrNotExist) {
+	if file.Text, err = userfs.Local.Read(file.Path); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return file, err
@@ -59,12 +59,12 @@ func (s *service) set(change api.PolicyChange) (api.PolicyFile, error) {
 		}
 		note = fmt.Sprintf("the policy was given the rules %v", given.Rules)
 	}
-	if len(file.Text) == 0 || len(file.Text) > files.MaxRead {
-		return file, api.Errorf(api.Usage, "a policy may be neither empty nor larger than %d MiB", files.MaxRead>>20).
+	if len(file.Text) == 0 || len(file.Text) > userfs.MaxRead {
+		return file, api.Errorf(api.Usage, "a policy may be neither empty nor larger than %d MiB", userfs.MaxRead>>20).
 			WithHint("to have no rules, give a file that holds {}")
 	}
 	// The file may be a link into the user's dotfiles, which must stay one.
-	target, err := files.Local.Resolve(file.Path)
+	target, err := userfs.Local.Resolve(file.Path)
 	if err != nil {
 		return file, err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 // A wire is one way in which a reply reaches the gate.

@@ -19,7 +19,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/rawjson"
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 func allow(Call) Verdict { return Verdict{Allow: true} }

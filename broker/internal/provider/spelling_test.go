@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"agentctl/broker/action"
-	"agentctl/tests/mock"
-	_ "agentctl/tests/seeded"
+	"agentctl/tests/support/mock"
+	_ "agentctl/tests/support/seeded"
 )
 
 const (

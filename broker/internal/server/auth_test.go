@@ -8,7 +8,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/internal/core"
-	"agentctl/platform/paths"
+	"agentctl/platform/dirs"
 )
 
 func TestWrongPassphrasesAreTriedEverMoreSlowly(t *testing.T) {
@@ -32,7 +32,7 @@ func TestWrongPassphrasesAreTriedEverMoreSlowly(t *testing.T) {
 
 func TestRightsExpireWhenIdleAndASystemBrokerAlwaysNeedsThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, c := &Server{broker: &core.Broker{Dirs: paths.Dirs{System: true}}}, &Connection{}
+		s, c := &Server{broker: &core.Broker{Dirs: dirs.Layout{System: true}}}, &Connection{}
 		if !api.NeedsPassphrase(s.authorize(c, rights)) || !api.NeedsPassphrase(s.authorize(c, systemRights)) {
 			t.Fatal("a system broker without a passphrase is open")
 		}

@@ -14,7 +14,7 @@ import (
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/grant"
 	"agentctl/broker/rpc"
-	_ "agentctl/tests/seeded"
+	_ "agentctl/tests/support/seeded"
 )
 
 // modelled is what a task should be, next to what it is.

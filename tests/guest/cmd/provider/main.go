@@ -17,7 +17,7 @@ import (
 	"regexp"
 
 	"agentctl/platform/durable"
-	"agentctl/tests/mock"
+	"agentctl/tests/support/mock"
 )
 
 var order = regexp.MustCompile(`run: ([^;"]*);`)

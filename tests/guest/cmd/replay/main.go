@@ -10,8 +10,8 @@ import (
 	"log"
 	"net"
 
-	"agentctl/broker/machine"
-	"agentctl/platform/paths"
+	"agentctl/broker/vmlink"
+	"agentctl/platform/dirs"
 )
 
 type recorder struct {
@@ -25,9 +25,9 @@ func (r *recorder) Write(p []byte) (int, error) {
 }
 
 func main() {
-	link := must(machine.Joined(must(paths.Find())))
+	link := must(vmlink.Joined(must(dirs.Find())))
 	first := &recorder{Conn: must(link.Dial(context.Background(), link.Address))}
-	if err := machine.Open(first, link.Key, link.Host, link.Address.Port, machine.Request{Channel: machine.AgentChannel}); err != nil {
+	if err := vmlink.Open(first, link.Key, link.Host, link.Address.Port, vmlink.Request{Channel: vmlink.AgentChannel}); err != nil {
 		log.Fatal("the first handshake failed: ", err)
 	}
 	second := must(link.Dial(context.Background(), link.Address))

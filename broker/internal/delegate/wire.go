@@ -1,0 +1,31 @@
+package delegate
+
+import (
+	"agentctl/broker/api"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/internal/server"
+)
+
+// Wire adds enrolment to a broker.
+func Wire(b *core.Broker, srv *server.Server) error {
+	t := &table{broker: b}
+	server.Handle(srv, api.BeginEnrolment, func(p *server.Peer, harness api.Harness) (api.HarnessEnrolment, error) {
+		return t.begin(p.Conn, p.Cred.PID, srv.Within(p), harness), nil
+	})
+	server.Handle(srv, api.Adopt, func(p *server.Peer, target api.Target) (api.Review, error) {
+		return t.adopt(p.Conn, target.ID)
+	})
+	server.Handle(srv, api.DecideAdopted, func(p *server.Peer, ruling api.Ruling) (api.None, error) {
+		return api.None{}, t.decide(p.Conn, ruling)
+	})
+	server.Handle(srv, api.GetEnrolment, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.get(c.Code) })
+	server.Handle(srv, api.Enrol, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.confirm(c) })
+	server.Handle(srv, api.ListEnrolments, func(*server.Peer, api.None) ([]api.HarnessEnrolment, error) { return t.list(), nil })
+	b.OnRevoke = append(b.OnRevoke, func(id string) string {
+		if t.revoke(id) {
+			return "enrolment"
+		}
+		return ""
+	})
+	return nil
+}
