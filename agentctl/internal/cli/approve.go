@@ -10,8 +10,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() { register("", newApproveCommand) }
-
 func newApproveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve ID",

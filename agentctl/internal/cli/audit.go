@@ -12,8 +12,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newAuditCommand) }
-
 func newAuditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",

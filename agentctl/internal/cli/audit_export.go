@@ -23,8 +23,6 @@ import (
 // headPatience is how long an export waits for a running broker's next head.
 const headPatience = 500 * time.Millisecond
 
-func init() { register("audit", newAuditExportCommand) }
-
 func newAuditExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export FILE",

@@ -11,8 +11,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() { register("audit", newAuditKeyCommand) }
-
 func newAuditKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "key",

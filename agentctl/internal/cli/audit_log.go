@@ -21,8 +21,6 @@ const (
 	logTextWidth = 160
 )
 
-func init() { register("audit", newAuditLogCommand) }
-
 func newAuditLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log [FILE]",

@@ -14,8 +14,6 @@ import (
 	"agentctl/broker/policy"
 )
 
-func init() { register("audit", newAuditReplayCommand) }
-
 // A replayChange is a recorded action that policy now decides differently.
 type replayChange struct {
 	Seq      uint64         `json:"seq"`

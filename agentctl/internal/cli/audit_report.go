@@ -15,8 +15,6 @@ import (
 	"agentctl/broker/audit"
 )
 
-func init() { register("audit", newAuditReportCommand) }
-
 func newAuditReportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report FILE.html",

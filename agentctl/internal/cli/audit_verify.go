@@ -23,8 +23,6 @@ import (
 // and then how often.
 const progressInterval = 250 * time.Millisecond
 
-func init() { register("audit", newAuditVerifyCommand) }
-
 func newAuditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify [FILE --key KEYFILE]",

@@ -31,8 +31,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newCheckCommand) }
-
 // A checker judges calls as a run would, without one.
 type checker struct {
 	env      classify.Env

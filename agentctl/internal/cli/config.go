@@ -15,12 +15,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("", newConfigCommand)
-	register("config", newConfigShowCommand)
-	register("config", newConfigSetCommand)
-}
-
 func newConfigCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "config",

@@ -12,8 +12,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newConnectCommand) }
-
 func newConnectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "connect HOST PORT",

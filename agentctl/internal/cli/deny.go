@@ -9,11 +9,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() {
-	register("", newDenyCommand)
-	register("", newRevokeCommand)
-}
-
 func newDenyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "deny ID",

@@ -13,8 +13,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newDoctorCommand) }
-
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",

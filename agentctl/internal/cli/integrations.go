@@ -20,11 +20,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("", newIntegrationsCommand)
-	runAdjustments = append(runAdjustments, installedProfile)
-}
-
 func newIntegrationsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "integrations",

@@ -20,13 +20,6 @@ import (
 	"agentctl/broker/scan"
 )
 
-func init() {
-	register("integrations", newIntegrationsPlanCommand)
-	register("integrations", newIntegrationsInstallCommand)
-	register("integrations", newIntegrationsRepairCommand)
-	register("integrations", newIntegrationsRemoveCommand)
-}
-
 // changeFlags are those of the commands that make a plan.
 type changeFlags struct {
 	integrate.Options

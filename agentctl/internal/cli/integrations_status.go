@@ -16,11 +16,6 @@ import (
 	"agentctl/broker/level"
 )
 
-func init() {
-	register("integrations", newIntegrationsListCommand)
-	register("integrations", newIntegrationsStatusCommand)
-}
-
 // A levelReport is one tool's status. What does not apply is null.
 type levelReport struct {
 	Tool       string           `json:"tool"`

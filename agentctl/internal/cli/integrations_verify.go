@@ -17,11 +17,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("integrations", newIntegrationsVerifyCommand)
-	register("integrations", newIntegrationsProbeCommand)
-}
-
 // A verifyReport is what was measured, and the status that follows.
 type verifyReport struct {
 	Verified    bool          `json:"verified"`

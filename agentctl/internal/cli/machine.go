@@ -18,20 +18,13 @@ import (
 	"agentctl/platform/vsock"
 )
 
-func init() {
-	register("", func() *cobra.Command {
-		return &cobra.Command{
-			Use:   "machine",
-			Short: "Govern the agents in a virtual machine with its host's broker, over vsock",
-			Example: `  agentctl machine key                         # in the machine
+func newMachineCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "machine",
+		Short: "Govern the agents in a virtual machine with its host's broker, over vsock",
+		Example: `  agentctl machine key                         # in the machine
   agentctl machine enroll build-vm did:key:z6Mk...   # on the host
   agentctl machine join 101000 did:key:z6Mk...       # in the machine, as enroll printed it`,
-		}
-	})
-	for _, build := range []func() *cobra.Command{
-		newMachineEnrollCommand, newMachineListCommand, newMachineRemoveCommand, newMachineKeyCommand, newMachineJoinCommand, newMachineLeaveCommand,
-	} {
-		register("machine", build)
 	}
 }
 

@@ -10,11 +10,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("", newMCPCommand)
-	register("mcp", newMCPServeCommand)
-}
-
 func newMCPCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp",

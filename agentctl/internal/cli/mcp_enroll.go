@@ -15,8 +15,6 @@ import (
 	"agentctl/broker/rpc"
 )
 
-func init() { register("mcp", newMCPEnrollCommand) }
-
 const enrolmentTrust = `Enrolling trusts this harness to keep decisions from its model: agentctl cannot tell
 your answer from one that the harness makes up. It can then approve a question once,
 or deny it. It cannot read or change credentials, or execute another's request.`

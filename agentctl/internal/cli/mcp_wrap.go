@@ -22,8 +22,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("mcp", newMCPWrapCommand) }
-
 func newMCPWrapCommand() *cobra.Command {
 	var o mcpwrap.Options
 	spec := api.TaskSpec{Service: true}

@@ -11,8 +11,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() { register("", newPendingCommand) }
-
 func newPendingCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pending",

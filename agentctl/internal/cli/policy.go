@@ -17,11 +17,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("", newPolicyCommand)
-	register("policy", newPolicyShowCommand)
-}
-
 func newPolicyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "policy",

@@ -15,11 +15,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() {
-	register("policy", newPolicySetCommand)
-	register("policy", newAllowHostCommand)
-}
-
 func newPolicySetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set FILE",

@@ -12,8 +12,6 @@ import (
 	"agentctl/broker/policy"
 )
 
-func init() { register("policy", newPolicySuggestCommand) }
-
 func newPolicySuggestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest",

@@ -14,8 +14,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() { register("", newPsCommand) }
-
 func newPsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ps",

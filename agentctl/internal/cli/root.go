@@ -14,14 +14,6 @@ import (
 	"agentctl/broker/rpc"
 )
 
-// commands holds each command's constructor under its parent's name.
-var commands = map[string][]func() *cobra.Command{}
-
-// register adds a command under the one named parent, or at the top for "".
-func register(parent string, build func() *cobra.Command) {
-	commands[parent] = append(commands[parent], build)
-}
-
 // Root returns the whole command tree.
 func Root() *cobra.Command {
 	root := &cobra.Command{
@@ -35,23 +27,8 @@ func Root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().Int(passphraseFlag, -1, "read the passphrase from descriptor `N`, not the terminal")
-	attach(root, "")
+	root.AddCommand(commands()...)
 	return root
-}
-
-func attach(parent *cobra.Command, name string) {
-	for _, build := range commands[name] {
-		child := build()
-		parent.AddCommand(child)
-		if name == "" {
-			attach(child, child.Name())
-		}
-	}
-	if name != "" && !parent.Runnable() {
-		// Left alone, cobra answers a mistyped subcommand with help and success.
-		parent.Args = cobra.NoArgs
-		parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	}
 }
 
 // exitStatus ends the program with a status of its own, and prints err if

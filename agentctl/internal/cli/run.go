@@ -12,8 +12,6 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() { register("", newRunCommand) }
-
 func newRunCommand() *cobra.Command {
 	o := launch.Options{Start: client.StartBroker}
 	cmd := &cobra.Command{
@@ -51,9 +49,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 			return exitStatus{launch.ExitSetup, fmt.Errorf("the working directory: %w", err)}
 		}
 		o.Dir, o.Workspace = dir, launch.Workspace(dir)
-		for _, adjust := range runAdjustments {
-			adjust(&o)
-		}
+		installedProfile(&o)
 		taskrun.Host(&o)
 		if len(*secrets) > 0 || *direct {
 			return runTask(cmd, o, *secrets, *direct)
@@ -63,6 +59,3 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	}
 	return cmd
 }
-
-// runAdjustments complete a run's options, once the flags and the workspace are known.
-var runAdjustments []func(*launch.Options)

@@ -19,8 +19,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newTaskExecCommand) }
-
 func newTaskExecCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: taskrun.ExecCommand, Hidden: true, DisableFlagParsing: true,

@@ -21,8 +21,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newScanCommand) }
-
 func newScanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan [FILE]",

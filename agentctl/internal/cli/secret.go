@@ -16,18 +16,13 @@ import (
 	"agentctl/broker/client"
 )
 
-func init() {
-	register("", func() *cobra.Command {
-		return &cobra.Command{
-			Use:   "secret",
-			Short: "Keep credentials in the vault, for tasks to use without holding them",
-			Example: `  agentctl secret set GITHUB_TOKEN --host api.github.com
+func newSecretCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "secret",
+		Short: "Keep credentials in the vault, for tasks to use without holding them",
+		Example: `  agentctl secret set GITHUB_TOKEN --host api.github.com
   agentctl run --secret GITHUB_TOKEN -- gh pr create --fill`,
-		}
-	})
-	register("secret", newSecretSetCommand)
-	register("secret", newSecretListCommand)
-	register("secret", newSecretRemoveCommand)
+	}
 }
 
 func newSecretSetCommand() *cobra.Command {

@@ -13,11 +13,6 @@ import (
 	"agentctl/platform/durable"
 )
 
-func init() {
-	register("secret", newSecretBackupCommand)
-	register("secret", newSecretRestoreCommand)
-}
-
 func newSecretBackupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "backup FILE",

@@ -13,8 +13,6 @@ import (
 	"agentctl/broker/api"
 )
 
-func init() { register("secret", newSecretImportCommand) }
-
 func newSecretImportCommand() *cobra.Command {
 	var hosts []string
 	cmd := &cobra.Command{

@@ -13,13 +13,6 @@ import (
 	"agentctl/platform/service"
 )
 
-func init() {
-	register("", newServiceCommand)
-	register("service", newServiceStartCommand)
-	register("service", newServiceStopCommand)
-	register("service", newServiceStatusCommand)
-}
-
 func newServiceCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "service",

@@ -21,11 +21,6 @@ import (
 // serviceStartTimeout is how long launchd, which does not wait for a job to be ready, is given.
 const serviceStartTimeout = 20 * time.Second
 
-func init() {
-	register("service", newServiceInstallCommand)
-	register("service", newServiceUninstallCommand)
-}
-
 // A brokerService is this user's broker as the service manager would run it.
 type brokerService struct {
 	service.Service

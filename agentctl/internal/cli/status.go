@@ -16,8 +16,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newStatusCommand) }
-
 type statusReport struct {
 	Broker struct {
 		Running bool `json:"running"`

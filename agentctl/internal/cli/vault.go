@@ -12,12 +12,6 @@ import (
 	"agentctl/broker/rpc"
 )
 
-func init() {
-	register("", newPassphraseCommand)
-	register("", newLockCommand)
-	register("", newUnlockCommand)
-}
-
 func newPassphraseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "passphrase",

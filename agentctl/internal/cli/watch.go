@@ -18,8 +18,6 @@ import (
 	"agentctl/platform/dirs"
 )
 
-func init() { register("", newWatchCommand) }
-
 func newWatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch",
