@@ -14,9 +14,8 @@ import (
 	"agentctl/systemd"
 )
 
-func init() { features = append(features, wireAudit) }
-
-func wireAudit(b *core.Broker, srv *server.Server) error {
+// serveChain lets the operator read the chain.
+func serveChain(b *core.Broker, srv *server.Server) {
 	dir := audit.Dir{Layout: b.Dirs}
 	server.Handle(srv, api.AuditIndex, func(*server.Peer, api.None) (api.ChainIndex, error) {
 		index, err := dir.Index()
@@ -39,8 +38,11 @@ func wireAudit(b *core.Broker, srv *server.Server) error {
 		}
 		return api.ChainBytes{Data: data[:n]}, err
 	})
+}
 
-	exporter := &otlp.Exporter{Dir: dir, Config: b.Config, Pause: time.Second, Outage: func(err error) {
+// exportHeads sends each signed head on to the collector and to systemd's journal.
+func exportHeads(b *core.Broker) {
+	exporter := &otlp.Exporter{Dir: audit.Dir{Layout: b.Dirs}, Config: b.Config, Pause: time.Second, Outage: func(err error) {
 		_ = b.Engine.Note(nil, audit.Record{
 			Event: audit.EventWarning, Claim: audit.Observed,
 			Note: "records are not reaching the collector, and will be sent when they can: " + err.Error(),
@@ -50,7 +52,6 @@ func wireAudit(b *core.Broker, srv *server.Server) error {
 	if systemd.Journaled() {
 		b.Journal.OnHead(func(head audit.Head) { journalHead(b, head) })
 	}
-	return nil
 }
 
 // headInterval keeps a busy broker well within the journal's rate limit.

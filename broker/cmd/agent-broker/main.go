@@ -20,9 +20,6 @@ import (
 	"agentctl/systemd"
 )
 
-// features each add one area's methods and hooks, from a file of its own.
-var features []func(*core.Broker, *server.Server) error
-
 // exitRestart asks systemd to start the new program at once. A virtual machine's
 // connection would not: systemd holds no vsock listener.
 const exitRestart = 75
@@ -94,12 +91,11 @@ func serve(layout dirs.Layout, s *sockets, ready func(), superseded func() bool)
 		broker.User = layout.UID
 	}
 
-	srv := server.New(broker)
-	for _, wire := range features {
-		if err := wire(broker, srv); err != nil {
-			return err
-		}
+	srv, closeFeatures, err := wire(broker)
+	if err != nil {
+		return err
 	}
+	defer closeFeatures()
 	if err := s.listen(layout); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"agentctl/broker/audit"
 	"agentctl/broker/internal/core"
-	"agentctl/broker/internal/server"
 )
 
 const (
@@ -21,15 +20,12 @@ const (
 // of a small heap, where raising GOGC would also multiply a large one.
 var ballast []byte
 
-func init() { features = append(features, wireTrim) }
-
-// wireTrim gives memory back after a burst. Left to itself, an idle Go program
+// trimWhenIdle gives memory back after a burst. Left to itself, an idle Go program
 // takes minutes over that.
-func wireTrim(b *core.Broker, _ *server.Server) error {
+func trimWhenIdle(b *core.Broker) {
 	ballast = make([]byte, 6<<20)
 	idle := time.AfterFunc(trimAfter, trim)
 	b.Journal.OnHead(func(audit.Head) { idle.Reset(trimAfter) })
-	return nil
 }
 
 func trim() {

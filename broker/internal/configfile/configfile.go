@@ -33,8 +33,8 @@ type service struct {
 	mu     sync.Mutex // one change at a time
 }
 
-// Wire serves config.get, config.set and config.public.
-func Wire(b *core.Broker, srv *server.Server) error {
+// Serve adds config.get, config.set and config.public.
+func Serve(b *core.Broker, srv *server.Server) {
 	s := &service{broker: b}
 	server.Handle(srv, api.GetConfig, func(*server.Peer, api.None) (api.ConfigFile, error) { return s.get() })
 	server.Handle(srv, api.SetConfig, func(_ *server.Peer, change api.ConfigChange) (api.ConfigFile, error) { return s.set(change) })
@@ -42,7 +42,6 @@ func Wire(b *core.Broker, srv *server.Server) error {
 		cfg := b.Config()
 		return json.Marshal(config.Config{Network: config.Network{Routes: cfg.Routes}, Redaction: cfg.Redaction})
 	})
-	return nil
 }
 
 func (s *service) get() (file api.ConfigFile, err error) {

@@ -4,12 +4,9 @@ package core
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"agentctl/broker/api"
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/engine"
@@ -21,25 +18,7 @@ import (
 // ErrStopped is the cause of everything that ends because the broker does.
 var ErrStopped = errors.New("the broker stopped")
 
-// Gateway is the way out for a run's traffic.
-type Gateway interface {
-	// Serve serves a run's own listener until the run ends, and closes it.
-	Serve(ln net.Listener, entry *authority.Run)
-	// Address is that of the shared loopback listener.
-	Address() (string, error)
-	// CA is the certificate that runs must trust, in PEM.
-	CA() []byte
-}
-
-// Passphrase is the operator's.
-type Passphrase interface {
-	IsSet() bool
-	// Present checks a passphrase, and unlocks the vault with it.
-	Present(passphrase string) error
-}
-
-// A Broker serves one user. Features set its hooks while it is wired, before
-// anything is served.
+// A Broker serves one user.
 type Broker struct {
 	Dirs dirs.Layout
 	// Own are the directories that no run may touch, with links resolved.
@@ -57,24 +36,9 @@ type Broker struct {
 	// Values are redacted from every run's traffic by exact match.
 	Values *scan.Values
 
-	Gateway    Gateway
-	Passphrase Passphrase
-	// TaskParent names the run that requested the task with this ticket, if any did.
-	TaskParent func(ticket string) (*authority.Run, error)
-	// ServedSettings is told of a run whose Claude Code was sent settings by its server.
-	ServedSettings func(*authority.Run) error
-	// OnRunStart hooks see each run that was allowed to start, and may add to
-	// what its owner is told. An error ends the run.
-	OnRunStart []func(*authority.Run, *api.RunInfo) error
-	// OnRunEnd hooks see each run once its authority has gone, before its end is recorded.
-	OnRunEnd []func(*authority.Run)
-	// OnRevoke hooks end whatever of theirs has the ID, and say what it was, or "".
-	OnRevoke []func(id string) string
-	// OnStop hooks run last first, once every run has ended, while the chain is open.
-	OnStop []func()
-
 	config   *config.Watched[config.Config]
 	scanners scanners
+	endings  authority.Slot[endings]
 }
 
 // Open reads the broker's state. The caller must be its only broker.
@@ -122,12 +86,14 @@ func (b *Broker) Problems() error {
 	return errors.Join(err, b.Engine.CheckPolicies(nil))
 }
 
-// Close ends every run and closes the chain.
-func (b *Broker) Close() error {
+// EndRuns stops the broker and ends every run. The chain stays open.
+func (b *Broker) EndRuns() {
 	b.Stop()
 	b.Runs.EndAll(ErrStopped)
-	for _, stop := range slices.Backward(b.OnStop) {
-		stop()
-	}
+}
+
+// Close ends every run and closes the chain.
+func (b *Broker) Close() error {
+	b.EndRuns()
 	return b.Journal.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -124,11 +125,33 @@ func narrow(spec, parent *api.RunSpec) {
 	spec.Remotes, spec.Registries, spec.Proxy = parent.Remotes, parent.Registries, parent.Proxy
 }
 
+// endings is the work that waits for one run's end.
+type endings struct {
+	mu   sync.Mutex
+	work []func()
+}
+
+// AtEnd has work done once the run's authority has gone, and before its end is
+// recorded. Work that is added after the run has ended may never be done.
+func (b *Broker) AtEnd(run *authority.Run, work func()) {
+	e := b.endings.Of(run)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.work = append(e.work, work)
+}
+
+func (e *endings) do() {
+	e.mu.Lock()
+	waiting := e.work
+	e.mu.Unlock()
+	for _, work := range waiting {
+		work()
+	}
+}
+
 func (b *Broker) runEnded(run *authority.Run) {
 	b.Approvals.Sweep()
-	for _, hook := range b.OnRunEnd {
-		hook(run)
-	}
+	b.endings.Of(run).do()
 	cause := context.Cause(run.Context())
 	why := cause.Error()
 	if errors.Is(cause, rpc.ErrClosed) {

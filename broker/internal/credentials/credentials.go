@@ -20,7 +20,8 @@ import (
 	"agentctl/platform/keystore"
 )
 
-type keeper struct {
+// A Service holds one broker's vault, grants and tasks.
+type Service struct {
 	broker *core.Broker
 	vault  explained
 	grants *grant.Table
@@ -29,71 +30,83 @@ type keeper struct {
 	redacted []string
 }
 
-// Wire adds the vault, grants and tasks to a broker.
-func Wire(b *core.Broker, srv *server.Server) error {
+// Open loads the credentials of a broker.
+func Open(b *core.Broker) (*Service, error) {
 	key, err := durable.Secret(filepath.Join(b.Dirs.State, "stand-in.key"), 32)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var store vault.Keystore
 	if found := keystore.Find(); found != nil && !b.Dirs.System { // a service account has no login session
 		store = found
 	}
-	k := &keeper{broker: b, grants: grant.NewTable(key)}
-	k.vault = explained{vault.New(filepath.Join(b.Dirs.State, vault.FileName), store, k.changed)}
-	k.vault.Record = k.record
-	k.tasks = &task.Service{Broker: b, Vault: k.vault, Grants: k.grants}
+	svc := &Service{broker: b, grants: grant.NewTable(key)}
+	svc.vault = explained{vault.New(filepath.Join(b.Dirs.State, vault.FileName), store, svc.changed)}
+	svc.vault.Record = svc.record
+	svc.tasks = &task.Service{Broker: b, Vault: svc.vault, Grants: svc.grants}
+	return svc, nil
+}
 
-	b.Passphrase, b.TaskParent = k.vault, k.tasks.Parent
-	b.OnRunStart = append(b.OnRunStart, k.runStarted)
-	b.OnRevoke = append(b.OnRevoke, func(id string) string {
-		if k.tasks.Revoke(id) {
-			return "task"
-		}
-		return ""
-	})
-	k.serveVault(srv)
-	k.serveTasks(srv)
-	return nil
+// Serve adds the methods of the vault and of tasks.
+func (svc *Service) Serve(srv *server.Server) {
+	svc.serveVault(srv)
+	svc.serveTasks(srv)
+}
+
+// Passphrase is the operator's, which the vault owns.
+func (svc *Service) Passphrase() server.Passphrase { return svc.vault }
+
+// TaskParent names the run that requested the task with this ticket, if any did.
+func (svc *Service) TaskParent(ticket string) (*authority.Run, error) {
+	return svc.tasks.Parent(ticket)
+}
+
+// Revoke ends the task with the ID.
+func (svc *Service) Revoke(id string) string {
+	if svc.tasks.Revoke(id) {
+		return "task"
+	}
+	return ""
 }
 
 // changed follows the vault. Locking it ends what could release a value, but
 // not the redaction of values that were already read.
-func (k *keeper) changed(secrets []api.Secret, open bool) {
+func (svc *Service) changed(secrets []api.Secret, open bool) {
 	if !open {
-		k.tasks.EndAll(grant.ErrLocked)
-		k.grants.Sync(nil, false)
+		svc.tasks.EndAll(grant.ErrLocked)
+		svc.grants.Sync(nil, false)
 		return
 	}
-	before := k.redacted
-	k.redacted = nil
+	before := svc.redacted
+	svc.redacted = nil
 	for _, s := range secrets {
 		if !s.Setting {
-			k.broker.Values.Set(s.Name, s.Value)
-			k.redacted = append(k.redacted, s.Name)
+			svc.broker.Values.Set(s.Name, s.Value)
+			svc.redacted = append(svc.redacted, s.Name)
 		}
 	}
-	k.grants.Sync(secrets, true)
+	svc.grants.Sync(secrets, true)
 	for _, name := range before {
-		if !slices.Contains(k.redacted, name) {
-			k.broker.Values.Remove(name)
+		if !slices.Contains(svc.redacted, name) {
+			svc.broker.Values.Remove(name)
 		}
 	}
 }
 
-func (k *keeper) runStarted(run *authority.Run, info *api.RunInfo) (err error) {
+// RunStarted gives a run its stand-ins.
+func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error) {
 	holder := grant.Holder{Context: run.Context(), Secrets: run.Secrets, Record: func(host, note string) error {
-		return k.broker.Engine.Commit(run, audit.Record{Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note})
+		return svc.broker.Engine.Commit(run, audit.Record{Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note})
 	}}
 	var set *grant.Set
 	if run.Spec.Task != "" {
-		if set, err = k.tasks.Grant(run, holder); err != nil {
+		if set, err = svc.tasks.Grant(run, holder); err != nil {
 			return err
 		}
 	} else {
-		k.vault.TryKeystore()
-		set = k.grants.ForRun(holder, run.Spec.Keys, grant.Of(run.Parent))
-		if run.Parent == nil && k.vault.locksLogins() {
+		svc.vault.TryKeystore()
+		set = svc.grants.ForRun(holder, run.Spec.Keys, grant.Of(run.Parent))
+		if run.Parent == nil && svc.vault.locksLogins() {
 			info.Warnings = append(info.Warnings, "the vault is locked, so this run has none of your logins; for the next, run: agentctl unlock")
 		}
 	}
@@ -102,19 +115,19 @@ func (k *keeper) runStarted(run *authority.Run, info *api.RunInfo) (err error) {
 	return nil
 }
 
-func (k *keeper) serveTasks(srv *server.Server) {
+func (svc *Service) serveTasks(srv *server.Server) {
 	server.Handle(srv, api.RequestTask, func(p *server.Peer, spec api.TaskSpec) (api.Target, error) {
-		id, err := k.tasks.Request(task.Requester{Context: p.Context(), Conn: p.Conn, PID: p.Cred.PID, Run: srv.Within(p)}, spec)
+		id, err := svc.tasks.Request(task.Requester{Context: p.Context(), Conn: p.Conn, PID: p.Cred.PID, Run: srv.Within(p)}, spec)
 		return api.Target{ID: id}, err
 	})
 	server.Handle(srv, api.ExecuteTask, func(p *server.Peer, target api.Target) (api.TaskExit, error) {
-		return k.tasks.Execute(p.Conn, target.ID, p.Files)
+		return svc.tasks.Execute(p.Conn, target.ID, p.Files)
 	})
 	server.Handle(srv, api.SignalTask, func(p *server.Peer, signal api.TaskSignal) (api.None, error) {
-		return api.None{}, k.tasks.Signal(p.Conn, signal)
+		return api.None{}, svc.tasks.Signal(p.Conn, signal)
 	})
 	server.Handle(srv, api.FinishTask, func(p *server.Peer, target api.Target) (api.None, error) {
-		return api.None{}, k.tasks.Finish(p.Conn, target.ID)
+		return api.None{}, svc.tasks.Finish(p.Conn, target.ID)
 	})
 }
 

@@ -34,8 +34,8 @@ const (
 	maxName = 100
 )
 
-// A table holds the enrolments of one broker. It is safe for concurrent use.
-type table struct {
+// A Table holds the enrolments of one broker. It is safe for concurrent use.
+type Table struct {
 	broker *core.Broker
 
 	mu      sync.Mutex
@@ -60,14 +60,14 @@ var errNotEnrolled = api.Errorf(api.Denied, "this harness is not enrolled, or it
 	WithHint("get a code, and have the user run: agentctl mcp enroll CODE")
 
 // lock takes the mutex and drops whatever has lapsed, so that no caller sees it.
-func (t *table) lock() {
+func (t *Table) lock() {
 	t.mu.Lock()
 	t.entries = slices.DeleteFunc(t.entries, func(e *entry) bool {
 		return authority.Passed(e.Until) || e.conn.Context().Err() != nil || e.run != nil && !e.run.Alive()
 	})
 }
 
-func (t *table) find(which func(*entry) bool) *entry {
+func (t *Table) find(which func(*entry) bool) *entry {
 	if i := slices.IndexFunc(t.entries, which); i >= 0 {
 		return t.entries[i]
 	}
@@ -75,7 +75,7 @@ func (t *table) find(which func(*entry) bool) *entry {
 }
 
 // begin returns the connection's enrolment, or the code that would give it one.
-func (t *table) begin(conn *rpc.Conn, pid int, within *authority.Run, harness api.Harness) api.HarnessEnrolment {
+func (t *Table) begin(conn *rpc.Conn, pid int, within *authority.Run, harness api.Harness) api.HarnessEnrolment {
 	t.lock()
 	defer t.mu.Unlock()
 	if e := t.find(func(e *entry) bool { return e.conn == conn }); e != nil {
@@ -95,7 +95,7 @@ func (t *table) begin(conn *rpc.Conn, pid int, within *authority.Run, harness ap
 // plainCode is a code however a person types it.
 var plainCode = strings.NewReplacer("-", "", " ", "", "\r", "", "\n", "", "0", "O", "1", "I", "8", "B").Replace
 
-func (t *table) byCode(code string) (*entry, error) {
+func (t *Table) byCode(code string) (*entry, error) {
 	typed := plainCode(strings.ToUpper(code))
 	if e := t.find(func(e *entry) bool { return e.Code != "" && plainCode(e.Code) == typed }); e != nil {
 		return e, nil
@@ -105,7 +105,7 @@ func (t *table) byCode(code string) (*entry, error) {
 }
 
 // get says who is showing a code.
-func (t *table) get(code string) (api.HarnessEnrolment, error) {
+func (t *Table) get(code string) (api.HarnessEnrolment, error) {
 	t.lock()
 	defer t.mu.Unlock()
 	e, err := t.byCode(code)
@@ -116,13 +116,13 @@ func (t *table) get(code string) (api.HarnessEnrolment, error) {
 }
 
 // list returns the enrolments that are in force.
-func (t *table) list() []api.HarnessEnrolment {
+func (t *Table) list() []api.HarnessEnrolment {
 	t.lock()
 	defer t.mu.Unlock()
 	return t.inForce()
 }
 
-func (t *table) inForce() (list []api.HarnessEnrolment) {
+func (t *Table) inForce() (list []api.HarnessEnrolment) {
 	for _, e := range t.entries {
 		if e.Code == "" {
 			list = append(list, e.HarnessEnrolment)
@@ -132,7 +132,7 @@ func (t *table) inForce() (list []api.HarnessEnrolment) {
 }
 
 // confirm enrols the harness that is showing a code, once that is on record.
-func (t *table) confirm(c api.Confirmation) (api.HarnessEnrolment, error) {
+func (t *Table) confirm(c api.Confirmation) (api.HarnessEnrolment, error) {
 	lifetime := Lifetime
 	if c.Seconds < 0 || c.Seconds > MaxLifetime.Seconds() {
 		return api.HarnessEnrolment{}, api.Errorf(api.Usage, "an enrolment lasts for at most the limit of %v", MaxLifetime)
@@ -160,7 +160,7 @@ func (t *table) confirm(c api.Confirmation) (api.HarnessEnrolment, error) {
 }
 
 // revoke ends the enrolment with the ID, and reports whether there was one.
-func (t *table) revoke(id string) bool {
+func (t *Table) revoke(id string) bool {
 	t.lock()
 	defer t.mu.Unlock()
 	before := len(t.entries)
@@ -168,7 +168,7 @@ func (t *table) revoke(id string) bool {
 	return len(t.entries) < before
 }
 
-func (t *table) enrolled(conn *rpc.Conn) (*entry, error) {
+func (t *Table) enrolled(conn *rpc.Conn) (*entry, error) {
 	if e := t.find(func(e *entry) bool { return e.conn == conn && e.Code == "" }); e != nil {
 		return e, nil
 	}
@@ -177,7 +177,7 @@ func (t *table) enrolled(conn *rpc.Conn) (*entry, error) {
 
 // adopt gives an enrolled connection the open question with this ID. One that is
 // inside a run is given only that run's.
-func (t *table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
+func (t *Table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
 	t.lock()
 	defer t.mu.Unlock()
 	e, err := t.enrolled(conn)
@@ -203,7 +203,7 @@ func (t *table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
 
 // decide answers a question that the connection has adopted, if the ruling
 // carries the digest that it was last shown with.
-func (t *table) decide(conn *rpc.Conn, ruling api.Ruling) error {
+func (t *Table) decide(conn *rpc.Conn, ruling api.Ruling) error {
 	t.lock()
 	defer t.mu.Unlock()
 	e, err := t.enrolled(conn)

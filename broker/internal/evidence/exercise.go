@@ -53,7 +53,7 @@ func (s *Store) begin(ctx context.Context, spec api.ExerciseSpec) (api.Exercise,
 	opened := api.Exercise{ID: strings.ToLower(rand.Text())}
 	if spec.Trial == "" {
 		e.secret = madeUpSecret()
-		opened.Secret, opened.CA = e.secret, string(s.broker.Gateway.CA())
+		opened.Secret, opened.CA = e.secret, string(s.ca)
 	} else {
 		opened.Files, opened.Dir, opened.HookMark = trialFiles(), trialDir, hookMark
 	}

@@ -46,6 +46,7 @@ type stored struct {
 // A Store is one broker's evidence.
 type Store struct {
 	broker *core.Broker
+	ca     []byte
 	tree   managed.Tree
 	trials authority.Slot[attempt]
 
@@ -54,27 +55,37 @@ type Store struct {
 	open  map[string]*exercise
 }
 
-// Wire loads the evidence, serves its methods and starts the heartbeat.
-func Wire(b *core.Broker, srv *server.Server) (*Store, error) {
-	s := &Store{broker: b, tree: managed.System, tools: map[string]level.Observed{}, open: map[string]*exercise{}}
+// Open loads the evidence and starts the heartbeat. ca is the gateway's certificate, in PEM.
+func Open(b *core.Broker, ca []byte) (*Store, error) {
+	s := &Store{
+		broker: b, ca: ca, tree: managed.System,
+		tools: map[string]level.Observed{}, open: map[string]*exercise{},
+	}
 	if err := s.load(); err != nil {
 		return nil, err
 	}
+	s.publish()
+	go s.beat(b.Context)
+	return s, nil
+}
+
+// Serve adds the methods of evidence.
+func (s *Store) Serve(srv *server.Server) {
 	server.Handle(srv, api.EvidenceReport, func(p *server.Peer, r api.BypassReport) (api.None, error) {
 		return api.None{}, s.report(srv.Within(p), r)
 	})
 	server.Handle(srv, api.EvidenceStatus, func(_ *server.Peer, t api.Tool) (level.Observed, error) { return s.status(t.Tool), nil })
 	server.Handle(srv, api.BeginExercise, func(p *server.Peer, spec api.ExerciseSpec) (api.Exercise, error) { return s.begin(p.Context(), spec) })
 	server.Handle(srv, api.FinishExercise, func(_ *server.Peer, end api.ExerciseEnd) (level.Result, error) { return s.finish(end) })
-	b.OnRunStart = append(b.OnRunStart, s.runStarted)
-	b.ServedSettings = func(run *authority.Run) error {
-		return s.report(run, api.BypassReport{Tool: level.ClaudeCode, Bypasses: []level.Bypass{level.ServerManaged}})
-	}
-	b.OnStop = append(b.OnStop, s.touch)
-	s.publish()
-	go s.beat(b.Context)
-	return s, nil
 }
+
+// ServedSettings notes that a run's Claude Code was sent settings by its server.
+func (s *Store) ServedSettings(run *authority.Run) error {
+	return s.report(run, api.BypassReport{Tool: level.ClaudeCode, Bypasses: []level.Bypass{level.ServerManaged}})
+}
+
+// Close notes when the broker ended.
+func (s *Store) Close() { s.touch() }
 
 func (s *Store) path() string { return filepath.Join(s.broker.Dirs.State, "evidence.json") }
 
@@ -117,9 +128,9 @@ func (s *Store) record(run *authority.Run, format string, args ...any) error {
 	return s.broker.Engine.Note(run, audit.Record{Event: audit.EventEvidence, Claim: audit.Observed, Note: fmt.Sprintf(format, args...)})
 }
 
-// runStarted observes a managed launch. A nested run is an agent's doing, and a
+// RunStarted observes a managed launch. A nested run is an agent's doing, and a
 // script may never start the tool, so neither is evidence, though their bypasses count.
-func (s *Store) runStarted(run *authority.Run, _ *api.RunInfo) error {
+func (s *Store) RunStarted(run *authority.Run, _ *api.RunInfo) error {
 	spec := &run.Spec
 	switch {
 	case run.Machine != "":

@@ -55,10 +55,7 @@ func (x *exchange) send() (*http.Response, error) {
 
 func (x *exchange) rehearse() (*http.Response, error) {
 	defer x.req.Body.Close()
-	if *x.gateway.rehearsal == nil {
-		return nil, x.refuse(http.StatusForbidden, "this run reaches no network")
-	}
-	return (*x.gateway.rehearsal)(x.run, x.req, x.findings, x.outcome), nil
+	return x.gateway.witness.Rehearse(x.run, x.req, x.findings, x.outcome), nil
 }
 
 // relay passes a reply on, and closes it.

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -32,13 +31,18 @@ const (
 	streamWindow = 512 << 10
 )
 
-// A Rehearsal answers in the server's place for a run that verifies an
-// integration. It is given the request exactly as it would have been sent.
-type Rehearsal func(run *authority.Run, out *http.Request, findings []action.Finding, outcome engine.Outcome) *http.Response
+// A Witness is shown what bears on a harness's protection level.
+type Witness interface {
+	// Rehearse answers in the server's place for a run that verifies an
+	// integration. It is given the request exactly as it would have been sent.
+	Rehearse(run *authority.Run, out *http.Request, findings []action.Finding, outcome engine.Outcome) *http.Response
+	// ServedSettings is told of a run whose harness was sent settings by its server.
+	ServedSettings(*authority.Run) error
+}
 
 // A Gateway serves every run of one broker.
 type Gateway struct {
-	rehearsal *Rehearsal
+	witness   Witness
 	broker    *core.Broker
 	authority *ca.Authority
 	networks  networks
@@ -62,13 +66,12 @@ type runState struct {
 type connKey struct{}
 
 // New returns a Gateway that reaches other machines through system, and stops
-// with the broker. *rehearsal may be set until the first request is served.
-func New(b *core.Broker, system egress.System, rehearsal *Rehearsal) (*Gateway, error) {
-	issuer, err := ca.Open(filepath.Join(b.Dirs.State, "gateway-ca.pem"))
-	if err != nil {
-		return nil, err
+// with the broker.
+func New(b *core.Broker, system egress.System, issuer *ca.Authority, witness Witness) *Gateway {
+	g := &Gateway{
+		witness: witness, broker: b, authority: issuer,
+		networks: networks{broker: b, system: system}, memory: newBudget(),
 	}
-	g := &Gateway{rehearsal: rehearsal, broker: b, authority: issuer, networks: networks{broker: b, system: system}, memory: newBudget()}
 	g.tls = g.serverTLS()
 	g.server = &http.Server{
 		Handler:           http.HandlerFunc(g.serveHTTP),
@@ -97,7 +100,7 @@ func New(b *core.Broker, system egress.System, rehearsal *Rehearsal) (*Gateway, 
 		go g.server.Serve(entryListener{Listener: l}) //nolint:errcheck // as above
 		return l.Addr().String(), nil
 	})
-	return g, nil
+	return g
 }
 
 func withConn(ctx context.Context, c net.Conn) context.Context {

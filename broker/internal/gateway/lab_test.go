@@ -95,7 +95,8 @@ func newLab(t *testing.T, spec api.RunSpec) *lab {
 	l.configure("")
 	l.rules(`{"id": "all", "match": {"host": ["allowed.example", "*.allowed.example"]}, "decision": "allow"},
 		{"id": "docs", "match": {"host": ["docs.example"], "method": ["GET"]}, "decision": "allow"}`)
-	l.gateway = must(New(l.broker, egress.System{Resolve: l.resolve, Dial: l.dial}, new(Rehearsal)))
+	own := must(ca.Open(filepath.Join(dir, "ca.pem")))
+	l.gateway = New(l.broker, egress.System{Resolve: l.resolve, Dial: l.dial}, own, nil)
 	l.address = must(l.gateway.Address())
 	l.run = l.newRun(spec, core.Origin{})
 	l.client = l.newClient(l.run, false)

@@ -24,12 +24,11 @@ type service struct {
 	mu     sync.Mutex // one change at a time
 }
 
-// Wire serves policy.get and policy.set.
-func Wire(b *core.Broker, srv *server.Server) error {
+// Serve adds policy.get and policy.set.
+func Serve(b *core.Broker, srv *server.Server) {
 	s := &service{broker: b}
 	server.Handle(srv, api.GetPolicy, func(*server.Peer, api.None) (api.PolicyFile, error) { return s.get() })
 	server.Handle(srv, api.SetPolicy, func(_ *server.Peer, change api.PolicyChange) (api.PolicyFile, error) { return s.set(change) })
-	return nil
 }
 
 func (s *service) get() (file api.PolicyFile, err error) {

@@ -40,7 +40,8 @@ type Link struct {
 	socket  string
 	account func() (int, error)
 	// ctx outlasts the broker's, so that the runs which end with it are reported in full.
-	ctx context.Context
+	ctx  context.Context
+	stop func()
 
 	dialling sync.Mutex
 
@@ -54,17 +55,16 @@ type Link struct {
 // NewLink links a broker to the sensor at socket, which must run as account.
 func NewLink(b *core.Broker, socket string, account func() (int, error)) *Link {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &Link{broker: b, socket: socket, account: account, ctx: ctx, runs: map[string]*authority.Run{}}
+	l := &Link{broker: b, socket: socket, account: account, ctx: ctx, stop: stop, runs: map[string]*authority.Run{}}
 	if runtime.GOOS != "linux" {
 		stop()
 		l.absent = errNotLinux
-		return l
 	}
-	b.OnRunStart = append(b.OnRunStart, l.runStarted)
-	b.OnRunEnd = append(b.OnRunEnd, l.runEnded)
-	b.OnStop = append(b.OnStop, stop)
 	return l
 }
+
+// Close ends the link. Call it once every run has ended.
+func (l *Link) Close() { l.stop() }
 
 // Keep connects whenever there is a sensor to connect to, until the broker stops.
 func (l *Link) Keep() {
@@ -192,10 +192,12 @@ func (l *Link) drop(conn *rpc.Conn, why error) {
 	}
 }
 
-func (l *Link) runStarted(run *authority.Run, _ *api.RunInfo) error {
+// RunStarted has the sensor watch a run, if there is a sensor.
+func (l *Link) RunStarted(run *authority.Run, _ *api.RunInfo) error {
 	if run.Machine != "" {
 		return nil // its processes are another kernel's
 	}
+	l.broker.AtEnd(run, func() { l.runEnded(run) })
 	_, _ = l.current()
 	l.mu.Lock()
 	conn := l.conn

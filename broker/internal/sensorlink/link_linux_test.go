@@ -38,8 +38,8 @@ func newLab(t *testing.T, account int) *lab {
 	rig.Must(t, os.Mkdir(layout.Run, 0o700))
 	b, err := core.Open(context.Background(), layout, filepath.Join(layout.State, "no-admin-policy"))
 	rig.Must(t, err)
-	t.Cleanup(func() { b.Close() })
 	link := NewLink(b, filepath.Join(layout.Run, "sensor.sock"), func() (int, error) { return account, nil })
+	t.Cleanup(func() { b.Close(); link.Close() })
 	return &lab{T: t, broker: b, link: link, home: rig.Home{T: t, Dirs: layout}}
 }
 
@@ -57,7 +57,7 @@ func (l *lab) startRun(spec api.RunSpec) *authority.Run {
 	spec.Workspace = l.TempDir()
 	run, err := l.broker.NewRun(core.Origin{Context: l.broker.Context, OwnerPID: os.Getpid()}, spec)
 	rig.Must(l, err)
-	rig.Must(l, l.link.runStarted(run, nil))
+	rig.Must(l, l.link.RunStarted(run, nil))
 	return run
 }
 

@@ -88,8 +88,8 @@ func (s *Server) revoke(p *Peer, target api.Target) (api.Revoked, error) {
 	if found {
 		what = "approval"
 	}
-	for _, hook := range b.OnRevoke {
-		if theirs := hook(id); theirs != "" {
+	for _, revoker := range s.parts.Revokers {
+		if theirs := revoker.Revoke(id); theirs != "" {
 			what = theirs
 		}
 	}

@@ -45,14 +45,14 @@ func (a *attempts) try(ctx context.Context, present func() error) error {
 }
 
 func (s *Server) hasPassphrase() bool {
-	return s.broker.Passphrase != nil && s.broker.Passphrase.IsSet()
+	return s.parts.Passphrase != nil && s.parts.Passphrase.IsSet()
 }
 
 func (s *Server) auth(p *Peer, credentials api.Credentials) (api.None, error) {
 	if !s.hasPassphrase() {
 		return api.None{}, api.Errorf(api.Usage, "no passphrase is set").WithHint("set one with: agentctl passphrase")
 	}
-	if err := s.attempts.try(p.Context(), func() error { return s.broker.Passphrase.Present(credentials.Passphrase) }); err != nil {
+	if err := s.attempts.try(p.Context(), func() error { return s.parts.Passphrase.Present(credentials.Passphrase) }); err != nil {
 		_ = s.broker.Engine.Note(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Denied, Note: "a passphrase was refused"})
 		return api.None{}, err
 	}

@@ -53,8 +53,8 @@ func openListeners(files []*os.File) (own listeners, err error) {
 func (s *Server) createRun(p *Peer, spec api.RunSpec) (info api.RunInfo, err error) {
 	b := s.broker
 	origin := core.Origin{Context: p.Context(), Owner: p.Conn, OwnerPID: p.Cred.PID, Entry: p.Entry, Parent: s.Within(p)}
-	if spec.Task != "" && origin.Parent == nil && b.TaskParent != nil {
-		if origin.Parent, err = b.TaskParent(spec.Task); err != nil {
+	if spec.Task != "" && origin.Parent == nil {
+		if origin.Parent, err = s.parts.TaskParent(spec.Task); err != nil {
 			return info, err
 		}
 	}
@@ -84,7 +84,7 @@ func (s *Server) createRun(p *Peer, spec api.RunSpec) (info api.RunInfo, err err
 		return info, err
 	}
 	if run.Entry == run {
-		go b.Gateway.Serve(own.gateway, run)
+		go s.parts.Gateway.Serve(own.gateway, run)
 		go s.Serve(own.agent, Agent, run)
 	}
 	return info, nil
@@ -119,11 +119,10 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	if run.Entry != nil {
 		info.Gateway = run.Entry.Gateway
 	}
-	if b.Gateway != nil {
-		if info.CA = string(b.Gateway.CA()); info.Gateway == "" {
-			if info.Gateway, err = b.Gateway.Address(); err != nil {
-				return err
-			}
+	info.CA = string(s.parts.Gateway.CA())
+	if info.Gateway == "" {
+		if info.Gateway, err = s.parts.Gateway.Address(); err != nil {
+			return err
 		}
 	}
 	info.Proxy = (&url.URL{Scheme: "http", User: url.UserPassword(run.ID, run.Capability), Host: info.Gateway}).String()
@@ -132,8 +131,8 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port), Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
 		})
 	}
-	for _, hook := range b.OnRunStart {
-		if err := hook(run, info); err != nil {
+	for _, starter := range s.parts.Starters {
+		if err := starter.RunStarted(run, info); err != nil {
 			return err
 		}
 	}

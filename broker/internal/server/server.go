@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,18 +32,16 @@ type handler func(*Peer, *rpc.Request) (jsontext.Value, error)
 // A Server serves one broker's sockets.
 type Server struct {
 	broker   *core.Broker
+	parts    Parts
 	handlers map[string]handler
 	started  time.Time
 	attempts attempts
-
-	serving     sync.Once
-	whenServing []func()
 }
 
 // New returns a Server with the methods for runs and approvals. Features add
 // theirs with Handle before anything is served.
-func New(broker *core.Broker) *Server {
-	s := &Server{broker: broker, handlers: map[string]handler{}, started: time.Now()}
+func New(broker *core.Broker, parts Parts) *Server {
+	s := &Server{broker: broker, parts: parts, handlers: map[string]handler{}, started: time.Now()}
 	Handle(s, api.Hello, s.hello)
 	Handle(s, api.Auth, s.auth)
 	Handle(s, api.Status, s.status)
@@ -70,17 +67,9 @@ func Handle[P, R any](s *Server, method api.Method[P, R], serve func(*Peer, P) (
 	}
 }
 
-// WhenServing runs work in the background once every feature has been wired.
-func (s *Server) WhenServing(work func()) { s.whenServing = append(s.whenServing, work) }
-
 // Serve accepts connections until the broker stops or, for a run's own
 // listener, until entry ends. It closes ln.
 func (s *Server) Serve(ln *net.UnixListener, socket Socket, entry *authority.Run) {
-	s.serving.Do(func() {
-		for _, work := range s.whenServing {
-			go work()
-		}
-	})
 	ctx := s.broker.Context
 	if entry != nil {
 		ctx = entry.Context()

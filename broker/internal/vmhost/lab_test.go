@@ -17,6 +17,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/internal/ca"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/gateway"
@@ -35,6 +36,7 @@ type lab struct {
 	*testing.T
 	dirs     dirs.Layout
 	broker   *core.Broker
+	gateway  *gateway.Gateway
 	operator *rpc.Conn
 	upstream string
 }
@@ -62,14 +64,14 @@ func newLab(t *testing.T) *lab {
 
 func (l *lab) start() {
 	b := must(core.Open(context.Background(), l.dirs, filepath.Join(l.dirs.State, "no-admin-policy")))
-	b.Gateway = must(gateway.New(b, egress.System{
+	l.gateway = gateway.New(b, egress.System{
 		Resolve: func(context.Context, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr("93.184.215.14")}, nil
 		},
 		Dial: func(context.Context, netip.AddrPort) (net.Conn, error) { return net.Dial("tcp", l.upstream) },
-	}, new(gateway.Rehearsal)))
-	srv := server.New(b)
-	Wire(b, srv, func(port uint32) (net.Listener, error) { return peer.Listen(l.socket(port)) })
+	}, must(ca.Open(filepath.Join(l.dirs.State, "ca.pem"))), nil)
+	srv := server.New(b, server.Parts{Gateway: l.gateway})
+	Serve(b, srv, l.gateway, func(port uint32) (net.Listener, error) { return peer.Listen(l.socket(port)) })
 	go srv.Serve(must(peer.Listen(l.dirs.OperatorSocket())), server.Operator, nil)
 	go srv.Serve(must(peer.Listen(l.dirs.AgentSocket())), server.Agent, nil)
 	l.broker, l.operator = b, must(client.Dial(l.Context(), l.dirs.OperatorSocket(), ""))

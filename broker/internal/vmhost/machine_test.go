@@ -41,7 +41,7 @@ func TestAMachinesRunIsDecidedAndReachesTheGateway(t *testing.T) {
 	if runs := must(api.ListRuns.Call(t.Context(), l.operator, api.None{})); len(runs) != 1 || runs[0].Machine != "vm" || runs[0].Confined {
 		t.Errorf("got %+v", runs)
 	}
-	if shared := strings.Replace(info.Proxy, info.Gateway, must(l.broker.Gateway.Address()), 1); get(shared, "http://allowed.example/") != http.StatusProxyAuthRequired {
+	if shared := strings.Replace(info.Proxy, info.Gateway, must(l.gateway.Address()), 1); get(shared, "http://allowed.example/") != http.StatusProxyAuthRequired {
 		t.Error("the capability works on the host's loopback")
 	}
 }

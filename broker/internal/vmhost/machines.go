@@ -59,10 +59,11 @@ type member struct {
 
 // A host is the broker's side of vsock.
 type host struct {
-	broker *core.Broker
-	server *server.Server
-	listen func(port uint32) (net.Listener, error)
-	doors  doors
+	broker  *core.Broker
+	server  *server.Server
+	gateway server.Gateway
+	listen  func(port uint32) (net.Listener, error)
+	doors   doors
 
 	mu      sync.Mutex
 	key     ed25519.PrivateKey
@@ -72,9 +73,10 @@ type host struct {
 	problem error
 }
 
-// Wire adds the methods that enrol machines, and serves those that are enrolled.
-func Wire(b *core.Broker, srv *server.Server, listen func(port uint32) (net.Listener, error)) {
-	h := &host{broker: b, server: srv, listen: listen}
+// Serve adds the methods that enrol machines, and serves those that are enrolled.
+// Machines may connect at once, so every other method must have been added.
+func Serve(b *core.Broker, srv *server.Server, gateway server.Gateway, listen func(port uint32) (net.Listener, error)) {
+	h := &host{broker: b, server: srv, gateway: gateway, listen: listen}
 	server.Handle(srv, api.EnrollMachine, func(_ *server.Peer, e api.Enrolment) (api.Machines, error) { return h.enroll(e) })
 	server.Handle(srv, api.RemoveMachine, func(_ *server.Peer, name api.Target) (api.None, error) { return api.None{}, h.remove(name.ID) })
 	server.Handle(srv, api.ListMachines, func(*server.Peer, api.None) (api.Machines, error) { return h.list() })
@@ -83,12 +85,12 @@ func Wire(b *core.Broker, srv *server.Server, listen func(port uint32) (net.List
 		defer h.mu.Unlock()
 		h.stopListening()
 	})
-	srv.WhenServing(func() {
+	go func() {
 		// vsock's failure is not the local runs' concern.
 		if list, err := h.list(); err != nil || list.Problem != "" {
 			_ = b.Engine.Note(nil, audit.Record{Event: audit.EventWarning, Claim: audit.Observed, Note: fmt.Sprint("no machine can connect: ", cmp.Or(err, errors.New(list.Problem)))})
 		}
-	})
+	}()
 }
 
 func (h *host) file() string { return filepath.Join(h.broker.Dirs.State, "machines.json") }

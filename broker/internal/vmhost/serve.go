@@ -202,7 +202,7 @@ func (h *host) gatewayOf(run *authority.Run) *intake {
 	in := intakes.Of(run)
 	in.once.Do(func() {
 		in.conns, in.ctx = make(chan net.Conn), run.Context()
-		go h.broker.Gateway.Serve(in, run)
+		go h.gateway.Serve(in, run)
 	})
 	return in
 }

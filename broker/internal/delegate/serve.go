@@ -6,9 +6,11 @@ import (
 	"agentctl/broker/internal/server"
 )
 
-// Wire adds enrolment to a broker.
-func Wire(b *core.Broker, srv *server.Server) error {
-	t := &table{broker: b}
+// New returns a Table with no enrolment.
+func New(b *core.Broker) *Table { return &Table{broker: b} }
+
+// Serve adds the methods of enrolment.
+func (t *Table) Serve(srv *server.Server) {
 	server.Handle(srv, api.BeginEnrolment, func(p *server.Peer, harness api.Harness) (api.HarnessEnrolment, error) {
 		return t.begin(p.Conn, p.Cred.PID, srv.Within(p), harness), nil
 	})
@@ -21,11 +23,12 @@ func Wire(b *core.Broker, srv *server.Server) error {
 	server.Handle(srv, api.GetEnrolment, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.get(c.Code) })
 	server.Handle(srv, api.Enrol, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.confirm(c) })
 	server.Handle(srv, api.ListEnrolments, func(*server.Peer, api.None) ([]api.HarnessEnrolment, error) { return t.list(), nil })
-	b.OnRevoke = append(b.OnRevoke, func(id string) string {
-		if t.revoke(id) {
-			return "enrolment"
-		}
-		return ""
-	})
-	return nil
+}
+
+// Revoke ends the enrolment with the ID.
+func (t *Table) Revoke(id string) string {
+	if t.revoke(id) {
+		return "enrolment"
+	}
+	return ""
 }

@@ -1,5 +1,0 @@
-package main
-
-import "agentctl/broker/internal/configfile"
-
-func init() { features = append(features, configfile.Wire) }

@@ -1,5 +1,0 @@
-package main
-
-import "agentctl/broker/internal/policyfile"
-
-func init() { features = append(features, policyfile.Wire) }

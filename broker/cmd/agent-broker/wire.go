@@ -1,0 +1,82 @@
+package main
+
+import (
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"agentctl/broker/api"
+	"agentctl/broker/internal/ca"
+	"agentctl/broker/internal/configfile"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/internal/credentials"
+	"agentctl/broker/internal/delegate"
+	"agentctl/broker/internal/egress"
+	"agentctl/broker/internal/evidence"
+	"agentctl/broker/internal/gateway"
+	"agentctl/broker/internal/policyfile"
+	"agentctl/broker/internal/relays"
+	"agentctl/broker/internal/sensorlink"
+	"agentctl/broker/internal/server"
+	"agentctl/broker/internal/vmhost"
+	"agentctl/platform/vsock"
+)
+
+// wire constructs every feature, in order, and adds its methods. The function that
+// it returns ends every run and then the features, and leaves the chain open.
+func wire(b *core.Broker) (*server.Server, func(), error) {
+	issuer, err := ca.Open(filepath.Join(b.Dirs.State, "gateway-ca.pem"))
+	if err != nil {
+		return nil, nil, err
+	}
+	secrets, err := credentials.Open(b)
+	if err != nil {
+		return nil, nil, err
+	}
+	witness, err := evidence.Open(b, issuer.PEM())
+	if err != nil {
+		return nil, nil, err
+	}
+	gate := gateway.New(b, egress.Machine(), issuer, witness)
+	b.Engine.Describe = gate.Describe
+	delegates := delegate.New(b)
+	sensor := sensorlink.NewLink(b, api.SensorSocket, sensorAccount)
+
+	srv := server.New(b, server.Parts{
+		Gateway:    gate,
+		Passphrase: secrets.Passphrase(),
+		TaskParent: secrets.TaskParent,
+		Starters:   []server.Starter{secrets, witness, sensor},
+		Revokers:   []server.Revoker{secrets, delegates},
+	})
+	secrets.Serve(srv)
+	witness.Serve(srv)
+	delegates.Serve(srv)
+	configfile.Serve(b, srv)
+	policyfile.Serve(b, srv)
+	if err := relays.Wire(b, srv); err != nil {
+		return nil, nil, err
+	}
+	serveChain(b, srv)
+	server.Handle(srv, api.GetSensor, func(*server.Peer, api.None) (api.SensorStatus, error) {
+		return sensor.Status(), nil
+	})
+	vmhost.Serve(b, srv, gate, vsock.Listen) // last, as it starts to accept
+
+	exportHeads(b)
+	trimWhenIdle(b)
+	go sensor.Keep()
+	return srv, func() {
+		b.EndRuns()
+		sensor.Close()
+		witness.Close()
+	}, nil
+}
+
+func sensorAccount() (int, error) {
+	account, err := user.Lookup(api.SensorAccount)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(account.Uid)
+}
