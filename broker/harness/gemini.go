@@ -1,0 +1,43 @@
+package harness
+
+var gemini = Harness{
+	Name:    "gemini",
+	Title:   "Gemini CLI",
+	Command: "gemini",
+	Package: "@google/gemini-cli",
+	Keys: []Key{
+		{"GEMINI_API_KEY", "gemini", "generativelanguage.googleapis.com"},
+		{"GOOGLE_API_KEY", "gemini", "generativelanguage.googleapis.com"},
+	},
+	RootsVariable:     "NODE_EXTRA_CA_CERTS",
+	WorkspaceVariable: "GEMINI_PROJECT_DIR",
+	Files: Files{
+		Dir:            ".gemini",
+		Variable:       "GEMINI_CLI_HOME",
+		VariableIsHome: true,
+		Credentials:    []string{"oauth_creds.json", "mcp-oauth-tokens.json"},
+		Settings:       []string{"settings.json", "extensions/", "policies/", "commands/", ".env"},
+		Notes:          []string{"tmp/"},
+		Project:        []string{".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/.env"},
+		Machine:        []string{"etc/gemini-cli/", "Library/Application Support/GeminiCli/"},
+	},
+	Login: Login{
+		Provider: "gemini",
+		File:     "oauth_creds.json",
+		Tokens:   []Endpoint{{"oauth2.googleapis.com", "/token"}, {"oauth2.googleapis.com", "/tokeninfo"}},
+	},
+	Chores: []Endpoint{{"play.googleapis.com", "/log"}},
+	Tools: Tools{
+		Read:   []string{"read_file"},
+		Write:  []string{"write_file", "replace"},
+		Search: []string{"grep_search", "search_file_content", "read_many_files"},
+		List:   []string{"glob", "list_directory"},
+		Internal: []string{
+			"write_todos", "save_memory", "google_web_search", "ask_user", "activate_skill", "enter_plan_mode",
+			"exit_plan_mode", "get_internal_docs", "invoke_agent", "codebase_investigator", "cli_help", "update_topic",
+			"complete_task", "tracker_*", "list_background_processes", "read_background_output",
+		},
+	},
+	Hook:   Hook{DenialStart: `{"decision":"deny","reason":`, DenialEnd: "}"},
+	Stream: Stream{UserAgent: "geminicli"},
+}

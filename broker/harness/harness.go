@@ -1,0 +1,209 @@
+// Package harness describes the agent programs that agentctl knows. It holds data only, in a file for each, and
+// imports nothing else of ours, so every program can use it.
+//
+// Paths are relative and slash-separated. One that ends in a slash is a directory, with all that it holds.
+package harness
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// All returns the known harnesses. Callers must not change them.
+func All() []*Harness { return []*Harness{&claude, &codex, &gemini} }
+
+// A Harness describes one agent program.
+type Harness struct {
+	Name    string // as agent-hook, the protocol and the integrations commands spell it
+	Title   string
+	Command string // the executable's name
+	Package string // its name in npm
+
+	// Keys are the variables from which it reads a provider key. The first is for its usual provider.
+	Keys []Key
+	// RootsVariable names the certificates that it trusts.
+	RootsVariable string
+	// WorkspaceVariable, if it has one, gives its commands the workspace's path.
+	WorkspaceVariable string
+	// TempVariable, if it has one, stands in for TMPDIR, which it then ignores.
+	TempVariable string
+
+	Files Files
+	Login Login
+	// Checks are what it fetches to see that it can reach its provider. It does not start without them.
+	Checks []Endpoint
+	// Chores are what it sends for its own sake, and no flag turns off. They are denied without troubling anyone.
+	Chores []Endpoint
+
+	Tools  Tools
+	Hook   Hook
+	Stream Stream
+	// Managed is set for the harness whose managed settings agent-helper places.
+	Managed *Managed
+}
+
+// A Key is a variable that holds a provider key, the provider's name, and the host that the key is for.
+type Key struct{ Variable, Provider, Host string }
+
+// An Endpoint is a path on a host, with everything below it.
+type Endpoint struct{ Host, Path string }
+
+// Covers reports whether a request for that host and path is for e.
+func (e Endpoint) Covers(host, path string) bool {
+	return e.Host == host && strings.HasPrefix(path+"/", e.Path+"/")
+}
+
+// Files says what a harness keeps on disk.
+type Files struct {
+	// Dir holds its settings, in the home and in a project.
+	Dir string
+	// Beside is a file of settings that it keeps next to Dir in the home, if there is one.
+	Beside string
+	// Variable, if set in the environment, moves Dir and puts Beside inside it. With VariableIsHome it names
+	// Dir's parent instead.
+	Variable       string
+	VariableIsHome bool
+
+	// Credentials are in Dir. They include the login's file.
+	Credentials []string
+	// Settings are what it obeys or runs from Dir in the home.
+	Settings []string
+	// Sessions are directories in Dir with scripts that its other sessions go on running. A run has its own.
+	Sessions []string
+	// Notes are the directories in Dir where its own tools write plans and memories.
+	Notes []string
+	// Project are what it obeys or runs from a project, and Machine from the root directory.
+	Project, Machine []string
+}
+
+// A Login is how a harness gets a subscription's token, and keeps it fresh.
+type Login struct {
+	Provider string
+	// File, in Files.Dir, is where it keeps the token.
+	File string
+	// Tokens are the endpoints that issue, renew and check tokens.
+	Tokens []Endpoint
+	// Steps are the other endpoints that logging in needs.
+	Steps []Endpoint
+}
+
+// Tools names a harness's own tools by what they do, where their parameters do not show it. A name may end in "*".
+type Tools struct {
+	Read, Write []string // a file
+	Search      []string // the contents of a tree
+	List        []string // the names in a tree
+	// Internal tools only keep the harness's own books, or start agents whose calls are judged in turn.
+	Internal []string
+}
+
+// A Hook says how agent-hook talks to a harness.
+type Hook struct {
+	// A denial is DenialStart, the reason as a JSON string, and DenialEnd.
+	DenialStart, DenialEnd string
+	// UncheckedMode is the permission_mode in which the harness's own rules are off, if it reports one.
+	UncheckedMode string
+}
+
+// preToolUse starts the denial of a PreToolUse hook, which several harnesses share.
+const preToolUse = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny",` +
+	`"permissionDecisionReason":`
+
+// A Stream says how a harness reads a model's reply.
+type Stream struct {
+	// UserAgent starts its requests' User-Agent, in lower case. Give it only for a harness that answers a call
+	// to a missing tool with an error for the model, and carries on.
+	UserAgent string
+	// KeepAlive is the event that resets its idle timer in a Responses stream, if it has one.
+	KeepAlive string
+	// Echoes is set if a denied call to exec, exec_command or apply_patch must be turned into one that repeats the
+	// denial, because the provider remembers the call that it made.
+	Echoes bool
+}
+
+// Managed describes settings that only an administrator can change.
+type Managed struct {
+	// Served is where the harness fetches settings that displace them.
+	Served Endpoint
+}
+
+// Named returns the harness with that Name, or nil.
+func Named(name string) *Harness {
+	for _, h := range All() {
+		if h.Name == name {
+			return h
+		}
+	}
+	return nil
+}
+
+// Names returns the Name of every harness.
+func Names() []string { return Collect(func(h *Harness) []string { return []string{h.Name} }) }
+
+// Commands returns the Command of every harness.
+func Commands() []string { return Collect(func(h *Harness) []string { return []string{h.Command} }) }
+
+// Collect joins one list from every harness.
+func Collect[T any](list func(*Harness) []T) (all []T) {
+	for _, h := range All() {
+		all = append(all, list(h)...)
+	}
+	return all
+}
+
+// Detect returns the harness that a command line starts, or nil.
+func Detect(command []string) *Harness {
+	for _, h := range All() {
+		if h.Position(command) >= 0 {
+			return h
+		}
+	}
+	return nil
+}
+
+// packageRunners start a package by its name.
+var packageRunners = []string{"npx", "bunx", "pnpx"}
+
+// Position is the index of the word that names h in command, or -1.
+func (h *Harness) Position(command []string) int {
+	if len(command) == 0 {
+		return -1
+	}
+	program := filepath.Base(command[0])
+	if program == h.Command {
+		return 0
+	}
+	if !slices.Contains(packageRunners, program) {
+		return -1
+	}
+	i := 1 + slices.IndexFunc(command[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
+	if command[i] == h.Package || strings.HasPrefix(command[i], h.Package+"@") {
+		return i
+	}
+	return -1
+}
+
+// InDir returns names, which are relative to Dir, as paths relative to its parent.
+func (f *Files) InDir(names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, f.Dir+"/"+name)
+	}
+	return paths
+}
+
+// Locate says where the harness has Dir and Beside, given the home and the value of Variable.
+func (f *Files) Locate(home, variable string) (dir, beside string) {
+	parent := home
+	switch {
+	case variable == "":
+		dir = filepath.Join(home, f.Dir)
+	case f.VariableIsHome:
+		dir, parent = filepath.Join(variable, f.Dir), variable
+	default:
+		dir, parent = filepath.Clean(variable), variable
+	}
+	if f.Beside == "" {
+		return dir, ""
+	}
+	return dir, filepath.Join(parent, f.Beside)
+}
