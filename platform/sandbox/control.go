@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // A launcher and its keeper share two stream sockets. One carries a setup and
@@ -71,7 +73,7 @@ func sendSocket[S interface {
 		return err
 	}
 	defer socket.Close()
-	return withDescriptor(socket, func(fd int) error {
+	return kernel.WithDescriptor(socket, func(fd int) error {
 		return unix.Sendmsg(int(over.Fd()), []byte{0}, unix.UnixRights(fd), nil, 0)
 	})
 }
@@ -98,19 +100,6 @@ func receiveSocket(over *os.File) (*os.File, error) {
 	}
 	unix.CloseOnExec(fds[0])
 	return os.NewFile(uintptr(fds[0]), "sandbox"), nil
-}
-
-// withDescriptor calls f with conn's descriptor, without making it blocking.
-func withDescriptor(conn syscall.Conn, f func(fd int) error) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var inner error
-	if err := raw.Control(func(fd uintptr) { inner = f(int(fd)) }); err != nil {
-		return err
-	}
-	return inner
 }
 
 // CatchSignals delivers the signals that are meant for the command. One that

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 const (
@@ -33,21 +35,21 @@ func (v *view) heal() error {
 		}
 	}
 	for _, path := range v.policy.Hidden {
-		switch found, ok := look(path); {
-		case !ok || v.scratch[found.device] || found.is(unix.S_IFSOCK): // the guard sees to sockets
-		case found.isDir:
+		switch found, ok := kernel.Look(path); {
+		case !ok || v.scratch[found.Device] || found.Is(unix.S_IFSOCK): // the guard sees to sockets
+		case found.IsDir:
 			protect(path, errors.Join(v.mountScratch(path, "mode=700"), setMount(unix.AT_FDCWD, path, 0, unix.MOUNT_ATTR_RDONLY)))
 		default:
 			protect(path, cover(v.empty(), path, unix.MOUNT_ATTR_RDONLY))
 		}
 	}
 	for i, f := range v.policy.Filtered {
-		if found, ok := look(f.Path); ok && !found.isMount && f.Copy != "" {
+		if found, ok := kernel.Look(f.Path); ok && !found.IsMount && f.Copy != "" {
 			protect(f.Path, cover(v.copyOf(i), f.Path, 0))
 		}
 	}
-	for _, path := range v.guarded {
-		if found, ok := look(path); ok && !found.is(unix.S_IFSOCK) && (!found.isMount || !v.holds(path)) {
+	for _, path := range v.protected {
+		if found, ok := kernel.Look(path); ok && !found.Is(unix.S_IFSOCK) && (!found.IsMount || !v.holds(path)) {
 			protect(path, cover(path, path, unix.MOUNT_ATTR_RDONLY))
 		}
 	}
@@ -62,7 +64,8 @@ func (v *view) holds(path string) bool {
 	}
 	defer unix.Close(fd)
 	var st unix.Statfs_t
-	return unix.Fstatfs(fd, &st) == nil && st.Flags&unix.ST_RDONLY != 0 || v.policy.isCopy(path)
+	readOnly := unix.Fstatfs(fd, &st) == nil && st.Flags&unix.ST_RDONLY != 0
+	return readOnly || v.policy.isCopy(path)
 }
 
 // watch heals whenever a name appears beside, or on the way to, a protected
@@ -71,7 +74,7 @@ func (v *view) watch() {
 	time.Sleep(watchDelay)
 	events, _ := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	dirs := map[string]bool{}
-	for _, path := range slices.Concat(v.policy.Hidden, v.guarded) {
+	for _, path := range slices.Concat(v.policy.Hidden, v.protected) {
 		dirs[filepath.Dir(path)] = true
 	}
 	buffer := make([]byte, 64<<10)

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -44,16 +43,16 @@ type keeper struct {
 	status  *int
 }
 
-// A keeper takes over during initialisation, because only then is it certain to
-// be on the main thread, whose restrictions /proc shows and the command inherits.
-func init() {
-	if len(os.Args) != 2 || os.Args[0] != keeperName {
-		return
-	}
-	runtime.LockOSThread()
+// IsKeeper reports whether Start ran this process. Its main function must then call Keep.
+func IsKeeper() bool { return len(os.Args) == 2 && os.Args[0] == keeperName }
+
+// Keep does a keeper's work, and returns its exit status. The caller must have
+// locked the main thread during initialisation: /proc shows that thread's
+// restrictions, and the broker confirms no sandbox without them.
+func Keep() int {
 	files, err := strconv.Atoi(os.Args[1])
 	if err != nil {
-		os.Exit(2)
+		return 2
 	}
 	unix.CloseOnExec(files)
 	unix.CloseOnExec(files + 1)
@@ -67,7 +66,7 @@ func init() {
 		k.send(event{Error: err.Error(), Errno: errno})
 	}
 	k.tidy()
-	os.Exit(0)
+	return 0
 }
 
 func (k *keeper) send(e event) {

@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/guard"
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 const receiveFlags = unix.MSG_CMSG_CLOEXEC
@@ -119,11 +122,13 @@ func (k *keeper) prepare() error {
 		return err
 	}
 	go view.watch()
-	notifications, err := restrict(k.Nested)
-	if err == nil && notifications >= 0 {
-		guard := newGuard(notifications, view, k.replace)
-		k.tidy = guard.mountPoints.remove
-		guard.hire()
+	g, err := guard.Start(guard.Config{
+		Nested: k.Nested, Protected: view.protected, OnTheWay: k.Policy.onTheWay(view.protected),
+		Filtered: k.Policy.filteredPaths(), IsCopy: k.Policy.isCopy, Replace: k.replace, Heal: view.heal,
+		Outside: view.outside, Layers: view.layers, Sockets: view.granted,
+	})
+	if err == nil {
+		k.tidy = g.Close
 	}
 	return err
 }
@@ -132,7 +137,9 @@ func (k *keeper) sendAgentListener() error {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: k.Socket})
 	if err == nil {
 		listener.SetUnlinkOnClose(false)
-		err = withDescriptor(listener, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
+		err = kernel.WithDescriptor(listener, func(fd int) error {
+			return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, 1)
+		})
 	}
 	return sendSocket(k.sockets, listener, err)
 }
@@ -172,8 +179,8 @@ func (k *keeper) signalAll(s syscall.Signal) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			state, _ := readStatus(pid)
-			parents[pid] = state.number("PPid", 0, 10)
+			state, _ := kernel.ReadStatus(pid)
+			parents[pid] = state.Number("PPid", 0, 10)
 		}
 	}
 	signalDescendants(parents, s)

@@ -5,51 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
-
-func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
-// A fileID is the same by whichever name or mount a file is reached.
-type fileID struct{ device, inode uint64 }
-
-// A fileFacts is what the sandbox needs to know of a file.
-type fileFacts struct {
-	fileID
-	mode           uint16
-	isDir, isMount bool
-	special        uint64 // a device file's number
-}
-
-// examine does not follow a link. With an empty name it examines dir itself.
-func examine(dir int, name string) (fileFacts, error) {
-	var st unix.Statx_t
-	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH|unix.AT_NO_AUTOMOUNT, unix.STATX_TYPE|unix.STATX_MODE|unix.STATX_INO, &st)
-	return fileFacts{
-		fileID: fileID{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino}, mode: st.Mode,
-		isDir: st.Mode&unix.S_IFMT == unix.S_IFDIR, isMount: st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
-		special: unix.Mkdev(st.Rdev_major, st.Rdev_minor),
-	}, err
-}
-
-func (f fileFacts) is(kind uint16) bool { return f.mode&unix.S_IFMT == kind }
-
-func look(path string) (fileFacts, bool) {
-	facts, err := examine(unix.AT_FDCWD, path)
-	return facts, err == nil
-}
-
-func identify(dir int, name string) (fileID, error) {
-	facts, err := examine(dir, name)
-	return facts.fileID, err
-}
-
-func onFileSystem(fd int, magic int64) bool {
-	var st unix.Statfs_t
-	return unix.Fstatfs(fd, &st) == nil && int64(st.Type) == magic //nolint:unconvert // its width depends on the processor
-}
 
 func setMount(dir int, path string, flags uint, attributes uint64) error {
 	return unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: attributes})
@@ -72,12 +32,12 @@ func cloneTree(source string, flags uint, attributes uint64) (int, error) {
 // attach mounts a detached tree at path, which it creates if need be, and closes it.
 func attach(tree int, path string) error {
 	defer unix.Close(tree)
-	if _, exists := look(path); !exists {
-		facts, err := examine(tree, "")
+	if _, exists := kernel.Look(path); !exists {
+		facts, err := kernel.Examine(tree, "")
 		if err != nil {
 			return err
 		}
-		if facts.isDir {
+		if facts.IsDir {
 			err = os.MkdirAll(path, 0o755)
 		} else {
 			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), unix.Mknod(path, unix.S_IFREG|0o600, 0))
@@ -134,7 +94,7 @@ func overlay(lower, upper, work string) (int, error) {
 			return -1, err
 		}
 		defer unix.Close(dir)
-		if err := unix.FsconfigSetString(context, option, descriptorPath(dir)); err != nil {
+		if err := unix.FsconfigSetString(context, option, kernel.DescriptorPath(dir)); err != nil {
 			return -1, err
 		}
 	}

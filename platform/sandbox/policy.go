@@ -1,11 +1,13 @@
-// Package sandbox starts a command in confinement, and lets another process
-// confirm that it is confined.
+// Package sandbox starts a command in confinement.
 //
 // A launcher calls Start, which runs this same executable again as the keeper:
 // the parent of the command, which outlives neither it nor the launcher. On
 // Linux the keeper is the first process of new namespaces; on macOS it runs
-// under a Seatbelt profile. Importing the package is all that a program must do
-// to be able to serve as one.
+// under a Seatbelt profile. A program that calls Start begins its main function
+// with IsKeeper and Keep.
+//
+// Package guard serves the command's system calls inside the keeper, and package
+// attest lets another process confirm that the command is confined.
 package sandbox
 
 import (
@@ -13,6 +15,7 @@ import (
 	"slices"
 
 	"agentctl/platform/dirs"
+	"agentctl/platform/sandbox/guard"
 )
 
 // A Policy says what a confined command can see and change. Whatever it does not
@@ -42,7 +45,7 @@ type Policy struct {
 }
 
 // MaxFiltered is the largest filtered file, in bytes.
-const MaxFiltered = 64 << 20
+const MaxFiltered = guard.MaxContent
 
 // A Filtered file has parts that the command may change, and parts that it may not.
 type Filtered struct {
@@ -71,4 +74,16 @@ func (p *Policy) onTheWay(paths []string) (found []string) {
 	}
 	slices.Sort(found)
 	return slices.Compact(found)
+}
+
+func (p *Policy) filteredPaths() (paths []string) {
+	for _, f := range p.Filtered {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
+// isCopy reports whether the command sees a copy of its own at path.
+func (p *Policy) isCopy(path string) bool {
+	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // A view is the file tree that the command sees.
@@ -22,11 +24,11 @@ type view struct {
 	// layers those of its overlays, and outside those that were mounted before.
 	scratch, layers, outside map[uint64]bool
 	// granted are the sockets outside that the policy names.
-	granted []fileID
-	// guarded are the paths that the command could change, were they not protected.
-	guarded []string
-	sealing []string
-	healing sync.Mutex
+	granted []kernel.FileID
+	// protected are the paths that the command could change, were they left bare.
+	protected []string
+	sealing   []string
+	healing   sync.Mutex
 }
 
 // A step mounts something at path. Steps run from the root down.
@@ -42,12 +44,12 @@ func buildView(p *Policy, socket string) (*view, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
 	}
-	before, err := readMounts("/proc/self/mountinfo")
+	before, err := kernel.ReadMounts("/proc/self/mountinfo")
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range before {
-		v.outside[m.device] = true
+		v.outside[m.Device] = true
 	}
 	steps, err := v.plan()
 	if err != nil {
@@ -64,7 +66,7 @@ func buildView(p *Policy, socket string) (*view, error) {
 	}
 	for _, path := range slices.Concat(p.ReadOnly, p.Hidden, p.filteredPaths()) {
 		if p.exposes(filepath.Dir(path)) {
-			v.guarded = append(v.guarded, path)
+			v.protected = append(v.protected, path)
 		}
 	}
 	return v, os.WriteFile(v.empty(), nil, 0o444)
@@ -99,7 +101,7 @@ func (v *view) plan() ([]step, error) {
 	}
 	for _, path := range p.Sockets {
 		show(path, path, unix.MOUNT_ATTR_RDONLY)
-		id, err := identify(unix.AT_FDCWD, path)
+		id, err := kernel.Identify(unix.AT_FDCWD, path)
 		v.granted, failures = append(v.granted, id), append(failures, err)
 	}
 	for path, source := range p.Replaced {
@@ -113,8 +115,8 @@ func (v *view) plan() ([]step, error) {
 	for _, layer := range p.Layers {
 		tree, err := layerTree(layer)
 		failures = append(failures, err)
-		id, _ := identify(tree, "")
-		v.layers[id.device] = true
+		id, _ := kernel.Identify(tree, "")
+		v.layers[id.Device] = true
 		steps = append(steps, step{layer.Path, func() error { return attach(tree, layer.Path) }})
 	}
 	for _, path := range p.Writable {
@@ -141,11 +143,11 @@ func (v *view) mountScratch(path, options string) error {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return err
 	}
-	if err := unix.Mount(mountSource, path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+	if err := unix.Mount(kernel.MountSource, path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return err
 	}
-	id, err := identify(unix.AT_FDCWD, path)
-	v.scratch[id.device] = true
+	id, err := kernel.Identify(unix.AT_FDCWD, path)
+	v.scratch[id.Device] = true
 	return err
 }
 
@@ -156,7 +158,7 @@ func (v *view) mountEmpty(path string) error {
 }
 
 func (v *view) hideDirectory(path string) error {
-	if found, ok := look(path); ok && found.isDir && !v.scratch[found.device] {
+	if found, ok := kernel.Look(path); ok && found.IsDir && !v.scratch[found.Device] {
 		return v.mountEmpty(path)
 	}
 	return nil
@@ -170,7 +172,7 @@ func (v *view) mountProc() error {
 	// The kernel's settings obey uid 0 in any namespace, so they are covered. The
 	// kernel then lets nothing inside mount a new /proc, which would show them again.
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs"} {
-		if _, ok := look("/proc/" + name); ok {
+		if _, ok := kernel.Look("/proc/" + name); ok {
 			if err := cover("/proc/"+name, "/proc/"+name, unix.MOUNT_ATTR_RDONLY); err != nil {
 				return err
 			}
@@ -188,8 +190,8 @@ func (v *view) planDevices(show func(source, path string, attributes uint64)) []
 		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil {
 			continue
 		}
-		name, _ := os.Readlink(descriptorPath(fd))
-		if _, ok := look(name); ok {
+		name, _ := os.Readlink(kernel.DescriptorPath(fd))
+		if _, ok := kernel.Look(name); ok {
 			show(name, "/dev/console", unix.MOUNT_ATTR_RDONLY)
 			break
 		}

@@ -15,6 +15,7 @@ var bans = []struct{ from, banned, except, why string }{
 	{"./platform/...", `^agentctl/`, `^agentctl/platform/`, "platform knows nothing of the product"},
 	{"./broker/...", `^agentctl/(agentctl|tests)/`, "", "the broker does not depend on its clients"},
 	{"./agentctl/...", `^agentctl/(broker/internal|tests)/`, "", "clients reach the broker only through its sockets"},
+	{"./broker/...", `^agentctl/platform/sandbox(/guard)?$`, "", "the broker inspects sandboxes, and cannot be a keeper"},
 	{"./helper/...", `^(net|os/exec)$`, "", "what runs as root can neither connect nor start anything"},
 	{"./helper/...", `^(agentctl/|[^/]*\.)`, `^(agentctl/helper/|golang.org/x/sys/)`, "what runs as root stays small enough to read"},
 	{"./agentctl/cmd/agent-hook", `^(net/http|crypto/tls)$`, "", "the hook starts for every tool call"},

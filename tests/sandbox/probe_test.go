@@ -73,6 +73,9 @@ func probe(what string, args []string) error {
 		_, err := io.Copy(io.Discard, os.Stdin)
 		return err
 	}
+	if try, ok := callProbes[what]; ok {
+		return try(args)
+	}
 	panic("no such probe: " + what)
 }
 

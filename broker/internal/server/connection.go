@@ -11,7 +11,7 @@ import (
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/rpc"
 	"agentctl/platform/peer"
-	"agentctl/platform/sandbox"
+	"agentctl/platform/sandbox/attest"
 )
 
 const greetingTimeout = 30 * time.Second
@@ -61,7 +61,7 @@ func (s *Server) admit(conn *net.UnixConn, c *Connection) error {
 	if c.Cred.UID != s.broker.User {
 		return api.Errorf(api.Denied, "this broker serves another user")
 	}
-	if c.Socket == Operator && sandbox.Inside(conn, c.Cred.PID) {
+	if c.Socket == Operator && attest.Inside(conn, c.Cred.PID) {
 		return api.Errorf(api.Denied, "the operator socket refuses a process that is inside a sandbox or another network namespace").
 			WithHint("run the command in an ordinary terminal")
 	}

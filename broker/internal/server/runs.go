@@ -16,7 +16,7 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/engine"
 	"agentctl/platform/peer"
-	"agentctl/platform/sandbox"
+	"agentctl/platform/sandbox/attest"
 )
 
 // listeners are the two that a launcher made inside its sandbox.
@@ -98,7 +98,9 @@ func (s *Server) attest(p *Peer, pid int) (err error) {
 			return err
 		}
 	}
-	return sandbox.Attest(sandbox.Evidence{PID: pid, Owner: p.Cred.PID, Gateway: p.Files[0], Agent: p.Files[1], Hidden: s.broker.Own})
+	return attest.Confirm(attest.Evidence{
+		PID: pid, Owner: p.Cred.PID, Gateway: p.Files[0], Agent: p.Files[1], Hidden: s.broker.Own,
+	})
 }
 
 // start decides the launch, and fills in what the run's owner needs.

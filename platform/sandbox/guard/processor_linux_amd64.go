@@ -1,4 +1,4 @@
-package sandbox
+package guard
 
 import "golang.org/x/sys/unix"
 
@@ -6,9 +6,9 @@ const architecture = unix.AUDIT_ARCH_X86_64
 
 // legacySyscalls are the forms without a directory descriptor, which newer
 // processors' kernels leave out.
-func legacySyscalls() []guardedCall {
+func legacySyscalls() []servedCall {
 	const cwd = currentDirectory
-	return []guardedCall{
+	return []servedCall{
 		{unix.SYS_OPEN, 1, func(c *call, a arguments) error { return c.open(cwd, a[0], a[1], a[2]) }},
 		{unix.SYS_CREAT, 0, func(c *call, a arguments) error {
 			return c.open(cwd, a[0], unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, a[1])

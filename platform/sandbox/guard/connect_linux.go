@@ -1,15 +1,19 @@
-package sandbox
+package guard
 
 import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 const maxAddress = 128 // the kernel's sockaddr_storage
@@ -35,7 +39,7 @@ func (c *call) connect(number, pointer, sizeBits uint64) error {
 		if err != nil {
 			return err
 		}
-		address = append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), descriptorPath(handle)...)
+		address = append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), kernel.DescriptorPath(handle)...)
 	}
 	return c.asCaller(func() error {
 		for {
@@ -57,28 +61,31 @@ func (c *call) listenerAt(socket int, path string) (int, error) {
 		return -1, err
 	}
 	handle, file, err := c.file(p)
+	wasMounted := c.config.Outside[file.Device]
 	switch {
 	case err != nil:
 		return -1, err
-	case slices.Contains(c.view.granted, file.fileID):
-	case !c.view.outside[file.device] && onFileSystem(handle, unix.TMPFS_MAGIC): // one that was mounted inside
-	case !file.is(unix.S_IFSOCK) || !boundBeside(socket, file.fileID, c.view.outside[file.device]):
-		return -1, unix.ECONNREFUSED // as for a socket that was left behind
+	case slices.Contains(c.config.Sockets, file.FileID): // the user gave it
+		return handle, nil
+	case !wasMounted && kernel.OnFileSystem(handle, unix.TMPFS_MAGIC): // nothing outside can bind there
+		return handle, nil
+	case file.Is(unix.S_IFSOCK) && boundBeside(socket, file.FileID, wasMounted): // the run itself listens
+		return handle, nil
 	}
-	return handle, nil
+	return -1, unix.ECONNREFUSED // as for a socket that was left behind
 }
 
 // boundBeside reports whether a socket of the same network namespace is bound to
 // file. On btrfs and overlays a file's device is not its mount's, and the inode
 // must do alone.
-func boundBeside(socket int, file fileID, compareDevice bool) bool {
-	result := make(chan []fileID)
+func boundBeside(socket int, file kernel.FileID, compareDevice bool) bool {
+	result := make(chan []kernel.FileID)
 	go func() {
 		runtime.LockOSThread() // and never unlocked, so that the thread ends here
 		result <- boundFiles(socket)
 	}()
-	return slices.ContainsFunc(<-result, func(bound fileID) bool {
-		return bound.inode == uint64(uint32(file.inode)) && (bound.device == file.device || !compareDevice)
+	return slices.ContainsFunc(<-result, func(bound kernel.FileID) bool {
+		return bound.Inode == uint64(uint32(file.Inode)) && (bound.Device == file.Device || !compareDevice)
 	})
 }
 
@@ -92,7 +99,7 @@ const (
 
 // boundFiles moves this thread to a socket's network namespace, and lists the
 // files that sockets there are bound to. It lists none if it cannot.
-func boundFiles(socket int) (files []fileID) {
+func boundFiles(socket int) (files []kernel.FileID) {
 	namespace, err := unix.IoctlRetInt(socket, unix.SIOCGSKNS)
 	if err != nil || errors.Join(unix.Setns(namespace, unix.CLONE_NEWNET), unix.Close(namespace)) != nil {
 		return nil
@@ -128,7 +135,9 @@ func boundFiles(socket int) (files []fileID) {
 			// The file, if there is one, is the first attribute.
 			if a := m.Data[diagReplySize:]; len(a) >= 12 && binary.NativeEndian.Uint16(a[2:]) == diagFile {
 				device := binary.NativeEndian.Uint32(a[8:])
-				files = append(files, fileID{unix.Mkdev(device>>20, device&(1<<20-1)), uint64(binary.NativeEndian.Uint32(a[4:]))})
+				files = append(files, kernel.FileID{
+					Device: unix.Mkdev(device>>20, device&(1<<20-1)), Inode: uint64(binary.NativeEndian.Uint32(a[4:])),
+				})
 			}
 		}
 	}
@@ -137,15 +146,41 @@ func boundFiles(socket int) (files []fileID) {
 // socketpair answers a request for datagram sockets with a pair that keeps
 // message boundaries too, but can send only to each other.
 func (c *call) socketpair(kind, pointer uint64) error {
+	// A descriptor cannot be taken back, so whatever could fail is tried first.
+	if !c.hasRoom(2) {
+		return unix.EMFILE
+	}
+	numbers, err := c.memory(pointer, 8)
+	if err != nil || len(numbers) < 8 || c.asCaller(func() error { return c.write(pointer, numbers) }) != nil {
+		return unix.EFAULT
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|int(kind&unix.SOCK_NONBLOCK), 0)
 	if err != nil {
 		return err
 	}
-	first, firstErr := c.give(pair[0], kind&unix.SOCK_CLOEXEC != 0)
-	second, secondErr := c.give(pair[1], kind&unix.SOCK_CLOEXEC != 0)
-	if err := errors.Join(firstErr, secondErr); err != nil {
-		return err
+	c.held = append(c.held, pair[:]...)
+	for i, fd := range pair {
+		number, err := c.give(fd, kind&unix.SOCK_CLOEXEC != 0)
+		if err != nil {
+			return err
+		}
+		binary.NativeEndian.PutUint32(numbers[4*i:], uint32(number))
 	}
-	numbers := binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, uint32(first)), uint32(second))
 	return c.asCaller(func() error { return c.write(pointer, numbers) })
+}
+
+// hasRoom reports whether the caller can hold n more descriptors. If it cannot tell, it says yes.
+func (c *call) hasRoom(n int) bool {
+	var limit unix.Rlimit
+	open, err := os.ReadDir(kernel.ProcPath(c.thread, "fd"))
+	if err != nil || unix.Prlimit(c.thread, unix.RLIMIT_NOFILE, nil, &limit) != nil {
+		return true
+	}
+	taken := 0
+	for _, entry := range open {
+		if number, _ := strconv.ParseUint(entry.Name(), 10, 64); number < limit.Cur {
+			taken++
+		}
+	}
+	return uint64(taken+n) <= limit.Cur
 }

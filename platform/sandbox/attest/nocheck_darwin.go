@@ -1,6 +1,6 @@
 //go:build !cgo
 
-package sandbox
+package attest
 
 // seatbeltDenies cannot ask the system without cgo. There is then no evidence,
 // and every run is judged as unconfined.

@@ -1,10 +1,10 @@
-package sandbox
+package guard
 
 import "golang.org/x/sys/unix"
 
 const architecture = unix.AUDIT_ARCH_AARCH64
 
-func legacySyscalls() []guardedCall { return nil }
+func legacySyscalls() []servedCall { return nil }
 
 func stackPointer(r *unix.PtraceRegs) uint64 { return r.Sp }
 

@@ -1,4 +1,4 @@
-package sandbox
+package guard
 
 import (
 	"path/filepath"
@@ -7,28 +7,30 @@ import (
 	"unicode"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // names holds, by folded name, each name that the command may not freely make.
-type names map[string][]guardedName
+type names map[string][]protectedName
 
-type guardedName struct {
+type protectedName struct {
 	path string
 	// onTheWay marks a directory above a protected path. It may be made, empty,
 	// but not moved, and nothing else may take its name.
 	onTheWay bool
 }
 
-func newNames(v *view) names {
+func newNames(config Config) names {
 	n := names{}
 	add := func(paths []string, onTheWay bool) {
 		for _, path := range paths {
 			key := fold(filepath.Base(path))
-			n[key] = append(n[key], guardedName{path, onTheWay})
+			n[key] = append(n[key], protectedName{path, onTheWay})
 		}
 	}
-	add(v.guarded, false) // first, since the first match decides
-	add(v.policy.onTheWay(v.guarded), true)
+	add(config.Protected, false) // first, since the first match decides
+	add(config.OnTheWay, true)
 	return n
 }
 
@@ -42,19 +44,19 @@ func fold(name string) string {
 	}, name)
 }
 
-// guardedAt finds the rule for a place. Directories are compared by identity,
+// protectedAt finds the rule for a place. Directories are compared by identity,
 // because a nested sandbox can give one any path.
-func (g *guard) guardedAt(p place) (rule guardedName, guarded bool) {
+func (g *Guard) protectedAt(p place) (rule protectedName, protected bool) {
 	candidates := g.names[fold(p.name)]
 	if len(candidates) == 0 {
 		return rule, false
 	}
-	dir, err := identify(p.dir, "")
+	dir, err := kernel.Identify(p.dir, "")
 	if err != nil || g.foreignOverlay(p.dir, dir) {
 		return rule, true
 	}
 	for _, candidate := range candidates {
-		if parent, ok := look(filepath.Dir(candidate.path)); ok && parent.fileID == dir {
+		if parent, ok := kernel.Look(filepath.Dir(candidate.path)); ok && parent.FileID == dir {
 			return candidate, true
 		}
 	}
@@ -63,27 +65,15 @@ func (g *guard) guardedAt(p place) (rule guardedName, guarded bool) {
 
 // foreignOverlay reports whether dir is on an overlay that the command mounted.
 // Its files could land in any writable directory, under another identity.
-func (g *guard) foreignOverlay(dir int, id fileID) bool {
-	return !g.view.outside[id.device] && !g.view.layers[id.device] && onFileSystem(dir, unix.OVERLAYFS_SUPER_MAGIC)
+func (g *Guard) foreignOverlay(dir int, id kernel.FileID) bool {
+	return !g.config.Outside[id.Device] && !g.config.Layers[id.Device] && kernel.OnFileSystem(dir, unix.OVERLAYFS_SUPER_MAGIC)
 }
 
 // protects reports whether file is a protected one, for the moment in which its
 // mount may be missing.
-func (g *guard) protects(file fileFacts) bool {
-	return file.is(unix.S_IFREG) && slices.ContainsFunc(g.view.guarded, func(path string) bool {
-		found, ok := look(path)
-		return ok && found.fileID == file.fileID && !g.view.policy.isCopy(path)
+func (g *Guard) protects(file kernel.Facts) bool {
+	return file.Is(unix.S_IFREG) && slices.ContainsFunc(g.config.Protected, func(path string) bool {
+		found, ok := kernel.Look(path)
+		return ok && found.FileID == file.FileID && !g.config.IsCopy(path)
 	})
-}
-
-func (p *Policy) filteredPaths() (paths []string) {
-	for _, f := range p.Filtered {
-		paths = append(paths, f.Path)
-	}
-	return paths
-}
-
-// isCopy reports whether the command sees a copy of its own at path.
-func (p *Policy) isCopy(path string) bool {
-	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
 }

@@ -1,4 +1,4 @@
-package sandbox
+package guard
 
 import (
 	"encoding/binary"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // Harnesses make their own sandboxes with bubblewrap, which cannot do without two
@@ -31,7 +33,8 @@ func (c *call) openInRoot(dir, address, howAddress uint64) error {
 	if err == nil {
 		_, err = binary.Decode(raw, binary.NativeEndian, &how)
 	}
-	if err != nil || !c.isBubblewrap() || how.Resolve&unix.RESOLVE_IN_ROOT == 0 || how.Flags&unix.O_CREAT != 0 {
+	onlyLooks := err == nil && how.Resolve&unix.RESOLVE_IN_ROOT != 0 && how.Flags&unix.O_CREAT == 0
+	if !onlyLooks || !c.isBubblewrap() {
 		return unix.ENOSYS // which other callers take for an older kernel
 	}
 	c.mountPoints.keepFor(c.process)
@@ -61,8 +64,8 @@ func (c *call) resolveInRoot(dir, address uint64, how unix.OpenHow) (string, err
 	if err != nil {
 		return "", err
 	}
-	from, fromErr := os.Readlink(descriptorPath(root))
-	to, toErr := os.Readlink(descriptorPath(file))
+	from, fromErr := os.Readlink(kernel.DescriptorPath(root))
+	to, toErr := os.Readlink(kernel.DescriptorPath(file))
 	return "./" + strings.TrimLeft(strings.TrimPrefix(to, from), "/"), errors.Join(fromErr, toErr)
 }
 
@@ -78,7 +81,7 @@ func ptrace(request, thread int) error {
 func (c *call) repeatAsOpenat(dir uint64, path string, flags uint64) {
 	var registers unix.PtraceRegs
 	for unix.PtraceGetRegs(c.thread, &registers) != nil {
-		if now, _ := readStatus(c.thread); now.number("TracerPid", 0, 10) <= 0 {
+		if now, _ := kernel.ReadStatus(c.thread); now.Number("TracerPid", 0, 10) <= 0 {
 			return
 		}
 		time.Sleep(stopPoll)
@@ -154,7 +157,7 @@ func (m *mountPoints) remove() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range m.made {
-		if found, err := examine(p.dir, p.name); err == nil && found.is(unix.S_IFSOCK) {
+		if found, err := kernel.Examine(p.dir, p.name); err == nil && found.Is(unix.S_IFSOCK) {
 			_ = unix.Unlinkat(p.dir, p.name, 0)
 		}
 		unix.Close(p.dir)

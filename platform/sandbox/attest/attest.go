@@ -1,4 +1,5 @@
-package sandbox
+// Package attest confirms that a process is in a sandbox. It is all that the broker needs of one.
+package attest
 
 import (
 	"os"
@@ -15,9 +16,9 @@ type Evidence struct {
 	Hidden  []string // paths, free of symbolic links, that the sandbox must not show
 }
 
-// Attest returns nil if the kernel confirms that e describes a sandbox, and
+// Confirm returns nil if the kernel confirms that e describes a sandbox, and
 // otherwise says what is missing. It reads only what any uid may read.
-func Attest(e Evidence) error { return attest(e) }
+func Confirm(e Evidence) error { return confirm(e) }
 
 // Inside reports whether the peer of an accepted Unix socket, whose process is
 // pid, is inside a sandbox. If it cannot tell, it says yes.

@@ -1,4 +1,4 @@
-package sandbox
+package attest
 
 import (
 	"errors"
@@ -10,13 +10,15 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // dormantDevices appear, down and unusable, in every network namespace once
 // their kernel module is loaded.
 var dormantDevices = []string{"tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
 
-func attest(e Evidence) error {
+func confirm(e Evidence) error {
 	if e.Gateway == nil || e.Agent == nil {
 		return errors.New("no listeners were passed")
 	}
@@ -30,19 +32,19 @@ func attest(e Evidence) error {
 }
 
 func attestProcess(e Evidence) error {
-	keeper, err := readStatus(e.PID)
+	keeper, err := kernel.ReadStatus(e.PID)
 	if err != nil {
 		return err
 	}
-	pids := strings.Fields(keeper.field("NSpid"))
+	pids := strings.Fields(keeper.Field("NSpid"))
 	switch {
-	case keeper.number("PPid", 0, 10) != e.Owner:
+	case keeper.Number("PPid", 0, 10) != e.Owner:
 		return errors.New("the process is not the launcher's child")
 	case len(pids) < 2 || pids[len(pids)-1] != "1":
 		return errors.New("the process is not the first of a PID namespace")
-	case keeper.field("NoNewPrivs") != "1":
+	case keeper.Field("NoNewPrivs") != "1":
 		return errors.New("the process can gain privileges")
-	case keeper.field("Seccomp") != "2":
+	case keeper.Field("Seccomp") != "2":
 		return errors.New("the process has no system call filter")
 	}
 	return nil
@@ -57,12 +59,12 @@ func attestNetwork(e Evidence) error {
 	if err != nil {
 		return err
 	}
-	sockets, err := os.ReadFile(procPath(e.PID, "net/unix"))
+	sockets, err := os.ReadFile(kernel.ProcPath(e.PID, "net/unix"))
 	if err != nil {
 		return err
 	}
 	var st unix.Stat_t
-	if err := withDescriptor(e.Agent, func(fd int) error { return unix.Fstat(fd, &st) }); err != nil {
+	if err := kernel.WithDescriptor(e.Agent, func(fd int) error { return unix.Fstat(fd, &st) }); err != nil {
 		return err
 	}
 	if gateway != agent || !listsSocket(string(sockets), st.Ino) {
@@ -71,7 +73,7 @@ func attestNetwork(e Evidence) error {
 	if own, err := ownNetwork(); err != nil || own == agent {
 		return errors.Join(errors.New("the process shares the broker's network"), err)
 	}
-	devices, err := os.ReadFile(procPath(e.PID, "net/dev"))
+	devices, err := os.ReadFile(kernel.ProcPath(e.PID, "net/dev"))
 	if err != nil {
 		return err
 	}
@@ -96,15 +98,15 @@ func listsSocket(table string, inode uint64) bool {
 }
 
 func attestMounts(e Evidence) error {
-	mounts, err := readMounts(procPath(e.PID, "mountinfo"))
+	mounts, err := kernel.ReadMounts(kernel.ProcPath(e.PID, "mountinfo"))
 	if err != nil {
 		return err
 	}
-	if !mounts.holding("/").readOnly {
+	if !mounts.Holding("/").ReadOnly {
 		return errors.New("the process's root file system is writable")
 	}
 	for _, path := range e.Hidden {
-		if mounts.holding(path).source != mountSource {
+		if mounts.Holding(path).Source != kernel.MountSource {
 			return fmt.Errorf("%s is not hidden from the process", path)
 		}
 	}
@@ -125,7 +127,7 @@ func inside(conn syscall.Conn, pid int) bool {
 // networkOf returns the cookie of a socket's network namespace. For an accepted
 // Unix socket that is the namespace of the peer's socket.
 func networkOf(conn syscall.Conn) (cookie uint64, err error) {
-	err = withDescriptor(conn, func(fd int) error {
+	err = kernel.WithDescriptor(conn, func(fd int) error {
 		cookie, err = unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
 		return err
 	})

@@ -1,4 +1,4 @@
-package sandbox
+package guard
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 const (
@@ -44,7 +46,7 @@ func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
 	case path[0] == '/':
 		err = w.toRoot()
 	case int32(dir) == unix.AT_FDCWD:
-		w.at, err = c.hold(unix.Open(procPath(c.thread, "cwd"), pathOnly, 0))
+		w.at, err = c.hold(unix.Open(kernel.ProcPath(c.thread, "cwd"), pathOnly, 0))
 	default:
 		w.at, err = c.descriptor(dir)
 	}
@@ -56,7 +58,7 @@ func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
 			here.slash = "/"
 		}
 		if last {
-			if found, err := examine(w.at, here.name); !follow || err != nil || !found.is(unix.S_IFLNK) {
+			if found, err := kernel.Examine(w.at, here.name); !follow || err != nil || !found.Is(unix.S_IFLNK) {
 				return here, nil
 			}
 		}
@@ -81,7 +83,7 @@ type walker struct {
 }
 
 func (w *walker) toRoot() (err error) {
-	w.at, err = w.hold(unix.Open(procPath(w.thread, "root"), pathOnly, 0))
+	w.at, err = w.hold(unix.Open(kernel.ProcPath(w.thread, "root"), pathOnly, 0))
 	w.inProcess = false
 	return err
 }
@@ -111,16 +113,16 @@ func (w *walker) step(name string) (target string, err error) {
 	if err != nil {
 		return "", err
 	}
-	found, err := examine(next, "")
+	found, err := kernel.Examine(next, "")
 	if err != nil {
 		return "", err
 	}
-	if onFileSystem(w.at, unix.PROC_SUPER_MAGIC) {
+	if kernel.OnFileSystem(w.at, unix.PROC_SUPER_MAGIC) {
 		if entered, err := w.stepInProc(name, found); entered || err != nil {
 			return "", err
 		}
 	}
-	if !found.is(unix.S_IFLNK) {
+	if !found.Is(unix.S_IFLNK) {
 		w.at = next
 		return "", nil
 	}
@@ -144,7 +146,7 @@ func (w *walker) stepUp() error {
 	}
 	var here, root unix.Statx_t
 	err := errors.Join(unix.Statx(w.at, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_MNT_ID, &here),
-		unix.Statx(unix.AT_FDCWD, procPath(w.thread, "root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root))
+		unix.Statx(unix.AT_FDCWD, kernel.ProcPath(w.thread, "root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root))
 	if err == nil && (here.Ino != root.Ino || here.Mnt_id != root.Mnt_id) {
 		w.at, err = w.hold(unix.Openat(w.at, "..", pathOnly, 0))
 	}
@@ -154,48 +156,48 @@ func (w *walker) stepUp() error {
 // stepInProc handles /proc's links, which jump to an open file. They are followed
 // only in the keeper's own /proc, on which the command cannot mount, and never
 // for the keeper itself.
-func (w *walker) stepInProc(name string, found fileFacts) (entered bool, err error) {
+func (w *walker) stepInProc(name string, found kernel.Facts) (entered bool, err error) {
 	enter := func(path string) (bool, error) {
 		w.at, err = w.hold(unix.Open(path, pathOnly, 0))
 		w.inProcess = true
 		return true, err
 	}
-	here, err := identify(w.at, "")
+	here, err := kernel.Identify(w.at, "")
 	if err != nil {
 		return false, err
 	}
 	pid, notNumber := strconv.Atoi(name)
 	switch {
-	case here.inode != procRoot && !found.is(unix.S_IFLNK):
+	case here.Inode != procRoot && !found.Is(unix.S_IFLNK):
 		return false, nil
-	case here.inode != procRoot && !w.inProcess:
+	case here.Inode != procRoot && !w.inProcess:
 		return false, unix.EACCES
-	case here.inode != procRoot:
+	case here.Inode != procRoot:
 		w.at, err = w.hold(unix.Openat(w.at, name, pathOnly, 0))
 		w.inProcess = false
 		return true, err
 	case name == "self":
-		return enter(procPath(w.process, ""))
+		return enter(kernel.ProcPath(w.process, ""))
 	case name == "thread-self":
-		return enter(procPath(w.process, "task/"+strconv.Itoa(w.thread)))
+		return enter(kernel.ProcPath(w.process, "task/"+strconv.Itoa(w.thread)))
 	case notNumber == nil:
-		ours, _ := look("/proc")
-		if _, isKeeper := look(procPath(pid, "task/1")); !isKeeper && ours.fileID == here {
-			return enter(procPath(pid, ""))
+		ours, _ := kernel.Look("/proc")
+		if _, isKeeper := kernel.Look(kernel.ProcPath(pid, "task/1")); !isKeeper && ours.FileID == here {
+			return enter(kernel.ProcPath(pid, ""))
 		}
 	}
 	return false, nil
 }
 
 // file returns a handle on what is at p, without following a link.
-func (c *call) file(p place) (fd int, facts fileFacts, err error) {
+func (c *call) file(p place) (fd int, facts kernel.Facts, err error) {
 	if fd = p.dir; p.name != "" {
 		if fd, err = c.hold(unix.Openat(p.dir, p.name, pathOnly|unix.O_NOFOLLOW, 0)); err != nil {
 			return -1, facts, err
 		}
 	}
-	facts, err = examine(fd, "")
-	if err == nil && p.slash != "" && !facts.isDir {
+	facts, err = kernel.Examine(fd, "")
+	if err == nil && p.slash != "" && !facts.IsDir {
 		err = unix.ENOTDIR
 	}
 	return fd, facts, err

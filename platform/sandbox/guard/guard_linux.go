@@ -1,8 +1,9 @@
-package sandbox
+package guard
 
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -10,26 +11,42 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/internal/kernel"
 )
 
 // maxWorkers bounds the calls that are in progress at once; more wait their turn.
 // A call can block, as when it opens a pipe that nobody reads.
 const maxWorkers = 512
 
-// A guard does what mounts cannot: it keeps a name from being made, and a socket
-// from being reached, whether or not they existed when the run began.
-//
-// It never lets a call through after looking at it, since the caller could
-// change a path or a link in between. It copies the arguments, resolves them to
-// descriptors, judges those, and makes the call itself.
-type guard struct {
+// Config is what a guard enforces.
+type Config struct {
+	// Nested says that this process may be under a guard already, which then stays in charge.
+	Nested bool
+	// Protected paths cannot be made or changed. OnTheWay are the directories above them.
+	Protected, OnTheWay []string
+	// Filtered are the protected files whose replacements are offered to Replace.
+	// Heal is called once one is stored.
+	Filtered []string
+	Replace  func(path string, content []byte) bool
+	Heal     func() error
+	// IsCopy reports whether the command has a copy of its own at a protected path.
+	IsCopy func(path string) bool
+	// Outside holds the devices that were mounted before the sandbox, and Layers those of its overlays.
+	Outside, Layers map[uint64]bool
+	// Sockets are the sockets outside that may be reached.
+	Sockets []kernel.FileID
+}
+
+// A Guard serves the system calls of one sandbox.
+type Guard struct {
+	config        Config
 	notifications int
-	view          *view
 	names         names
 	calls         map[int32]func(*call, arguments) error
 
-	replace   func(path string, content []byte) bool
 	replacing sync.Mutex
+	creating  nameLocks
 
 	mountPoints   mountPoints
 	workers, idle atomic.Int32
@@ -37,15 +54,15 @@ type guard struct {
 
 type arguments = [6]uint64
 
-// A guardedCall is a system call that the guard makes on the command's behalf.
-type guardedCall struct {
+// A servedCall is a system call that the guard makes on the command's behalf.
+type servedCall struct {
 	number uint32
 	flags  int // for an open, which argument holds the flags
 	serve  func(*call, arguments) error
 }
 
-func syscalls() []guardedCall {
-	return append(legacySyscalls(), []guardedCall{
+func syscalls() []servedCall {
+	return append(legacySyscalls(), []servedCall{
 		{unix.SYS_OPENAT, 2, func(c *call, a arguments) error { return c.open(a[0], a[1], a[2], a[3]) }},
 		{unix.SYS_OPENAT2, 0, func(c *call, a arguments) error { return c.openInRoot(a[0], a[1], a[2]) }},
 		{unix.SYS_MKDIRAT, 0, func(c *call, a arguments) error { return c.mkdir(a[0], a[1], a[2]) }},
@@ -58,8 +75,13 @@ func syscalls() []guardedCall {
 	}...)
 }
 
-func newGuard(notifications int, v *view, replace func(string, []byte) bool) *guard {
-	g := &guard{notifications: notifications, view: v, names: newNames(v), replace: replace}
+// Start binds the calling thread, which must be locked, and whatever it starts from now on.
+func Start(config Config) (*Guard, error) {
+	notifications, err := restrict(config.Nested)
+	g := &Guard{config: config, notifications: notifications, names: newNames(config)}
+	if err != nil || notifications < 0 {
+		return g, err
+	}
 	g.mountPoints.users = map[int]bool{}
 	g.calls = map[int32]func(*call, arguments) error{
 		unix.SYS_SOCKETPAIR: func(c *call, a arguments) error { return c.socketpair(a[1], a[3]) },
@@ -69,8 +91,12 @@ func newGuard(notifications int, v *view, replace func(string, []byte) bool) *gu
 	}
 	// From 6.6 on, this hands the processor straight from caller to worker and back.
 	_ = unix.IoctlSetInt(notifications, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	return g
+	g.hire()
+	return g, nil
 }
+
+// Close removes what the guard itself has left in the file system.
+func (g *Guard) Close() { g.mountPoints.remove() }
 
 // The kernel's seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.
 type (
@@ -103,14 +129,14 @@ func ioctl[T any](fd int, request uintptr, argument *T) (int, error) {
 }
 
 // hire starts a worker.
-func (g *guard) hire() {
+func (g *Guard) hire() {
 	if g.workers.Add(1) <= maxWorkers {
 		g.idle.Add(1)
 		go g.work()
 	}
 }
 
-func (g *guard) work() {
+func (g *Guard) work() {
 	runtime.LockOSThread() // the thread gets a umask and capabilities of its own
 	if errors.Join(unix.Unshare(unix.CLONE_FS), dropCapabilities()) != nil {
 		os.Exit(1)
@@ -124,15 +150,26 @@ func (g *guard) work() {
 		if g.idle.Add(-1) == 0 {
 			g.hire()
 		}
-		c := call{guard: g, id: n.id, thread: int(n.thread), buffer: buffer}
-		err := c.assumeIdentity()
-		if err == nil {
-			err = g.calls[n.number](&c, n.argumentList)
-		}
-		if c.finish(err); c.afterwards != nil {
+		c := call{Guard: g, id: n.id, thread: int(n.thread), buffer: buffer}
+		c.finish(c.serve(g.calls[n.number], n.argumentList))
+		if c.afterwards != nil {
 			c.afterwards()
 		}
 	}
+}
+
+// serve makes the call. A panic fails that call alone, with EIO.
+func (c *call) serve(with func(*call, arguments) error, a arguments) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "agentctl: a system call was refused after a fault in the sandbox: %v\n", cause)
+			err = unix.EIO
+		}
+	}()
+	if err := c.assumeIdentity(); err != nil {
+		return err
+	}
+	return with(c, a)
 }
 
 // dropCapabilities leaves this thread no more power over files than the command has.
@@ -148,12 +185,12 @@ func dropCapabilities() error {
 
 // A call is one system call, while its thread waits.
 type call struct {
-	*guard
+	*Guard
 	id      uint64
 	thread  int
 	process int
 	buffer  []byte
-	status  status
+	status  kernel.Status
 	held    []int // descriptors that are closed when the call ends
 	result  int
 	// afterwards, if set, runs once the caller has its answer.
@@ -162,7 +199,7 @@ type call struct {
 
 // assumeIdentity makes files come out as the caller would have made them.
 func (c *call) assumeIdentity() error {
-	fd, err := c.hold(unix.Open(procPath(c.thread, "status"), unix.O_RDONLY|unix.O_CLOEXEC, 0))
+	fd, err := c.hold(unix.Open(kernel.ProcPath(c.thread, "status"), unix.O_RDONLY|unix.O_CLOEXEC, 0))
 	if err != nil {
 		return err
 	}
@@ -170,9 +207,9 @@ func (c *call) assumeIdentity() error {
 	if err != nil {
 		return err
 	}
-	c.status = status(c.buffer[:n])
-	c.process = c.status.number("Tgid", 0, 10)
-	unix.Umask(c.status.number("Umask", 0, 8))
+	c.status = kernel.Status(c.buffer[:n])
+	c.process = c.status.Number("Tgid", 0, 10)
+	unix.Umask(c.status.Number("Umask", 0, 8))
 	return nil
 }
 
@@ -182,7 +219,8 @@ func (c *call) asCaller(f func() error) error {
 	if _, err := ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id); err != nil {
 		return err // the thread has gone, and its number may be another's
 	}
-	if uid, gid := c.status.number("Uid", 3, 10), c.status.number("Gid", 3, 10); os.Geteuid() == 0 && uid|gid != 0 {
+	uid, gid := c.status.Number("Uid", 3, 10), c.status.Number("Gid", 3, 10)
+	if os.Geteuid() == 0 && (uid != 0 || gid != 0) {
 		defer func() { _, _ = unix.Setfsuid(0), unix.Setfsgid(0) }()
 		if err := errors.Join(unix.Setfsgid(gid), unix.Setfsuid(uid)); err != nil {
 			return err
@@ -198,7 +236,8 @@ func (c *call) hold(fd int, err error) (int, error) {
 	return fd, err
 }
 
-// finish closes the call's descriptors before it lets the caller go on.
+// finish closes the call's descriptors before it lets the caller go on: while
+// one is open for writing, its file cannot be executed.
 func (c *call) finish(err error) {
 	for _, fd := range c.held {
 		unix.Close(fd)
@@ -216,11 +255,8 @@ func (c *call) finish(err error) {
 	}
 }
 
-// give moves fd into the caller, and returns its number there. The keeper's copy
-// is closed before the caller resumes: while it is open for writing, the file
-// cannot be executed.
+// give copies fd into the caller, and returns its number there.
 func (c *call) give(fd int, closeOnExec bool) (int, error) {
-	defer unix.Close(fd)
 	add := addition{id: c.id, source: uint32(fd)}
 	if closeOnExec {
 		add.set = unix.O_CLOEXEC

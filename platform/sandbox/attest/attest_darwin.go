@@ -1,4 +1,4 @@
-package sandbox
+package attest
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func attest(e Evidence) error {
+func confirm(e Evidence) error {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", e.PID)
 	if err != nil {
 		return err
