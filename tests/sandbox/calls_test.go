@@ -4,7 +4,6 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +34,7 @@ func starved([]string) error {
 	unix.Close(last)
 	_, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
 	fmt.Println(err)
-	_, err = os.ReadFile("old")
+	_, err = unix.Dup(0) // the failed pair took nothing
 	return err
 }
 
