@@ -8,10 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
+
+	"agentctl/platform/dirs"
 )
 
 const (
@@ -49,31 +49,7 @@ var Local FS = local{}
 
 type local struct{}
 
-func (local) Resolve(path string) (string, error) {
-	const maxLinks = 40
-	resolved, rest := "/", path
-	for links := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		if name == "" {
-			continue
-		}
-		next := filepath.Join(resolved, name)
-		target, err := os.Readlink(next)
-		if err != nil {
-			resolved = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
-		}
-		if filepath.IsAbs(target) {
-			resolved = "/"
-		}
-		rest = target + "/" + rest
-	}
-	return resolved, nil
-}
+func (local) Resolve(path string) (string, error) { return dirs.Follow(path) }
 
 func (local) Stat(path string) (Info, error) {
 	info, err := os.Stat(path)

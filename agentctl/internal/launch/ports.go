@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -22,8 +21,6 @@ import (
 
 // maxRefusal bounds how much of the gateway's refusal is read.
 const maxRefusal = 4 << 10
-
-func (l *launch) hostsFile() string { return filepath.Join(l.scratch.dir, "hosts") }
 
 // parsePublish reads PORT or OUTSIDE:INSIDE.
 func parsePublish(flag string) (outside, inside int, err error) {
@@ -36,15 +33,31 @@ func parsePublish(flag string) (outside, inside int, err error) {
 	return int(a), int(b), nil
 }
 
+// allowPorts lets the command use the published ports, where it shares the
+// machine's network.
+func (l *launch) allowPorts() error {
+	for _, flag := range l.Publish {
+		_, inside, err := parsePublish(flag)
+		if err != nil {
+			return err
+		}
+		if !ownNetwork {
+			l.plan.Policy.Ports = append(l.plan.Policy.Ports, inside)
+		}
+	}
+	return nil
+}
+
 // openPorts joins the sandbox's network to the machine's: inwards for --publish,
 // and outwards, through the gateway, for the services that routes name.
-func (l *launch) openPorts(process *sandbox.Process, info *api.RunInfo) error {
+func (l *launch) openPorts() error {
+	process, info := l.process, l.info()
 	for _, flag := range l.Publish {
 		outside, inside, err := parsePublish(flag)
 		if err != nil {
 			return err
 		}
-		if l.policy == nil || !ownNetwork {
+		if l.NoSandbox || !ownNetwork {
 			continue
 		}
 		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", outside))
@@ -58,7 +71,7 @@ func (l *launch) openPorts(process *sandbox.Process, info *api.RunInfo) error {
 			return process.Dial(fmt.Sprintf("[::1]:%d", inside))
 		})
 	}
-	if l.policy == nil || !ownNetwork {
+	if l.NoSandbox || !ownNetwork {
 		return nil
 	}
 	return l.openRoutes(process, info)
@@ -95,11 +108,11 @@ func (l *launch) openRoutes(process *sandbox.Process, info *api.RunInfo) error {
 			return Tunnel(gateway, info.Proxy, net.JoinHostPort(route.Host, strconv.Itoa(int(route.Port))))
 		})
 	}
-	usual, err := os.ReadFile(l.hostsFile())
+	usual, err := os.ReadFile(l.plan.HostsFile())
 	if len(hosts) == 0 || err != nil {
 		return nil
 	}
-	return os.WriteFile(l.hostsFile(), append(hosts, usual...), 0o644) // in place, under its mount
+	return os.WriteFile(l.plan.HostsFile(), append(hosts, usual...), 0o644) // in place, under its mount
 }
 
 // relay joins each connection to one that dial makes, for as long as the run lasts.

@@ -1,9 +1,7 @@
-package launch
+package confine
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentctl/agentctl/internal/rundir"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
 
@@ -34,67 +34,68 @@ var caches = []struct{ variable, usual string }{
 
 // addCaches lets the command use the user's caches, and keeps what it adds to
 // them in a store of this workspace's, where no build outside will find it.
-func (l *launch) addCaches() error {
-	if l.inSandbox { // the parent's layers are in place, and agentctl's directories are hidden
-		for _, c := range caches {
-			if path := l.cachePath(c.variable, c.usual); path != "" && os.MkdirAll(path, 0o700) == nil {
-				l.policy.Writable = append(l.policy.Writable, path)
+func (c *Plan) addCaches() error {
+	if c.Nested { // the parent's layers are in place, and agentctl's directories are hidden
+		for _, cache := range caches {
+			if path := c.cachePath(cache.variable, cache.usual); path != "" && os.MkdirAll(path, 0o700) == nil {
+				c.Policy.Writable = append(c.Policy.Writable, path)
 			}
 		}
 		return nil
 	}
-	store, err := l.claimStore()
+	store, err := c.claimStore()
 	if err != nil {
 		return fmt.Errorf("cannot make the run's caches: %w", err)
 	}
-	own := l.ownCaches(store)
-	if layered && exists(l.home) { // many tools use it whatever XDG_CACHE_HOME says
-		_ = os.Mkdir(filepath.Join(l.home, usualCaches), 0o700)
+	own := c.ownCaches(store)
+	if layered && dirs.Exists(c.Home) { // many tools use it whatever XDG_CACHE_HOME says
+		_ = os.Mkdir(filepath.Join(c.Home, usualCaches), 0o700)
 	}
 	// Husky writes this again at every install, and fails the install if it cannot.
-	if generated := l.Workspace + "/.husky/_"; layered && exists(generated) && resolve(generated) == generated {
-		l.policy.Layers = append(l.policy.Layers, sandbox.Layer{Path: generated, Store: filepath.Join(store, "husky")})
+	if generated := c.Workspace + "/.husky/_"; layered && dirs.Exists(generated) && dirs.Resolve(generated) == generated {
+		c.Policy.Layers = append(c.Policy.Layers, sandbox.Layer{Path: generated, Store: filepath.Join(store, "husky")})
 	}
-	for _, c := range caches {
-		path := l.cachePath(c.variable, c.usual)
+	for _, cache := range caches {
+		path := c.cachePath(cache.variable, cache.usual)
 		switch {
 		case path == "" && layered: // it follows another of them
-		case path != "" && withinAny(l.writable, path) && !withinAny(l.writable, l.home), slices.Contains(l.Write, path):
-		case layered && exists(path):
-			l.policy.Layers = append(l.policy.Layers, sandbox.Layer{Path: path, Store: filepath.Join(store, digest(path))})
-		case c.variable != "":
-			l.env[c.variable] = filepath.Join(own, c.variable)
+		case slices.Contains(c.Write, path): // the user asked for the real one
+		case dirs.WithinAny(c.Writable, path) && !dirs.WithinAny(c.Writable, c.Home): // a part of the project
+		case layered && dirs.Exists(path):
+			c.Policy.Layers = append(c.Policy.Layers, sandbox.Layer{Path: path, Store: filepath.Join(store, rundir.Digest(path))})
+		case cache.variable != "":
+			c.Vars[cache.variable] = filepath.Join(own, cache.variable)
 		}
 	}
 	return nil
 }
 
-func (l *launch) cachePath(variable, usual string) string {
+func (c *Plan) cachePath(variable, usual string) string {
 	// GOPATH may be a list, and npm takes its variables in either case.
-	if given := filepath.SplitList(cmp.Or(l.env[variable], l.env[strings.ToUpper(variable)])); len(given) > 0 && filepath.IsAbs(given[0]) {
-		return resolve(given[0])
+	if given := filepath.SplitList(cmp.Or(c.Vars[variable], c.Vars[strings.ToUpper(variable)])); len(given) > 0 && filepath.IsAbs(given[0]) {
+		return dirs.Resolve(given[0])
 	}
 	if usual == "" {
 		return ""
 	}
-	return resolve(filepath.Join(l.home, usual))
+	return dirs.Resolve(filepath.Join(c.Home, usual))
 }
 
 // claimStore takes the first of the workspace's stores that no run is using: an
 // overlay's upper layer cannot be shared.
-func (l *launch) claimStore() (string, error) {
-	stores := filepath.Join(resolve(l.dirs.Cache), "builds")
+func (c *Plan) claimStore() (string, error) {
+	stores := filepath.Join(dirs.Resolve(c.Dirs.Cache), "builds")
 	for n := 0; ; n++ {
-		store := filepath.Join(stores, digest(l.Workspace)+"-"+strconv.Itoa(n))
+		store := filepath.Join(stores, rundir.Digest(c.Workspace)+"-"+strconv.Itoa(n))
 		if os.Chtimes(store, time.Time{}, time.Now()) != nil { // only a new store pays for the search
-			l.afterwards(func() { pruneStores(stores) })
+			c.Afterwards(func() { pruneStores(stores) })
 		}
 		if err := os.MkdirAll(store, 0o700); err != nil {
 			return "", err
 		}
-		held, err := lock(store)
+		held, err := rundir.Lock(store)
 		if err == nil {
-			l.afterwards(func() { held.Close() })
+			c.Afterwards(func() { held.Close() })
 		}
 		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return store, err
@@ -110,15 +111,9 @@ func pruneStores(stores string) {
 		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < storeLife {
 			continue
 		}
-		if held, err := lock(store); err == nil {
-			removeTree(store)
+		if held, err := rundir.Lock(store); err == nil {
+			rundir.RemoveTree(store)
 			held.Close()
 		}
 	}
-}
-
-// digest makes a short file name of any text.
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:12])
 }

@@ -1,32 +1,28 @@
-package launch
+package toolenv
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"agentctl/agentctl/internal/gitrepo"
+	"agentctl/agentctl/internal/rundir"
 	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
+	"agentctl/platform/dirs"
 	"agentctl/platform/durable"
 )
 
-const (
-	learnedVersion = 1
-	// toolLimit is how long one of the user's tools has to answer.
-	toolLimit = 20 * time.Second
-)
+const learnedVersion = 1
 
 // learned is what the user's tools said of their registries. It is a cache, named
 // after its sources. One of another version is made again.
@@ -75,7 +71,7 @@ func readGo(out []byte) (found learned) {
 }
 
 func readNPM(out []byte) (found learned) {
-	var settings object
+	var settings map[string]jsontext.Value
 	_ = json.Unmarshal(out, &settings) // what cannot be read teaches nothing
 	for name, raw := range settings {
 		var value string
@@ -104,9 +100,9 @@ func readPip(out []byte) (found learned) {
 
 // learn asks the user's tools for their registries, from a directory in which no
 // project's settings apply, unless it has asked them before.
-func (l *launch) learn() (all learned) {
-	tools := slices.DeleteFunc(registryTools(), func(t registryTool) bool { return l.findTool(t.command[0]) == "" })
-	file := filepath.Join(l.dirs.Cache, "registries", l.sources(tools)+".json")
+func (e *Env) learn() (all learned) {
+	tools := slices.DeleteFunc(registryTools(), func(t registryTool) bool { return e.Tools.Find(t.command[0]) == "" })
+	file := filepath.Join(e.Dirs.Cache, "registries", e.sources(tools)+".json")
 	if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &all) == nil && all.Version == learnedVersion {
 		return all
 	}
@@ -116,34 +112,34 @@ func (l *launch) learn() (all learned) {
 	complete := true
 	for _, tool := range tools {
 		asking.Go(func() {
-			out, err := l.ask("/", nil, tool.command[0], tool.command[1:]...)
+			out, err := e.Tools.Ask("/", nil, tool.command[0], tool.command[1:]...)
 			found := tool.read(out)
 			mu.Lock()
 			defer mu.Unlock()
 			complete = complete && !errors.Is(err, context.DeadlineExceeded)
 			for _, registry := range found.Registries {
 				if strings.HasPrefix(registry, "https://") || strings.HasPrefix(registry, "http://") {
-					all.Registries = append(all.Registries, withoutLogin(registry))
+					all.Registries = append(all.Registries, gitrepo.WithoutLogin(registry))
 				}
 			}
 			all.Roots = append(all.Roots, found.Roots...)
 		})
 	}
 	asking.Wait()
-	all.Registries = unique(all.Registries)
+	all.Registries = dirs.Unique(all.Registries)
 	if data, err := json.Marshal(all); err == nil && complete && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
 		_ = durable.WriteFile(file, data, 0o600) // or else the next launch asks again
 	}
 	return all
 }
 
-// reportUnrouted gives the route that each registry at a private address lacks.
+// ReportUnrouted gives the route that each registry at a private address lacks.
 // A client does not ask the gateway for localhost, so no refusal would name it.
-func (l *launch) reportUnrouted(routes []api.Route) {
-	if l.policy == nil || l.notes.quiet {
+func (e *Env) ReportUnrouted(routes []api.Route) {
+	if e.Sandbox == nil {
 		return
 	}
-	for _, registry := range l.learned.Registries {
+	for _, registry := range e.learned.Registries {
 		u, err := url.Parse(registry)
 		if err != nil {
 			continue
@@ -151,21 +147,21 @@ func (l *launch) reportUnrouted(routes []api.Route) {
 		at, err := netaddr.ParseTarget(u.Host, map[string]uint16{"http": 80, "https": 443}[u.Scheme])
 		routed := func(r api.Route) bool { return r.Host == at.Host && (r.Port == 0 || r.Port == at.Port) }
 		if err == nil && netaddr.SpaceOfHost(at.Host) == netaddr.Private && !slices.ContainsFunc(routes, routed) {
-			l.notes.say(fmt.Sprintf(`the registry %s is at a private address; to reach it, add {"host": %q, "address": %q} to "routes" in %s`,
-				registry, at, u.Scheme+"://"+at.String(), l.dirs.ConfigFile()))
+			e.Say(fmt.Sprintf(`the registry %s is at a private address; to reach it, add {"host": %q, "address": %q} to "routes" in %s`,
+				registry, at, u.Scheme+"://"+at.String(), e.Dirs.ConfigFile()))
 		}
 	}
 }
 
 // sources digests whatever could change the tools' answers.
-func (l *launch) sources(tools []registryTool) string {
+func (e *Env) sources(tools []registryTool) string {
 	var text strings.Builder
 	for _, tool := range tools {
-		files := []string{l.findTool(tool.command[0])}
+		files := []string{e.Tools.Find(tool.command[0])}
 		for _, file := range tool.files {
-			files = append(append(files, l.gitPath(l.home, file)), l.moved(file)...)
+			files = append(append(files, gitrepo.Path(e.Home, e.Home, file)), e.Vars.Moved(file)...)
 		}
-		for _, pair := range l.Environ {
+		for _, pair := range e.Tools.Environ {
 			name, value, _ := strings.Cut(pair, "=")
 			if slices.ContainsFunc(tool.prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) }) {
 				fmt.Fprintln(&text, pair)
@@ -178,48 +174,5 @@ func (l *launch) sources(tools []registryTool) string {
 			}
 		}
 	}
-	return digest(text.String())
-}
-
-// trustedPath is the PATH without the directories that a run could have written.
-func (l *launch) trustedPath() []string {
-	var r resolver
-	return slices.DeleteFunc(filepath.SplitList(l.env["PATH"]), func(dir string) bool {
-		return !filepath.IsAbs(dir) || withinAny(l.writable, r.resolve(dir))
-	})
-}
-
-// findTool returns the path of a program that the launcher may run, or "".
-func (l *launch) findTool(name string) string {
-	for _, dir := range l.toolPath {
-		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !withinAny(l.writable, resolve(program)) {
-			return program
-		}
-	}
-	return ""
-}
-
-// ask runs one of the user's tools, outside the sandbox, for its output.
-func (l *launch) ask(dir string, input io.Reader, name string, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), toolLimit)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, l.findTool(name), args...)
-	var complaint bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, input, &complaint, time.Second
-	cmd.Env = append(slices.Clone(l.Environ), "PATH="+strings.Join(l.toolPath, ":"), "GOTOOLCHAIN=local", "GOFLAGS=", "NODE_OPTIONS=",
-		"TEST_TELEMETRY_DIR="+os.DevNull) // or go would leave its counters in the home
-	out, err := cmd.Output()
-	if err != nil && complaint.Len() > 0 {
-		err = errors.New(strings.TrimSpace(complaint.String()))
-	}
-	return out, errors.Join(err, ctx.Err())
-}
-
-// withoutLogin removes the user and password from a web URL.
-func withoutLogin(address string) string {
-	if u, err := url.Parse(address); err == nil && strings.HasPrefix(u.Scheme, "http") {
-		u.User = nil
-		return u.String()
-	}
-	return address
+	return rundir.Digest(text.String())
 }

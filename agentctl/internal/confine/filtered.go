@@ -1,8 +1,7 @@
-package launch
+package confine
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -10,31 +9,26 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentctl/broker/api"
 	"agentctl/platform/sandbox"
 )
 
 // filter makes a read-only file one that the launcher changes for the command.
-func (l *launch) filter(f sandbox.Filtered) {
-	l.policy.ReadOnly = slices.DeleteFunc(l.policy.ReadOnly, func(path string) bool { return path == f.Path })
-	l.policy.Filtered = append(l.policy.Filtered, f)
+func (c *Plan) filter(f sandbox.Filtered) {
+	c.Policy.ReadOnly = slices.DeleteFunc(c.Policy.ReadOnly, func(path string) bool { return path == f.Path })
+	c.Policy.Filtered = append(c.Policy.Filtered, f)
 }
 
-// replace stores what the command has renamed onto a filtered file, or refuses it.
-func (l *launch) replace(path string, content []byte) bool {
-	var err error
+// Replace stores what the command has renamed onto a filtered file, or refuses it.
+func (c *Plan) Replace(path string, content []byte) (err error) {
 	switch {
-	case path == l.trustFile():
-		err = rewrite(path, content, 0o600, l.addTrust)
-	case slices.Contains(l.policy.Filtered, sandbox.Filtered{Path: path}):
-		err = rewrite(path, content, 0o666, l.checkConfig)
+	case path == c.trustFile():
+		err = rewrite(path, content, 0o600, c.addTrust)
+	case slices.Contains(c.Policy.Filtered, sandbox.Filtered{Path: path}):
+		err = rewrite(path, content, 0o666, c.checkConfig)
 	default:
-		err = os.WriteFile(l.scratch.copyFile(), content, 0o600)
+		err = os.WriteFile(copyFile(c.Scratch), content, 0o600)
 	}
-	if err != nil {
-		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", path, err)})
-	}
-	return err == nil
+	return err
 }
 
 // rewrite stores what accept makes of a file's present and proposed content. It

@@ -1,4 +1,4 @@
-package launch
+package toolenv
 
 import (
 	"cmp"
@@ -10,7 +10,9 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/broker/userfs"
+	"agentctl/platform/dirs"
 )
 
 // npmLogin starts the variables that hold a registry's stand-in. A shell would
@@ -19,13 +21,13 @@ const npmLogin = "npm_config_//"
 
 // npmSettings returns the user's own settings without their credentials, since
 // their file is hidden, and moves the run's stand-ins there from the environment.
-func (l *launch) npmSettings() string {
-	own, _ := userfs.Local.Read(resolve(cmp.Or(l.env["npm_config_userconfig"], l.env["NPM_CONFIG_USERCONFIG"], filepath.Join(l.home, ".npmrc"))))
+func (e *Env) npmSettings() string {
+	own, _ := userfs.Local.Read(dirs.Resolve(cmp.Or(e.Vars["npm_config_userconfig"], e.Vars["NPM_CONFIG_USERCONFIG"], filepath.Join(e.Home, ".npmrc"))))
 	settings := withoutNPMLogins(string(own))
-	for _, name := range slices.Sorted(maps.Keys(l.env)) {
+	for _, name := range slices.Sorted(maps.Keys(e.Vars)) {
 		if strings.HasPrefix(name, npmLogin) {
-			settings += strings.TrimPrefix(name, "npm_config_") + "=" + l.env[name] + "\n"
-			delete(l.env, name)
+			settings += strings.TrimPrefix(name, "npm_config_") + "=" + e.Vars[name] + "\n"
+			delete(e.Vars, name)
 		}
 	}
 	return settings
@@ -40,7 +42,7 @@ func withoutNPMLogins(npmrc string) string {
 			value = "true"
 		}
 		value, _, _ = strings.Cut(strings.ReplaceAll(value, " ;", " #"), " #")
-		key, value = strings.TrimSpace(key), withoutLogin(strings.Trim(value, " \t\r\n\"'"))
+		key, value = strings.TrimSpace(key), gitrepo.WithoutLogin(strings.Trim(value, " \t\r\n\"'"))
 		if key == "" || strings.ContainsAny(key[:1], "/_;#[") || key == "otp" || strings.HasSuffix(key, "proxy") || namedAsSecret(key, value) {
 			continue
 		}
@@ -59,11 +61,11 @@ exit $status
 `
 
 // ghWrapper returns the script that stands in for gh, or "" if none is needed.
-func (l *launch) ghWrapper() string {
-	if l.policy == nil || l.inRun || l.Task != "" || cmp.Or(l.env["GH_TOKEN"], l.env["GH_ENTERPRISE_TOKEN"], l.env["GITHUB_TOKEN"]) != "" {
+func (e *Env) ghWrapper() string {
+	if e.Sandbox == nil || e.InRun || e.Task || cmp.Or(e.Vars["GH_TOKEN"], e.Vars["GH_ENTERPRISE_TOKEN"], e.Vars["GITHUB_TOKEN"]) != "" {
 		return ""
 	}
-	gh := l.findTool("gh")
+	gh := e.Tools.Find("gh")
 	quoted, err := syntax.Quote(gh, syntax.LangPOSIX)
 	if gh == "" || err != nil {
 		return ""

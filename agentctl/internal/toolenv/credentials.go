@@ -1,7 +1,6 @@
-package launch
+package toolenv
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,26 +10,6 @@ import (
 	"agentctl/broker/scan"
 	"agentctl/platform/dirs"
 )
-
-// An environment holds variables by name.
-type environment map[string]string
-
-func parseEnvironment(pairs []string) environment {
-	env := environment{}
-	for _, pair := range pairs {
-		if name, value, ok := strings.Cut(pair, "="); ok {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-func (e environment) list() (pairs []string) {
-	for _, name := range slices.Sorted(maps.Keys(e)) {
-		pairs = append(pairs, name+"="+e[name])
-	}
-	return pairs
-}
 
 var (
 	// secretWords mark a credential wherever they stand in a name, and secretEndings
@@ -61,25 +40,26 @@ func namedAsSecret(name, value string) bool {
 
 // sortCredentials takes the credentials out of the environment. It returns the
 // values that the user gave to the run with --env, which stay.
-func (l *launch) sortCredentials() (given []string, err error) {
+func (e *Env) sortCredentials() (given []string, err error) {
 	kept := map[string]bool{}
-	for _, flag := range l.Env {
+	for _, flag := range e.Given {
 		name, value, assigned := strings.Cut(flag, "=")
-		if _, set := l.env[name]; assigned {
-			l.env[name] = value
+		if _, set := e.Vars[name]; assigned {
+			e.Vars[name] = value
 		} else if !set {
-			l.notes.say("--env " + name + ": no such variable is set")
+			e.Say("--env " + name + ": no such variable is set")
 			continue
 		}
-		kept[name], given = true, append(given, l.env[name])
+		kept[name], given = true, append(given, e.Vars[name])
 	}
 	for _, h := range harness.All() {
 		for _, key := range h.Keys {
 			i := slices.IndexFunc(providers, func(p [2]string) bool { return p[0] == key.Host })
-			if value := l.env[key.Variable]; value != "" && !kept[key.Variable] && (l.harness == nil || l.harness == h) && i >= 0 {
-				l.keys = append(l.keys, api.ProviderKey{Provider: providers[i][1], Variable: key.Variable, Value: value})
-				if kept[key.Variable] = true; !l.inRun { // inside a run it is a stand-in already
-					delete(l.env, key.Variable)
+			if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] && (e.Harness == nil || e.Harness == h) && i >= 0 {
+				e.keys = append(e.keys, api.ProviderKey{Provider: providers[i][1], Variable: key.Variable, Value: value})
+				kept[key.Variable] = true
+				if !e.InRun { // inside a run it is a stand-in already
+					delete(e.Vars, key.Variable)
 				}
 			}
 		}
@@ -88,14 +68,16 @@ func (l *launch) sortCredentials() (given []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range l.env {
+	for name, value := range e.Vars {
 		if kept[name] || name == dirs.TokenVariable || name == gatewayVariable || slices.Contains(proxyVariables, name) {
 			continue
 		}
-		if _, found := scanner.Redact(value); len(found) > 0 || namedAsSecret(name, value) {
-			l.withheld = append(l.withheld, name)
-			if l.env[name] = ""; !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") { // git stops if one of those is missing
-				delete(l.env, name)
+		_, found := scanner.Redact(value)
+		if len(found) > 0 || namedAsSecret(name, value) {
+			e.withheld = append(e.withheld, name)
+			e.Vars[name] = ""
+			if !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") { // git stops if one of those is missing
+				delete(e.Vars, name)
 			}
 		}
 	}
@@ -103,14 +85,14 @@ func (l *launch) sortCredentials() (given []string, err error) {
 }
 
 // reportWithheld names the variables that the command will not have.
-func (l *launch) reportWithheld(standIns map[string]string) {
-	for _, key := range l.keys {
-		if l.env[key.Variable] == "" {
-			l.withheld = append(l.withheld, key.Variable)
+func (e *Env) reportWithheld(standIns map[string]string) {
+	for _, key := range e.keys {
+		if e.Vars[key.Variable] == "" {
+			e.withheld = append(e.withheld, key.Variable)
 		}
 	}
-	names := slices.DeleteFunc(unique(l.withheld), func(name string) bool { return standIns[name] != "" })
+	names := slices.DeleteFunc(dirs.Unique(e.withheld), func(name string) bool { return standIns[name] != "" })
 	if len(names) > 0 {
-		l.notes.say("left out of the environment: " + strings.Join(names, ", ") + " (pass one with --env NAME)")
+		e.Say("left out of the environment: " + strings.Join(names, ", ") + " (pass one with --env NAME)")
 	}
 }

@@ -1,4 +1,4 @@
-package launch
+package toolenv
 
 import (
 	"bytes"
@@ -29,6 +29,11 @@ const (
 )
 
 var (
+	// systemRoots are where systems keep their bundle of certificates.
+	systemRoots = []string{
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+		"/etc/ssl/cert.pem",
+	}
 	proxyVariables = []string{
 		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy",
 		// These outrank the files in which a user may have named another proxy.
@@ -46,22 +51,22 @@ var (
 var nodePreload []byte
 
 // parentProxy is how this process would have reached the network.
-func (l *launch) parentProxy() api.ParentProxy {
-	either := func(name string) string { return cmp.Or(l.env[name], l.env[strings.ToLower(name)]) }
-	return api.ParentProxy{HTTPS: either("HTTPS_PROXY"), HTTP: either("HTTP_PROXY"), NoProxy: either("NO_PROXY"), Roots: string(l.roots)}
+func (e *Env) parentProxy() api.ParentProxy {
+	either := func(name string) string { return cmp.Or(e.Vars[name], e.Vars[strings.ToLower(name)]) }
+	return api.ParentProxy{HTTPS: either("HTTPS_PROXY"), HTTP: either("HTTP_PROXY"), NoProxy: either("NO_PROXY"), Roots: string(e.roots)}
 }
 
 // extraRoots returns the certificates that the user's tools trust besides the system's.
-func (l *launch) extraRoots() (roots []byte) {
-	named := append(slices.Clone(l.learned.Roots), l.repo.get("http.sslcainfo"))
+func (e *Env) extraRoots() (roots []byte) {
+	named := append(slices.Clone(e.learned.Roots), e.Repo.Get("http.sslcainfo"))
 	for _, name := range rootVariables {
-		named = append(named, l.env[name])
+		named = append(named, e.Vars[name])
 	}
-	for _, file := range unique(named) {
+	for _, file := range dirs.Unique(named) {
 		if file == "" || slices.Contains(systemRoots, file) {
 			continue
 		}
-		rest, _ := userfs.Local.Read(resolve(file)) // its own tool will complain of a missing one
+		rest, _ := userfs.Local.Read(dirs.Resolve(file)) // its own tool will complain of a missing one
 		for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
 			if block.Type == "CERTIFICATE" { // the file may hold a key as well
 				roots = append(roots, pem.EncodeToMemory(block)...)
@@ -73,25 +78,25 @@ func (l *launch) extraRoots() (roots []byte) {
 
 // bundle is the system's roots, the user's and ours: a tunnelled host shows its
 // own certificate.
-func (l *launch) bundle(ours string) []byte {
+func (e *Env) bundle(ours string) []byte {
 	candidates := systemRoots
-	if l.inRun {
-		candidates = append([]string{l.env["SSL_CERT_FILE"]}, candidates...)
+	if e.InRun {
+		candidates = append([]string{e.Vars["SSL_CERT_FILE"]}, candidates...)
 	}
 	var system []byte
-	if i := slices.IndexFunc(candidates, exists); i >= 0 {
+	if i := slices.IndexFunc(candidates, dirs.Exists); i >= 0 {
 		system, _ = os.ReadFile(candidates[i])
 	}
-	return bytes.Join([][]byte{[]byte(ours), l.roots, system}, []byte("\n"))
+	return bytes.Join([][]byte{[]byte(ours), e.roots, system}, []byte("\n"))
 }
 
-// childEnvironment routes every common tool through the gateway, and writes the
+// Child routes every common tool through the gateway, and writes the
 // files that its variables name.
-func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
-	env := l.env
+func (e *Env) Child(info *api.RunInfo) ([]string, error) {
+	env := e.Vars
 	var failures []error
 	give := func(name string, content []byte) string {
-		file := filepath.Join(l.scratch.given(), name)
+		file := filepath.Join(e.Scratch.Given(), name)
 		failures = append(failures, os.WriteFile(file, content, 0o700))
 		return file
 	}
@@ -103,54 +108,54 @@ func (l *launch) childEnvironment(info *api.RunInfo) ([]string, error) {
 			env[name] = value
 		}
 	}
-	set(give("ca-bundle.pem", l.bundle(info.CA)), rootVariables...)
+	set(give("ca-bundle.pem", e.bundle(info.CA)), rootVariables...)
 	set(info.Proxy, proxyVariables...)
 	set(unproxied, "NO_PROXY", "no_proxy", "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
 	set("false", "npm_config_audit")                                                                   // a POST, which would make every install ask
-	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(l.scratch.dir)) // without a parent run's
+	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(e.Scratch.Dir)) // without a parent run's
 	env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
 	env[gatewayVariable] = "http://" + info.Gateway + "/" + info.Capability
 	env[dirs.TokenVariable], env[dirs.RunVariable] = info.Token, info.ID
-	env[dirs.SocketVariable] = cmp.Or(dirs.RunSocket(), l.dirs.AgentSocket())
-	if resolve(env["PWD"]) != l.Dir || l.policy != nil {
-		env["PWD"] = l.Dir
+	env[dirs.SocketVariable] = cmp.Or(dirs.RunSocket(), e.Dirs.AgentSocket())
+	if dirs.Resolve(env["PWD"]) != e.Dir || e.Sandbox != nil {
+		env["PWD"] = e.Dir
 	}
-	failures = append(failures, l.routeGit(info))
+	failures = append(failures, e.routeGit(info))
 
-	if l.policy != nil {
-		env[dirs.SocketVariable] = l.agentSocket()
-		env["TMPDIR"] = l.privateTemp()
-		if agent := env["SSH_AUTH_SOCK"]; agent != "" && slices.Contains(l.policy.Sockets, resolve(agent)) {
-			env["SSH_AUTH_SOCK"] = resolve(agent)
+	if e.Sandbox != nil {
+		env[dirs.SocketVariable] = e.Sandbox.AgentSocket
+		env["TMPDIR"] = e.Sandbox.Temp
+		if agent := env["SSH_AUTH_SOCK"]; agent != "" && slices.Contains(e.Sandbox.Sockets, dirs.Resolve(agent)) {
+			env["SSH_AUTH_SOCK"] = dirs.Resolve(agent)
 		} else {
 			delete(env, "SSH_AUTH_SOCK")
 		}
 	}
 	maps.Copy(env, info.Env)
 	hasLogin := slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool { return strings.HasPrefix(name, npmLogin) })
-	if l.policy != nil || hasLogin {
-		set(give("npmrc", []byte(l.npmSettings())), "npm_config_userconfig")
+	if e.Sandbox != nil || hasLogin {
+		set(give("npmrc", []byte(e.npmSettings())), "npm_config_userconfig")
 	}
-	if script := l.ghWrapper(); script != "" {
+	if script := e.ghWrapper(); script != "" {
 		env["PATH"] = filepath.Dir(give("gh", []byte(script))) + ":" + env["PATH"]
 	}
-	l.reportWithheld(info.Env)
-	return env.list(), errors.Join(failures...)
+	e.reportWithheld(info.Env)
+	return env.List(), errors.Join(failures...)
 }
 
 // routeGit sends git's SSH through the gateway, and overrides the settings that cannot work in a run.
-func (l *launch) routeGit(info *api.RunInfo) error {
-	env := l.env
-	if l.repo.get("http.proxy") != "" {
+func (e *Env) routeGit(info *api.RunInfo) error {
+	env := e.Vars
+	if e.Repo.Get("http.proxy") != "" {
 		env.configureGit("http.proxy", info.Proxy)
 	}
-	if l.policy != nil && len(l.policy.Sockets) == 0 && (l.repo.enabled("commit.gpgsign") || l.repo.enabled("tag.gpgsign")) {
+	if e.Sandbox != nil && len(e.Sandbox.Sockets) == 0 && (e.Repo.Enabled("commit.gpgsign") || e.Repo.Enabled("tag.gpgsign")) {
 		env.configureGit("commit.gpgsign", "false")
 		env.configureGit("tag.gpgsign", "false")
-		l.notes.say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
+		e.Say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
 	}
-	if l.inRun && env["GIT_SSH_COMMAND"] != "" {
+	if e.InRun && env["GIT_SSH_COMMAND"] != "" {
 		return nil
 	}
 	self, err := os.Executable()
@@ -162,21 +167,13 @@ func (l *launch) routeGit(info *api.RunInfo) error {
 	if err == nil {
 		option, err = syntax.Quote("ProxyCommand="+option+" connect %h %p", syntax.LangPOSIX)
 	}
-	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], l.repo.get("core.sshcommand"), "ssh") + " -o ControlPath=none -o " + option
+	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], e.Repo.Get("core.sshcommand"), "ssh") + " -o ControlPath=none -o " + option
 	return err
 }
 
 // configureGit overrides one of git's settings.
-func (e environment) configureGit(key, value string) {
-	n, _ := strconv.Atoi(e["GIT_CONFIG_COUNT"])
-	e["GIT_CONFIG_KEY_"+strconv.Itoa(n)], e["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
-	e["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
-}
-
-// temporary lists the directories that the command may take for scratch.
-func (l *launch) temporary() []string {
-	if l.policy != nil {
-		return []string{l.privateTemp()}
-	}
-	return unique([]string{resolve("/tmp"), resolve(cmp.Or(l.env["TMPDIR"], "/tmp"))})
+func (v Variables) configureGit(key, value string) {
+	n, _ := strconv.Atoi(v["GIT_CONFIG_COUNT"])
+	v["GIT_CONFIG_KEY_"+strconv.Itoa(n)], v["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
+	v["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
 }

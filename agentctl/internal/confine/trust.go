@@ -1,4 +1,4 @@
-package launch
+package confine
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentctl/platform/dirs"
 )
 
 // codexSettings is where Codex records that a folder is trusted. It does not
@@ -13,18 +15,18 @@ import (
 const codexSettings = ".codex/config.toml"
 
 // trustFile returns the path of codexSettings, or "" for any other harness.
-func (l *launch) trustFile() string {
-	if !l.isHarnessState(codexSettings) {
+func (c *Plan) trustFile() string {
+	if !c.isHarnessState(codexSettings) {
 		return ""
 	}
-	return resolve(l.statePath(codexSettings))
+	return dirs.Resolve(c.statePath(codexSettings))
 }
 
 // addTrust accepts one change to Codex's settings: a first decision on this
 // workspace. It appends the table itself, since one put elsewhere could take over
 // the keys that follow it.
-func (l *launch) addTrust(before, content []byte) ([]byte, error) {
-	for _, dir := range []string{l.Workspace, l.Dir, filepath.Dir(l.repo.common)} {
+func (c *Plan) addTrust(before, content []byte) ([]byte, error) {
+	for _, dir := range []string{c.Workspace, c.Dir, filepath.Dir(c.Repo.Common)} {
 		key := fmt.Sprintf("%q", dir)
 		table := "[projects." + key + "]\ntrust_level = \"trusted\"\n"
 		rest := strings.Replace(strings.ReplaceAll(string(content), "\r\n", "\n"), table, "", 1)

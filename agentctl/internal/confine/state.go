@@ -1,4 +1,4 @@
-package launch
+package confine
 
 import (
 	"errors"
@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agentctl/agentctl/internal/rundir"
+	"agentctl/platform/dirs"
 	"agentctl/platform/durable"
 	"agentctl/platform/sandbox"
 )
@@ -28,38 +30,38 @@ var programKeys = []string{
 	"disabledMcpServers", "allowedTools", "env", "apiKeyHelper", "hooks", "statusLine",
 }
 
-func (l *launch) isHarnessState(path string) bool {
-	return l.harness != nil && slices.ContainsFunc(l.harness.State, func(state string) bool {
+func (c *Plan) isHarnessState(path string) bool {
+	return c.Harness != nil && slices.ContainsFunc(c.Harness.State, func(state string) bool {
 		return path == state || strings.HasSuffix(state, "/") && strings.HasPrefix(path+"/", state)
 	})
 }
 
 // statePath says where the harness has something that is usually at path in the home.
-func (l *launch) statePath(path string) string {
-	moved := l.env[l.harness.HomeVariable]
+func (c *Plan) statePath(path string) string {
+	moved := c.Vars[c.Harness.HomeVariable]
 	if moved == "" {
-		return filepath.Join(l.home, path)
+		return filepath.Join(c.Home, path)
 	}
-	if l.harness.HomeVariable != "GEMINI_CLI_HOME" { // which moves the home, where the others move the directory
-		path = strings.TrimPrefix(path, l.harness.State[0])
+	if c.Harness.HomeVariable != "GEMINI_CLI_HOME" { // which moves the home, where the others move the directory
+		path = strings.TrimPrefix(path, c.Harness.State[0])
 	}
-	return filepath.Join(resolve(moved), path)
+	return filepath.Join(dirs.Resolve(moved), path)
 }
 
 // addHarnessState makes the harness's logins and history writable.
-func (l *launch) addHarnessState() error {
-	if l.harness == nil {
+func (c *Plan) addHarnessState() error {
+	if c.Harness == nil {
 		return nil
 	}
-	for _, state := range l.harness.State {
+	for _, state := range c.Harness.State {
 		if !strings.HasSuffix(state, "/") {
 			continue
 		}
-		dir := resolve(l.statePath(state))
+		dir := dirs.Resolve(c.statePath(state))
 		if err := os.MkdirAll(dir, 0o700); err == nil {
-			l.writable = append(l.writable, dir)
-		} else if !l.inSandbox {
-			return fmt.Errorf("%s's state: %w", l.harness.Title, err)
+			c.Writable = append(c.Writable, dir)
+		} else if !c.Nested {
+			return fmt.Errorf("%s's state: %w", c.Harness.Title, err)
 		}
 	}
 	return nil
@@ -67,25 +69,25 @@ func (l *launch) addHarnessState() error {
 
 // shareHarnessFile gives the harness a copy of the file in which it keeps its
 // login beside its MCP servers. What is harmless is carried back afterwards.
-func (l *launch) shareHarnessFile() error {
-	if l.harness == nil {
+func (c *Plan) shareHarnessFile() error {
+	if c.Harness == nil {
 		return nil
 	}
-	p := l.policy
-	if path := l.trustFile(); path != "" && !slices.Contains(l.Write, path) {
-		l.filter(sandbox.Filtered{Path: path})
+	p := c.Policy
+	if path := c.trustFile(); path != "" && !slices.Contains(c.Write, path) {
+		c.filter(sandbox.Filtered{Path: path})
 	}
 	for _, dir := range sessionDirs {
-		if path := resolve(l.statePath(dir)); layered && l.isHarnessState(dir) && os.MkdirAll(path, 0o700) == nil {
+		if path := dirs.Resolve(c.statePath(dir)); layered && c.isHarnessState(dir) && os.MkdirAll(path, 0o700) == nil {
 			p.Private = append(p.Private, path)
 		}
 	}
-	i := slices.IndexFunc(l.harness.State, func(state string) bool { return !strings.HasSuffix(state, "/") })
+	i := slices.IndexFunc(c.Harness.State, func(state string) bool { return !strings.HasSuffix(state, "/") })
 	if i < 0 {
 		return nil
 	}
-	path := resolve(l.statePath(l.harness.State[i]))
-	if l.inSandbox || slices.Contains(l.Write, path) {
+	path := dirs.Resolve(c.statePath(c.Harness.State[i]))
+	if c.Nested || slices.Contains(c.Write, path) {
 		return nil
 	}
 	original, err := os.ReadFile(path)
@@ -96,35 +98,35 @@ func (l *launch) shareHarnessFile() error {
 	if err != nil {
 		return err
 	}
-	l.filter(sandbox.Filtered{Path: path, Copy: l.scratch.copyFile()})
+	c.filter(sandbox.Filtered{Path: path, Copy: copyFile(c.Scratch)})
 	if layered {
-		err = os.WriteFile(l.scratch.copyFile(), original, 0o600)
+		err = os.WriteFile(copyFile(c.Scratch), original, 0o600)
 	} else {
-		err = os.Symlink(path, l.scratch.copyFile()) // the harness writes the file itself
+		err = os.Symlink(path, copyFile(c.Scratch)) // the harness writes the file itself
 	}
-	return errors.Join(err, os.WriteFile(l.scratch.originalFile(), original, 0o600), os.Symlink(path, l.scratch.sharedLink()))
+	return errors.Join(err, os.WriteFile(originalFile(c.Scratch), original, 0o600), os.Symlink(path, sharedLink(c.Scratch)))
 }
 
-func (s *scratch) copyFile() string     { return filepath.Join(s.dir, "copy") }
-func (s *scratch) originalFile() string { return filepath.Join(s.dir, "original") }
-func (s *scratch) sharedLink() string   { return filepath.Join(s.dir, "shared") }
+func copyFile(s *rundir.Scratch) string     { return filepath.Join(s.Dir, "copy") }
+func originalFile(s *rundir.Scratch) string { return filepath.Join(s.Dir, "original") }
+func sharedLink(s *rundir.Scratch) string   { return filepath.Join(s.Dir, "shared") }
 
-// saveCopy carries the harness's changes over to the shared file, which other
+// SaveCopy carries the harness's changes over to the shared file, which other
 // sessions may have changed meanwhile.
-func (s *scratch) saveCopy() error {
-	path, err := os.Readlink(s.sharedLink())
+func SaveCopy(s *rundir.Scratch) error {
+	path, err := os.Readlink(sharedLink(s))
 	if err != nil {
 		return nil // the run had no copy
 	}
-	if info, err := os.Stat(s.copyFile()); err == nil && info.Size() > sandbox.MaxFiltered {
+	if info, err := os.Stat(copyFile(s)); err == nil && info.Size() > sandbox.MaxFiltered {
 		return fmt.Errorf("the run's changes to %s were dropped: it grew past %d MiB", path, sandbox.MaxFiltered>>20)
 	}
 	current := path
 	if !layered {
-		current = s.originalFile()
+		current = originalFile(s)
 	}
 	var versions [3]object
-	for i, file := range []string{s.originalFile(), s.copyFile(), current} {
+	for i, file := range []string{originalFile(s), copyFile(s), current} {
 		data, err := os.ReadFile(file)
 		if err == nil {
 			err = json.Unmarshal(data, &versions[i], jsontext.AllowInvalidUTF8(true))

@@ -1,0 +1,173 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"agentctl/agentctl/internal/confine"
+	"agentctl/agentctl/internal/gitrepo"
+	"agentctl/agentctl/internal/harness"
+	"agentctl/agentctl/internal/rundir"
+	"agentctl/agentctl/internal/toolenv"
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/api"
+	"agentctl/platform/dirs"
+	"agentctl/platform/sandbox"
+)
+
+// orient fills in the defaults, and finds out where this process is.
+func (l *launch) orient() (err error) {
+	if len(l.Command) == 0 || l.Command[0] == "" {
+		return api.Errorf(api.Usage, "there is no command to run")
+	}
+	if l.Environ == nil {
+		l.Environ = os.Environ()
+	}
+	l.vars = toolenv.Parse(l.Environ)
+	l.notes = &notes{out: os.Stderr, quiet: l.Streams != nil}
+	if l.Streams != nil {
+		l.notes.out = l.Streams[2]
+	}
+	if l.dirs, err = dirs.Find(); err != nil {
+		return err
+	}
+	if l.Dir, err = dirs.Existing(cmp.Or(l.Dir, ".")); err != nil {
+		return fmt.Errorf("the working directory: %w", err)
+	}
+	if l.Workspace, err = dirs.Existing(cmp.Or(l.Workspace, Workspace(l.Dir))); err != nil {
+		return fmt.Errorf("the workspace: %w", err)
+	}
+	l.home = dirs.Resolve(cmp.Or(l.vars["HOME"], dirs.AccountHome(), "/nonexistent"))
+	l.inRun = dirs.RunSocket() != ""
+	_, err = os.Stat(dirs.SandboxSocket)
+	l.inSandbox = err == nil
+
+	if l.Self == nil {
+		l.harness = harness.Detect(l.Command)
+	}
+	l.wired = l.harness != nil
+	if !l.wired && l.Harness != "" {
+		l.harness = harness.Named(l.Harness)
+		if l.harness == nil {
+			return api.Errorf(api.Usage, "%q is not a harness", l.Harness).WithHint("use claude-code, codex or gemini")
+		}
+	}
+	return nil
+}
+
+// startKeeper starts the command's parent, which makes the sandbox from what
+// prepare gathers.
+func (l *launch) startKeeper(control *jobControl) (err error) {
+	if l.scratch, err = rundir.New(salvage); err != nil {
+		return fmt.Errorf("cannot make a temporary directory: %w", err)
+	}
+	l.afterwards(l.scratch.Remove)
+	if l.wired {
+		if err := os.Mkdir(l.scratch.Work(), 0o700); err != nil {
+			return err
+		}
+	}
+	l.repo = gitrepo.Find(l.Workspace)
+	l.plan = &confine.Plan{
+		Program: l.Command[0], Workspace: l.Workspace, Dir: l.Dir, Home: l.home, Dirs: l.dirs,
+		Vars: l.vars, Given: l.Env, Write: l.Write, Sockets: l.Sockets,
+		Harness: l.harness, Wired: l.wired, Nested: l.inSandbox,
+		Repo: &l.repo, Scratch: l.scratch, Afterwards: l.afterwards,
+	}
+	if !l.NoSandbox {
+		l.plan.Policy = new(sandbox.Policy)
+	}
+	l.process, err = sandbox.Start(sandbox.Options{
+		Policy: l.plan.Policy, Describe: l.prepare, Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
+		Files: l.files(), Session: l.Streams != nil, Replace: l.replace, Stopped: control.stopped,
+	})
+	if err == nil {
+		l.afterwards(l.process.Close)
+	}
+	return err
+}
+
+// salvage saves what a harness left in its copy of a shared file.
+func salvage(scratch *rundir.Scratch) {
+	if err := confine.SaveCopy(scratch); err != nil {
+		fmt.Fprintln(os.Stderr, "agentctl:", view.Text(err.Error()))
+	}
+}
+
+// replace stores what the command has renamed onto a filtered file, or says why not.
+func (l *launch) replace(path string, content []byte) bool {
+	err := l.plan.Replace(path, content)
+	if err != nil {
+		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", path, err)})
+	}
+	return err == nil
+}
+
+// readRepository finds the user's tools, and asks git for its settings if any of
+// them could be in reach.
+func (l *launch) readRepository() error {
+	l.tools = toolenv.NewTools(l.Environ, l.plan.Writable)
+	l.plan.Git = l.tools.Git
+	inReach := gitrepo.IsRoot(l.Workspace) || dirs.WithinAny(l.plan.Writable, l.home)
+	if !inReach || l.tools.Find("git") == "" {
+		return nil
+	}
+	return l.repo.ReadSettings(l.tools.Git, l.Workspace, l.home)
+}
+
+func (l *launch) confine() error {
+	if l.NoSandbox {
+		l.afterwards(l.distrustNewRemotes)
+		return nil
+	}
+	return inOrder(l.plan.Confine, l.allowPorts)
+}
+
+// distrustNewRemotes marks the remotes that an unconfined run added, since nothing
+// saw it make its changes.
+func (l *launch) distrustNewRemotes() {
+	old := l.repo.Settings
+	if !l.inSandbox && l.readRepository() == nil {
+		_ = gitrepo.Distrust(l.dirs, old, l.repo.Settings) // such a run could remove the marks anyway
+	}
+}
+
+// describe writes the spec with which the run is registered.
+func (l *launch) describe() error {
+	l.spec = api.RunSpec{
+		Command: l.Command, Profile: l.Profile, Workspace: l.Workspace, Dir: l.Dir, Home: l.home, PID: l.process.PID(),
+		Temp: l.plan.Temporary(), Writable: l.plan.Write, Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
+	}
+	if l.harness != nil {
+		l.spec.Harness = l.harness.Name
+		l.spec.Bypasses = harness.Bypasses(l.harness.Name, l.Command, l.Environ)
+	}
+	l.env = &toolenv.Env{
+		Vars: l.vars, Given: l.Env, Home: l.home, Dir: l.Dir, Dirs: l.dirs, Harness: l.harness,
+		InRun: l.inRun, Task: l.Task != "", Tools: l.tools, Repo: &l.repo, Scratch: l.scratch, Say: l.notes.say,
+	}
+	if !l.NoSandbox {
+		l.env.Sandbox = &toolenv.Sandbox{
+			AgentSocket: l.plan.AgentSocket(), Temp: l.plan.PrivateTemp(), Sockets: l.plan.Policy.Sockets,
+		}
+	}
+	return l.env.Describe(&l.spec)
+}
+
+func (l *launch) command() (sandbox.Command, error) {
+	env, err := l.env.Child(l.info())
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	if l.Self != nil {
+		return sandbox.Command{Args: append([]string{"agentctl"}, l.Self...), Env: env, Dir: l.Dir, Self: true}, nil
+	}
+	wiring := harness.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
+	if l.wired {
+		if wiring.Hook, err = dirs.Program("agent-hook"); err == nil {
+			err = l.harness.Wire(&wiring)
+		}
+	}
+	return sandbox.Command{Args: wiring.Command, Env: wiring.Env, Dir: l.Dir}, err
+}

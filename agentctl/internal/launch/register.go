@@ -1,0 +1,95 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/api"
+	"agentctl/broker/rpc"
+	"agentctl/broker/vmlink"
+	"agentctl/platform/desktop"
+)
+
+// A registration is the run as one broker knows it.
+type registration struct {
+	conn *rpc.Conn
+	info api.RunInfo
+}
+
+// broker is the connection that owns the run. It is nil until the run is registered.
+// Ask again for each call, since a run may be registered anew.
+func (l *launch) broker() *rpc.Conn {
+	if r := l.registered.Load(); r != nil {
+		return r.conn
+	}
+	return nil
+}
+
+// info is what the broker made of the run, which must have been registered.
+func (l *launch) info() *api.RunInfo { return &l.registered.Load().info }
+
+// connect reaches a broker. The connection outlives l.ctx, so that the run can
+// still be finished.
+func (l *launch) connect() (*rpc.Conn, error) {
+	conn, err := vmlink.Agent(context.WithoutCancel(l.ctx), l.Start)
+	if err == nil {
+		l.afterwards(func() { conn.Close() })
+	}
+	return conn, err
+}
+
+// enter registers the run for the first time.
+func (l *launch) enter(conn *rpc.Conn) error {
+	l.afterwards(l.notifying.Lock)
+	described := l.describe() // while the keeper builds the sandbox
+	if err := cmp.Or(described, l.process.Ready()); err != nil {
+		return err
+	}
+	err := l.register(conn)
+	// From here on only the broker listens, so a run that has ended is refused at once.
+	l.process.Gateway.Close()
+	l.process.Agent.Close()
+	if err != nil {
+		return err
+	}
+	l.notes.begin(l.info())
+	if !l.notes.quiet {
+		l.env.ReportUnrouted(l.info().Routes)
+	}
+	return nil
+}
+
+// register has the broker at conn create the run from l.spec and the sandbox's
+// listeners. It depends on no earlier connection.
+func (l *launch) register(conn *rpc.Conn) error {
+	l.serve(conn)
+	files := []*os.File{l.process.Gateway, l.process.Agent, l.process.Handle}
+	files = slices.DeleteFunc(files, func(f *os.File) bool { return f == nil })
+	info, err := api.CreateRun.Call(l.ctx, conn, l.spec, files...)
+	if err != nil {
+		return err
+	}
+	l.registered.Store(&registration{conn, info})
+	context.AfterFunc(conn.Context(), func() { l.end(errors.New("the broker has gone")) })
+	return nil
+}
+
+func (l *launch) serveNotices(conn *rpc.Conn) {
+	api.Ended.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
+		l.end(errors.New(n.Text))
+		return api.None{}, nil
+	})
+	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
+		l.notes.notice(n)
+		if n.Approval != "" {
+			l.notifying.RLock()
+			defer l.notifying.RUnlock()
+			_ = desktop.Notify("An agent needs your approval", view.Text(n.Text)) // there may be no desktop
+		}
+		return api.None{}, nil
+	})
+}
