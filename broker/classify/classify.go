@@ -6,8 +6,6 @@ package classify
 import (
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"agentctl/broker/action"
 	"agentctl/broker/rawjson"
 	"agentctl/broker/userfs"
@@ -82,7 +80,7 @@ func (r *reader) decode(input []byte) (rawjson.Value, bool) {
 	v, err := rawjson.Parse(input)
 	if err != nil {
 		r.refuse("its input is not valid JSON (" + err.Error() + ")")
-	} else if !jsontext.Value(input).IsValid(jsontext.AllowInvalidUTF8(true)) {
+	} else if !rawjson.Unambiguous(input) {
 		r.refuse("its input has a duplicate key, and the harness might read the other one")
 	}
 	return v, !r.refused
@@ -99,9 +97,13 @@ func StaysInWorkspace(a *action.Action) bool {
 			return false
 		}
 		inert := p.Scope == action.Local && len(p.Paths) == 0
-		// What git is given goes into history, which is made to be shared.
-		if p.Tier > action.Known || p.Scope != action.Repository && !inert || p.Type == action.Write && strings.HasPrefix(p.Command, "git ") {
+		switch {
+		case p.Tier > action.Known:
+			return false // it may do more than its parts show
+		case p.Scope != action.Repository && !inert:
 			return false
+		case p.Type == action.Write && strings.HasPrefix(p.Command, "git "):
+			return false // what git is given goes into history, which is made to be shared
 		}
 		touches = touches || !inert
 	}

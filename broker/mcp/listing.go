@@ -3,7 +3,6 @@ package mcp
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,8 +14,8 @@ import (
 // since a client may match it to its request more loosely than the mediator would.
 func listed(reply rawjson.Value) (tools []api.MCPTool) {
 	seen := map[string]int{}
-	for _, result := range lenient(reply, "result") {
-		for _, list := range lenient(result, "tools") {
+	for result := range reply.Candidates("result") {
+		for list := range result.Candidates("tools") {
 			for definition := range list.Elements() {
 				tool := readTool(definition)
 				if i, twice := seen[tool.Name]; twice {
@@ -29,16 +28,6 @@ func listed(reply rawjson.Value) (tools []api.MCPTool) {
 		}
 	}
 	return tools
-}
-
-// lenient returns every member that some parser might take for the named one.
-func lenient(object rawjson.Value, name string) (found []rawjson.Value) {
-	for key, value := range object.Members() {
-		if strings.EqualFold(key.Text(), name) {
-			found = append(found, value)
-		}
-	}
-	return found
 }
 
 // readTool digests all of a definition but the parts that no model is shown.

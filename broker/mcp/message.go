@@ -3,7 +3,6 @@ package mcp
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -74,7 +73,7 @@ func readOne(v rawjson.Value) (m message) {
 	switch name := method.Text(); {
 	case method.Kind() != rawjson.String:
 		m.fault = errors.New(`its "method" is not a string`)
-	case names(name, methodCall):
+	case rawjson.MayMean(name, methodCall):
 		params := m.member(v, "params")
 		tool, arguments := m.member(params, "name"), m.member(params, "arguments")
 		m.call = &api.MCPCall{Tool: tool.Text()}
@@ -86,7 +85,7 @@ func readOne(v rawjson.Value) (m message) {
 		case kind != rawjson.Missing && kind != rawjson.Null:
 			m.fault = errors.New("the call's arguments are not an object")
 		}
-	case names(name, methodRead):
+	case rawjson.MayMean(name, methodRead):
 		uri := m.member(m.member(v, "params"), "uri")
 		if uri.Text() == "" {
 			m.fault = errors.New("the request does not name a resource")
@@ -98,26 +97,13 @@ func readOne(v rawjson.Value) (m message) {
 	return m
 }
 
-// member returns an object's member, and notes a fault if two parsers could
-// disagree on which that is. Some take the first of two, and some ignore case.
-func (m *message) member(object rawjson.Value, name string) (found rawjson.Value) {
-	for key, value := range object.Members() {
-		text := key.Text()
-		if !names(text, name) {
-			continue
-		}
-		if text != name || found.Kind() != rawjson.Missing {
-			m.fault = fmt.Errorf("its %q is given twice or in another spelling, and the server might read the other one", name)
-		}
-		found = value
+// member returns an object's member, and notes a fault if two parsers could disagree on which that is.
+func (m *message) member(object rawjson.Value, name string) rawjson.Value {
+	found, err := object.Only(name)
+	if err != nil {
+		m.fault = fmt.Errorf("%w, and the server might read the other one", err)
 	}
 	return found
-}
-
-// names reports whether a lenient server might take text for name.
-func names(text, name string) bool {
-	text, _, _ = strings.Cut(text, "\x00")
-	return strings.EqualFold(strings.TrimSpace(text), name)
 }
 
 func (m *message) isRequest() bool {

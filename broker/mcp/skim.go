@@ -111,7 +111,7 @@ func (s *Skimmer) structure(c byte) {
 func (s *Skimmer) value() {
 	switch {
 	case s.key == "":
-	case names(s.key, "method"):
+	case rawjson.MayMean(s.key, "method"):
 		s.hasMethod = true
 		s.method()
 	case s.key == "id" && s.first == '{' && len(s.token) <= maxToken:
@@ -123,7 +123,7 @@ func (s *Skimmer) value() {
 
 func (s *Skimmer) method() {
 	name := s.text()
-	s.Calls = s.Calls || names(name, methodCall) || names(name, methodRead)
+	s.Calls = s.Calls || rawjson.MayMean(name, methodCall) || rawjson.MayMean(name, methodRead)
 	s.Lists = s.Lists || name == methodList
 }
 

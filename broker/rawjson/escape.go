@@ -22,10 +22,10 @@ func Escape(b []byte) (r rune, size int) {
 		return r, 6
 	}
 	low, _ := codeUnit(b[6:])
-	if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
-		return r, 12
+	if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+		return pair, 12
 	}
-	return r, 6
+	return utf8.RuneError, 6
 }
 
 func codeUnit(b []byte) (r rune, ok bool) {
@@ -34,10 +34,12 @@ func codeUnit(b []byte) (r rune, ok bool) {
 	}
 	for _, c := range b[2:6] {
 		switch {
-		case c-'0' <= 9:
+		case '0' <= c && c <= '9':
 			r = r<<4 | rune(c-'0')
-		case c|0x20-'a' <= 5:
-			r = r<<4 | rune(c|0x20-'a'+10)
+		case 'a' <= c && c <= 'f':
+			r = r<<4 | rune(c-'a'+10)
+		case 'A' <= c && c <= 'F':
+			r = r<<4 | rune(c-'A'+10)
 		default:
 			return 0, false
 		}

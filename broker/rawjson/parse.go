@@ -44,11 +44,13 @@ func (p *parser) unexpected(i int) error {
 }
 
 func (p *parser) space(i int) int {
-	for i < len(p.data) && p.data[i] <= ' ' && (p.data[i] == ' ' || p.data[i] == '\n' || p.data[i] == '\t' || p.data[i] == '\r') {
+	for i < len(p.data) && isSpace[p.data[i]] {
 		i++
 	}
 	return i
 }
+
+var isSpace = [256]bool{' ': true, '\n': true, '\t': true, '\r': true}
 
 func (p *parser) at(i int, c byte) bool { return i < len(p.data) && p.data[i] == c }
 
@@ -96,7 +98,8 @@ func (p *parser) container(start, depth int) (int, error) {
 			return 0, err
 		}
 		i = p.space(i)
-		if more = p.at(i, ','); more {
+		more = p.at(i, ',')
+		if more {
 			i = p.space(i + 1)
 		}
 	}
@@ -105,7 +108,8 @@ func (p *parser) container(start, depth int) (int, error) {
 	}
 	i++
 	if depth < indexedDepth {
-		if p.long[slot].End = i; i-start <= longValue {
+		p.long[slot].End = i
+		if i-start <= longValue {
 			p.long = p.long[:slot]
 		}
 	}
@@ -121,7 +125,8 @@ func (p *parser) name(i int) (int, error) {
 	if !ok {
 		return 0, p.unexpected(i)
 	}
-	if i = p.space(i); !p.at(i, ':') {
+	i = p.space(i)
+	if !p.at(i, ':') {
 		return 0, p.unexpected(i)
 	}
 	return p.space(i + 1), nil
@@ -138,7 +143,7 @@ func scalarEnd(data []byte, i int) (int, bool) {
 	at := func(a, b byte) bool { return i < len(data) && (data[i] == a || data[i] == b) }
 	digits := func() bool {
 		start := i
-		for i < len(data) && data[i]-'0' <= 9 {
+		for i < len(data) && '0' <= data[i] && data[i] <= '9' {
 			i++
 		}
 		return i > start
@@ -152,12 +157,14 @@ func scalarEnd(data []byte, i int) (int, bool) {
 		return i, false
 	}
 	if at('.', '.') {
-		if i++; !digits() {
+		i++
+		if !digits() {
 			return i, false
 		}
 	}
 	if at('e', 'E') {
-		if i++; at('+', '-') {
+		i++
+		if at('+', '-') {
 			i++
 		}
 		if !digits() {

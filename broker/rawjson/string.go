@@ -11,7 +11,8 @@ func stringEnd(data []byte, i int) (int, bool) { return stringEndWith(skipPlain,
 
 func stringEndWith(skip func([]byte, int) int, data []byte, i int) (int, bool) {
 	for {
-		if i = skip(data, i); i < len(data) && data[i] == '"' {
+		i = skip(data, i)
+		if i < len(data) && data[i] == '"' {
 			return i + 1, true
 		}
 		for ok := true; ok; ok = i < len(data) && data[i] == '\\' {

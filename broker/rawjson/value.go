@@ -92,7 +92,7 @@ func (v Value) content() []byte {
 }
 
 // Get returns an object's member, or the Missing value. Of members with the
-// same name it returns the last, as most parsers do; Members shows them all.
+// same name it returns the last, as most parsers do; Only refuses them.
 func (v Value) Get(name string) Value {
 	var found Value
 	for key, value := range v.Members() {
@@ -191,7 +191,8 @@ func (d *document) valueAt(start int) Value {
 	switch d.data[start] {
 	case '"':
 		// Most strings are names, which are quicker to read than to look up.
-		if end := skipPlainPortable(d.data[:min(len(d.data), start+32)], start+1); end < len(d.data) && d.data[end] == '"' {
+		end := skipPlainPortable(d.data[:min(len(d.data), start+32)], start+1)
+		if end < len(d.data) && d.data[end] == '"' {
 			return Value{Span{start, end + 1}, d}
 		}
 	case '{', '[':

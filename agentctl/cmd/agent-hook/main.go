@@ -136,18 +136,14 @@ func parse(data []byte) (in input, err error) {
 	if err != nil {
 		return in, fmt.Errorf("the hook's input: %w", err)
 	}
-	seen := map[string]bool{}
-	for key := range root.Members() {
-		if seen[key.Text()] {
-			return in, fmt.Errorf("the hook's input repeats the key %q", key.Text())
-		}
-		seen[key.Text()] = true
+	var found [6]rawjson.Value
+	err = root.Pick(found[:], "hook_event_name", "permission_mode", "tool_use_id", "tool_name", "tool_input", "cwd")
+	if err != nil {
+		return in, fmt.Errorf("the hook's input: %w", err)
 	}
-	in = input{root.Get("hook_event_name").Text(), root.Get("permission_mode").Text(), api.Call{
-		ID:    root.Get("tool_use_id").Text(),
-		Tool:  root.Get("tool_name").Text(),
-		Input: jsontext.Value(root.Get("tool_input").Bytes()),
-		Dir:   root.Get("cwd").Text(),
+	event, mode, id, tool, arguments, dir := found[0], found[1], found[2], found[3], found[4], found[5]
+	in = input{event.Text(), mode.Text(), api.Call{
+		ID: id.Text(), Tool: tool.Text(), Input: jsontext.Value(arguments.Bytes()), Dir: dir.Text(),
 	}}
 	if in.event != "SessionStart" && (in.call.Tool == "" || len(in.call.Input) == 0) {
 		return in, errors.New("the hook's input lacks tool_name or tool_input")

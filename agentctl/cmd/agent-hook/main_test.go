@@ -109,7 +109,7 @@ func TestInsideARunEveryFailureDenies(t *testing.T) {
 	for _, c := range []struct{ socket, stdin, want string }{
 		{allowing, "", "JSON ends too early"},
 		{allowing, `{"tool_name":"Bash"}`, "lacks"},
-		{allowing, `{"hook_event_name":"PreToolUse","hook_event_name":"SessionStart"}`, "repeats"},
+		{allowing, `{"hook_event_name":"PreToolUse","hook_event_name":"SessionStart"}`, "repeated"},
 		{allowing, call + strings.Repeat(" ", rpc.MaxMessage), "16 MiB"},
 		{allowing + ".gone", call, "not running"},
 		{startBroker(t, api.CallDecision{}, api.Errorf(api.Denied, "no such token")).socket, call, "no such token"},

@@ -174,12 +174,9 @@ func (c *checker) lines(input io.Reader) (failure error) {
 
 func (c *checker) call(line []byte) (action.Action, error) {
 	object, err := rawjson.Parse(line)
-	name, input, keys := object.Get("tool_name"), object.Get("tool_input"), 0
-	for key := range object.Members() {
-		if key.Is("tool_name") || key.Is("tool_input") {
-			keys++
-		}
-	}
+	var found [2]rawjson.Value
+	ambiguity := object.Pick(found[:], "tool_name", "tool_input")
+	name, input := found[0], found[1]
 	switch {
 	case errors.Is(err, rawjson.ErrDepth):
 		return classify.Refused(err.Error()), nil
@@ -188,8 +185,8 @@ func (c *checker) call(line []byte) (action.Action, error) {
 		err = errors.New(`it has no "tool_name"`)
 	case input.Kind() == rawjson.Missing:
 		err = errors.New(`it has no "tool_input"`)
-	case keys > 2:
-		return classify.Refused("it has a duplicate key, and the harness might read the other one"), nil
+	case ambiguity != nil:
+		return classify.Refused(ambiguity.Error() + ", and the harness might read the other one"), nil
 	default:
 		return classify.Call(c.env, name.Text(), input.Bytes()), nil
 	}

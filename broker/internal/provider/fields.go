@@ -21,19 +21,9 @@ func (r *reader) fail(format string, args ...any) {
 }
 
 // pick stores in found[i] the member of object that is called names[i].
-// Parsers disagree on a repeated name, and on one in another letter case.
 func (r *reader) pick(object value, found []value, names ...string) {
-	for key, member := range object.Members() {
-		spelled := nameOf(key)
-		for i, name := range names {
-			if len(spelled) < len(name) || !bytes.EqualFold(spelled, []byte(name)) {
-				continue
-			}
-			if present(found[i]) || string(spelled) != name {
-				r.fail("the key %q is repeated or in the wrong case", name)
-			}
-			found[i] = member
-		}
+	if err := object.Pick(found, names...); err != nil {
+		r.fail("%w", err)
 	}
 }
 
