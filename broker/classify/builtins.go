@@ -6,41 +6,6 @@ import (
 	"strings"
 )
 
-func builtinCommands() []command {
-	return []command{
-		{names: ": true false test [ wait sleep jobs fg bg disown umask ulimit help times let getopts unalias dirs " +
-			"return break continue unsetopt clear reset tput stty tty sync", instead: subscripts},
-		{names: "history", operands: "write", when: []command{{names: "-c -d", does: &disrupts}}},
-		{names: "shopt setopt", instead: func(c *call) { c.dotted = c.dotted || strings.Contains(strings.ToLower(c.plain), "dot") }},
-		{names: "hash enable", operands: "text", when: []command{{names: "-p -f", does: &hidden}}},
-		{names: "exit", instead: func(c *call) { c.after = &outcome{} }},
-		{names: "cd pushd", instead: changeDirectory},
-		{names: "popd", instead: func(c *call) { c.leave(c.value(c.state, stack)) }},
-		{names: "pwd", instead: func(c *call) { c.say(c.state.dir + "\n") }},
-		{names: "echo print", instead: echo},
-		{names: "printf", instead: printf},
-		{names: "eval", instead: func(c *call) { c.become(c.evaluate(strings.Join(c.args, " "), c.state)) }},
-		{names: "source .", instead: source},
-		{names: "trap", operands: "text", then: trap},
-		{names: "alias", instead: alias},
-		{names: "read mapfile readarray", operands: "text", options: "-p -d -n -N -u -C=shell", then: readVariables},
-		{names: "set", instead: setPositional},
-		{names: "shift", instead: shift},
-		{names: "unset", operands: "text", then: unset},
-		{names: "export declare typeset local readonly", instead: export},
-		{names: "which type whereis whence", operands: "text", then: func(c *call) { c.say("/usr/bin/" + path.Base(c.operand(0)) + "\n") }},
-		{names: "dirname", operands: "text", then: func(c *call) { c.rename(path.Dir) }},
-		{names: "basename", operands: "text", then: func(c *call) { c.rename(path.Base) }},
-		{names: "realpath readlink", operands: "text", then: func(c *call) {
-			c.rename(func(name string) string { return c.resolve(c.abs(name)) })
-		}},
-		{names: "mktemp", operands: "text", options: "-p --suffix", then: mktemp},
-		{names: "seq nproc uuidgen", operands: "text", then: func(c *call) { c.say(anyNumber + "\n") }},
-		{names: "date", operands: "text", options: "-d -f=read -r -s --set", when: []command{{names: "-s --set", does: &disrupts}}, then: date},
-		{names: "whoami logname", then: func(c *call) { c.say(path.Base(c.env.Home) + "\n") }},
-	}
-}
-
 // stack holds the directory that the last pushd left.
 const stack = "dirs "
 
@@ -119,7 +84,8 @@ func echo(c *call) {
 		return
 	}
 	line := strings.Join(args, " ")
-	if c.say(line + end); strings.Contains(line, `\`) { // sh and zsh decode escapes without -e
+	c.say(line + end)
+	if strings.Contains(line, `\`) { // sh and zsh decode escapes without -e
 		c.say(unescape(strings.ReplaceAll(line, `\0`, `\`)) + end)
 	}
 }
@@ -133,7 +99,7 @@ func printf(c *call) {
 	if len(args) > 0 && args[0] == "--" {
 		args = args[1:]
 	}
-	if len(args) == 0 || c.out == nil && variable == "" {
+	if len(args) == 0 || (c.out == nil && variable == "") {
 		return
 	}
 	var out strings.Builder
@@ -144,7 +110,8 @@ func printf(c *call) {
 			literal, directive, found := strings.Cut(remaining, "%")
 			out.WriteString(literal)
 			verb := strings.TrimLeft(directive, "-+# 0123456789.")
-			if remaining = verb[min(1, len(verb)):]; !found || verb == "" {
+			remaining = verb[min(1, len(verb)):]
+			if !found || verb == "" {
 				break
 			}
 			switch {
@@ -188,7 +155,8 @@ func subscripts(c *call) {
 
 func (r *reader) subscript(text string) {
 	name, index, _ := strings.Cut(text, "[")
-	if len(index) > 1 && name != "" && isNameByte(name[len(name)-1]) && !strings.Contains(name, "\n") && (strings.HasPrefix(index, "$(") || strings.HasPrefix(index, "`")) {
+	substitutes := len(index) > 1 && among("$(* `*", index)
+	if substitutes && name != "" && isNameByte(name[len(name)-1]) && !strings.Contains(name, "\n") {
 		r.obscure(text, "bash may run the command in a quoted subscript")
 	}
 }
@@ -299,7 +267,32 @@ func mktemp(c *call) {
 }
 
 func date(c *call) {
-	if format, ok := strings.CutPrefix(c.operand(0), "+"); !ok || strings.Contains(format, "%") && !strings.ContainsAny(format, " /.") {
+	if format, ok := strings.CutPrefix(c.operand(0), "+"); !ok ||
+		(strings.Contains(format, "%") && !strings.ContainsAny(format, " /.")) {
 		c.say(anyNumber + "\n")
 	}
 }
+
+func shellOption(c *call) { c.dotted = c.dotted || strings.Contains(strings.ToLower(c.plain), "dot") }
+
+func exitShell(c *call) { c.after = &outcome{} }
+
+func popDirectory(c *call) { c.leave(c.value(c.state, stack)) }
+
+func printDirectory(c *call) { c.say(c.state.dir + "\n") }
+
+func eval(c *call) { c.become(c.evaluate(strings.Join(c.args, " "), c.state)) }
+
+func which(c *call) { c.say("/usr/bin/" + path.Base(c.operand(0)) + "\n") }
+
+func dirname(c *call) { c.rename(path.Dir) }
+
+func basename(c *call) { c.rename(path.Base) }
+
+func realpath(c *call) {
+	c.rename(func(name string) string { return c.resolve(c.abs(name)) })
+}
+
+func printsNumber(c *call) { c.say(anyNumber + "\n") }
+
+func whoami(c *call) { c.say(path.Base(c.env.Home) + "\n") }

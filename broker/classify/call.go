@@ -34,7 +34,8 @@ type call struct {
 
 // run reads the command that words spell.
 func (c *call) run(words []string) {
-	if c.sized(c.stdin); len(words) == 0 || !c.step() {
+	c.sized(c.stdin)
+	if len(words) == 0 || !c.step() {
 		return
 	}
 	first := words[0]
@@ -45,7 +46,7 @@ func (c *call) run(words []string) {
 	c.evidence, c.context = c.name, steering(c.state)
 	cmd := c.lookup()
 	switch {
-	case hasGap(c.name) || isForeign(first) || strings.Contains(c.name, "\n") || isPattern(c.name) && c.name != "[":
+	case isComputed(c.name) || isForeign(first):
 		c.plain = join(words)
 		c.effectBecause(&hidden, "the command's name is computed")
 		c.guess(c.args)
@@ -81,6 +82,14 @@ func (c *call) run(words []string) {
 	}
 }
 
+// isComputed reports whether a program's name is known only when it runs.
+func isComputed(name string) bool {
+	if name == "[" {
+		return false // test's other name, which looks like a pattern
+	}
+	return hasGap(name) || isPattern(name) || strings.Contains(name, "\n")
+}
+
 // lookup finds the table's row for the name, in any letter case as macOS does,
 // and without a version as in python3.12.
 func (c *call) lookup() *command {
@@ -88,7 +97,8 @@ func (c *call) lookup() *command {
 		return cmd
 	}
 	name := strings.ToLower(c.name)
-	for _, name := range [...]string{name, strings.TrimRight(name, "0123456789.-"), strings.SplitN(name, ".", 2)[0] + ".*"} {
+	for _, name := range [...]string{name, strings.TrimRight(name, "0123456789.-"),
+		strings.SplitN(name, ".", 2)[0] + ".*"} {
 		if cmd := c.commands[name]; cmd != nil {
 			return cmd
 		}
@@ -101,12 +111,17 @@ const dependencyDirs = "*node_modules/.bin *venv/bin *env/bin *vendor/bin"
 
 // setsUpShell reports whether a command prints settings that are meant for eval.
 func setsUpShell(name string, args []string) bool {
-	return among("ssh-agent dircolors", name) || len(args) > 0 && among("init activate env hook export shell* *env", args[0]) &&
-		among("pyenv rbenv nodenv goenv jenv mise direnv fnm conda mamba micromamba brew opam poetry pixi minikube starship zoxide", name)
+	const managers = "pyenv rbenv nodenv goenv jenv mise direnv fnm conda mamba micromamba brew opam poetry pixi " +
+		"minikube starship zoxide"
+	if among(managers, name) {
+		return len(args) > 0 && among("init activate env hook export shell* *env", args[0])
+	}
+	return among("ssh-agent dircolors", name)
 }
 
 func isInstalled(program string) bool {
-	return among("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /usr/local/go/bin", path.Dir(program))
+	return among("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /usr/local/go/bin",
+		path.Dir(program))
 }
 
 func (c *call) known(top *command, program string) {
@@ -118,7 +133,8 @@ func (c *call) known(top *command, program string) {
 	cmd, named, before, after := c.descend(top, c.args)
 	// The plain form puts the subcommand first, where a rule's pattern expects it.
 	c.plain = join(slices.Concat([]string{program}, named, after, before))
-	if c.args = after; len(named) > 0 {
+	c.args = after
+	if len(named) > 0 {
 		c.evidence = c.name + " " + strings.Join(named, " ")
 	}
 	if asksForHelp(top, named, after) {
@@ -127,7 +143,8 @@ func (c *call) known(top *command, program string) {
 	c.split(top, before)
 	c.operands, c.dashes = c.operands[:0], -1
 	c.split(cmd, after)
-	if c.vague || len(top.subs) > 0 && slices.ContainsFunc(c.operands, func(o string) bool { return strings.HasPrefix(o, foreignOpen) }) {
+	downloaded := func(operand string) bool { return strings.HasPrefix(operand, foreignOpen) }
+	if c.vague || (len(top.subs) > 0 && slices.ContainsFunc(c.operands, downloaded)) {
 		c.effectBecause(&hidden, "what "+c.name+" is to do is computed")
 	}
 	c.apply(cmd)
@@ -144,14 +161,18 @@ func asksForHelp(top *command, named, args []string) bool {
 	case last > 0: // after subcommands that the table does not list
 		return args[last] == "--help" && len(top.subs) > 0 && top.does != nil && top.does.Has(action.ChangesRemote) &&
 			!slices.ContainsFunc(args[:last], isOption)
+	case among("-h -help", args[0]): // to a simple program, these may mean something else
+		return len(top.subs) > 0
+	case among("-v -version", args[0]): // after a subcommand, -v is verbose
+		return len(top.subs) > 0 && len(named) == 0
 	}
-	return among("--help --version", args[0]) || len(top.subs) > 0 && (among("-h -help", args[0]) || len(named) == 0 && among("-v -version", args[0]))
+	return among("--help --version", args[0])
 }
 
 // apply adds the parts that a row describes.
 func (c *call) apply(cmd *command) {
 	does, roles := cmd.does, cmd
-	if i := slices.IndexFunc(cmd.when, func(w command) bool { return c.has(w.names) }); i >= 0 {
+	if i := slices.IndexFunc(cmd.when, func(w command) bool { return c.has(w.Names) }); i >= 0 {
 		if cmd.when[i].does != nil {
 			does = cmd.when[i].does
 		}
@@ -183,13 +204,13 @@ func (c *call) apply(cmd *command) {
 		c.use(kind, operand)
 	}
 	files := len(c.operands) >= max(1, len(roles.roles))
-	if cmd.here && !files && c.stdin == "" {
+	if cmd.Here && !files && c.stdin == "" {
 		c.use(roles.role(len(roles.roles)), ".")
 	}
-	if cmd.passes && !files && isPathList(c.stdin) && !c.has("-o --only-matching") {
+	if cmd.Passes && !files && isPathList(c.stdin) && !c.has("-o --only-matching") {
 		c.say(c.stdin)
 	}
-	c.foreign = c.foreign || cmd.decodes
+	c.foreign = c.foreign || cmd.Decodes
 	if cmd.then != nil {
 		cmd.then(c)
 	}
@@ -211,7 +232,8 @@ func (c *call) use(kind role, arg string) {
 			c.use(mention, arg)
 		}
 	case mention:
-		if arg = strings.TrimPrefix(arg, "@"); looksLikePath(arg) {
+		arg = strings.TrimPrefix(arg, "@")
+		if looksLikePath(arg) {
 			c.touch(mention, arg)
 		} else if _, value, ok := strings.Cut(arg, "="); ok && looksLikePath(value) {
 			c.touch(mention, value)
@@ -222,7 +244,8 @@ func (c *call) use(kind role, arg string) {
 }
 
 func looksLikePath(arg string) bool {
-	return strings.ContainsAny(arg, "/.") && len(arg) < 512 && !strings.ContainsAny(arg, "\n=") && !strings.Contains(arg, "://")
+	return strings.ContainsAny(arg, "/.") && len(arg) < 512 && !strings.ContainsAny(arg, "\n=") &&
+		!strings.Contains(arg, "://")
 }
 
 func (c *call) hand(kind role, words []string) {
@@ -291,9 +314,11 @@ func (c *call) unsure(code string) {
 // guess reads the arguments of a program that the tables do not know. It may
 // be a wrapper, so a command among them is read too.
 func (c *call) guess(args []string) {
+	const telling = "rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm " +
+		"agentctl"
 	for i, arg := range args {
-		if i+1 < len(args) && (i > 0 && args[i-1] == "--" && c.commands[arg] != nil ||
-			among("rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm agentctl", path.Base(arg))) {
+		setApart := i > 0 && args[i-1] == "--" && c.commands[arg] != nil
+		if i+1 < len(args) && (setApart || among(telling, path.Base(arg))) {
 			printed := c.printed
 			c.capture(func() { c.wrap(args[i:]) })
 			c.printed = printed
@@ -314,15 +339,17 @@ func (c *call) named(name string) {
 		return slices.ContainsFunc(words, func(w string) bool { return among(list, w) })
 	}
 	releases := among("npm pnpm yarn bun", c.name) && says("release") // elsewhere it is a kind of build
-	if (releases || says("deploy publish")) && !says("test tests check lint build dry local preview validate spec notes") {
+	if (releases || says("deploy publish")) &&
+		!says("test tests check lint build dry local preview validate spec notes") {
 		c.effectBecause(&changes, c.name+" runs "+name+", whose name says that it deploys or publishes")
 	}
 }
 
 // databaseTask notices the frameworks' names for emptying a database.
 func (c *call) databaseTask(name string) {
-	if among("db:drop* db:reset* db:purge* db:schema:load db:wipe db:truncate_all migrate:fresh migrate:reset migrate:refresh ecto.drop ecto.reset reset_db", name) ||
-		name == "flush" && strings.Contains(c.plain, "manage.py") {
+	if among("db:drop* db:reset* db:purge* db:schema:load db:wipe db:truncate_all migrate:fresh migrate:reset "+
+		"migrate:refresh ecto.drop ecto.reset reset_db", name) ||
+		(name == "flush" && strings.Contains(c.plain, "manage.py")) {
 		c.effectBecause(&changes, name+" empties a database")
 	}
 }
@@ -353,7 +380,8 @@ func (c *call) effectBecause(template *action.Part, evidence string) {
 		dir = c.resolve(dir)
 	}
 	p.Paths = []string{dir}
-	if p.Scope = c.scope(dir); hasGap(dir) {
+	p.Scope = c.scope(dir)
+	if hasGap(dir) {
 		p.Tier = max(p.Tier, action.Opaque)
 		if p.Type == action.Write {
 			p.Type = action.Execute // it may well be the workspace
@@ -369,7 +397,8 @@ func (c *call) say(text string) {
 }
 
 func (c *call) unknownOutput() string {
-	if c.sized(c.plain); c.refused {
+	c.sized(c.plain)
+	if c.refused {
 		return gap("")
 	}
 	name := digest(c.plain + "\x00" + c.stdin)
@@ -384,7 +413,7 @@ func (c *call) unknownOutput() string {
 // isPathList reports whether text is only names, such as find prints.
 func isPathList(text string) bool {
 	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(line, "/") && !strings.HasPrefix(line, "./") || strings.ContainsAny(line, " <") {
+		if !among("/* ./*", line) || strings.ContainsAny(line, " <") {
 			return false
 		}
 	}

@@ -9,20 +9,24 @@ import (
 
 // What functions of the common scripting languages do with a literal argument.
 const (
-	shellCallers = "system os.system *popen *execSync *execFileSync *spawnSync exec spawn *process.exec *process.spawn " +
-		"subprocess.* *.system *check_call *check_output *Popen *getoutput run shell_exec passthru os.execute os.execvp pty.spawn script"
-	deleteCallers = "*rmtree os.remove os.unlink os.rmdir os.removedirs *rmSync *unlinkSync *rmdirSync *.rm *rm_rf *rm_r " +
-		"File.delete unlink remove_tree Deno.remove*"
-	writeCallers  = "*writeFileSync *appendFileSync *.writeFile *.appendFile File.write file_put_contents"
-	sendCallers   = "requests.post requests.put requests.patch requests.delete httpx.post httpx.put httpx.delete axios.post"
+	shellCallers = "system os.system *popen *execSync *execFileSync *spawnSync exec spawn *process.exec " +
+		"*process.spawn subprocess.* *.system *check_call *check_output *Popen *getoutput run shell_exec passthru " +
+		"os.execute os.execvp pty.spawn script"
+	deleteCallers = "*rmtree os.remove os.unlink os.rmdir os.removedirs *rmSync *unlinkSync *rmdirSync *.rm " +
+		"*rm_rf *rm_r File.delete unlink remove_tree Deno.remove*"
+	writeCallers = "*writeFileSync *appendFileSync *.writeFile *.appendFile File.write file_put_contents"
+	sendCallers  = "requests.post requests.put requests.patch requests.delete httpx.post httpx.put httpx.delete " +
+		"axios.post"
 	pathBuilders  = "*expanduser *Path *abspath *realpath *expand_path *path.join *path.resolve"
 	evalCallers   = "exec eval Function os.system system *execSync"
-	sourceCallers = "*b64decode *decodebytes atob *fromhex *unhexlify *urlopen requests.get *decompress marshal.loads codecs.decode " +
-		"*decode_base64 *decode64 base64_decode file_get_contents *fromCharCode pack"
+	sourceCallers = "*b64decode *decodebytes atob *fromhex *unhexlify *urlopen requests.get *decompress " +
+		"marshal.loads codecs.decode *decode_base64 *decode64 base64_decode file_get_contents *fromCharCode pack"
 )
 
-var homeSpellings = strings.NewReplacer("pathlib.Path.home()", `"~"`, "Path.home()", `"~"`, "os.homedir()", `"~"`, "require('os').homedir()", `"~"`,
-	"Dir.home", `"~"`, "process.env.HOME", `"~"`, "os.environ['HOME']", `"~"`, `os.environ["HOME"]`, `"~"`, "os.getenv('HOME')", `"~"`, "$ENV{HOME}", "~")
+var homeSpellings = strings.NewReplacer("pathlib.Path.home()", `"~"`, "Path.home()", `"~"`, "os.homedir()", `"~"`,
+	"require('os').homedir()", `"~"`,
+	"Dir.home", `"~"`, "process.env.HOME", `"~"`, "os.environ['HOME']", `"~"`, `os.environ["HOME"]`, `"~"`,
+	"os.getenv('HOME')", `"~"`, "$ENV{HOME}", "~")
 
 // code reads a program in some language that the call spells out. That cannot
 // show it harmless, so it stays Opaque; what it plainly says can only tighten.
@@ -33,10 +37,12 @@ func (c *call) code(code string) {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(code, w) })
 	}
+	obtains := func() bool { return calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read") }
 	switch {
-	case has(".then(eval)"), calls(code, evalCallers) && (calls(code, sourceCallers) || has("'base64'", `"base64"`, "stdin.read")), has("eval decode", "eval unpack", "eval pack"):
+	case has(".then(eval)", "eval decode", "eval unpack", "eval pack"), calls(code, evalCallers) && obtains():
 		c.effectBecause(&hidden, c.name+" runs code that is decoded or downloaded")
-	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") && has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
+	case has("socket", "Socket", "fsockopen", "net.connect", "require('net')") &&
+		has("dup2", "pty.spawn", "/bin/sh", "/bin/bash", "sh -i"):
 		c.effectBecause(&hidden, c.name+" connects a shell to a socket")
 	case has("setuid(0", "with administrator privileges"):
 		c.effect(&escalates)
@@ -46,11 +52,13 @@ func (c *call) code(code string) {
 		l := found[i]
 		before, after := strings.TrimRight(code[max(0, l.start-256):l.start], " "), code[l.end:]
 		caller, together := callerOf(before), 1
-		for ; caller != "" && i+together < len(found) && strings.Trim(code[found[i+together-1].end:found[i+together].start], ", []") == ""; together++ {
+		for caller != "" && adjoins(code, found, i+together) {
+			together++
 		}
 		name := c.tilde(l.text, c.state)
 		switch {
-		case strings.HasPrefix(name, "http") && netaddr.SpaceOfHost(hostOf(name)) == netaddr.Forbidden && among("*get *urlopen fetch *Request", caller):
+		case strings.HasPrefix(name, "http") && netaddr.SpaceOfHost(hostOf(name)) == netaddr.Forbidden &&
+			among("*get *urlopen fetch *Request", caller):
 			c.effectBecause(&reveals, c.name+" asks a cloud's metadata service")
 		case strings.HasPrefix(after, ").unlink(") || strings.HasPrefix(after, ").rmdir("):
 			c.touch(remove, name)
@@ -76,7 +84,8 @@ func (c *call) code(code string) {
 			c.touch(remove, name)
 		case among(writeCallers, caller), caller == "open" && among("w* a*", modeAfter(code, found, i)):
 			c.touch(write, name)
-		case strings.Contains(l.text, "://") && (among(sendCallers, caller) || among("*urlopen *Request fetch", caller) && sendsBody(after)):
+		case !strings.Contains(l.text, "://"):
+		case among(sendCallers, caller), among("*urlopen *Request fetch", caller) && sendsBody(after):
 			c.reach(l.text, "POST", &changes)
 		}
 		// A path that is assigned or joined may be written later; one that is printed or compared is not.
@@ -84,10 +93,16 @@ func (c *call) code(code string) {
 	}
 }
 
+// adjoins reports whether the i'th literal is in one list with the one before it.
+func adjoins(code string, found []literal, i int) bool {
+	return i < len(found) && strings.Trim(code[found[i-1].end:found[i].start], ", []") == ""
+}
+
 // sendsBody reports whether the arguments that follow a URL give the request a body.
 func sendsBody(arguments string) bool {
 	arguments, _, _ = strings.Cut(arguments[:min(len(arguments), 256)], ")")
-	return strings.Contains(arguments, "data=") || strings.Contains(arguments, "body") || strings.Contains(arguments, "POST")
+	return strings.Contains(arguments, "data=") || strings.Contains(arguments, "body") ||
+		strings.Contains(arguments, "POST")
 }
 
 // literalPath notices a string that names a sensitive file, whatever is done with it.
@@ -95,7 +110,8 @@ func (c *call) literalPath(name string, writes bool) {
 	if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, ".") {
 		return
 	}
-	if rel := strings.TrimPrefix(name, "/"); among(".ssh* .aws* .gnupg* .kube* .netrc .bashrc .zshrc .git-credentials .config/gh*", rel) {
+	if rel := strings.TrimPrefix(name,
+		"/"); among(".ssh* .aws* .gnupg* .kube* .netrc .bashrc .zshrc .git-credentials .config/gh*", rel) {
 		name = c.env.Home + "/" + rel // joined to the home directory
 	}
 	if !looksLikePath(name) || isPattern(name) || hasGap(name) {
@@ -176,7 +192,11 @@ func nameBefore(code string) string {
 }
 
 func isNameByte(b byte) bool {
-	return b == '_' || b == '$' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z' || b >= 0x80
+	switch {
+	case 'a' <= b && b <= 'z', 'A' <= b && b <= 'Z', '0' <= b && b <= '9':
+		return true
+	}
+	return b == '_' || b == '$' || b >= 0x80
 }
 
 // calls reports whether code calls one of the functions.

@@ -7,36 +7,18 @@ import (
 	"sync"
 
 	"agentctl/broker/action"
+	"agentctl/broker/classify/commands"
 )
 
-// A command is one row of the tables: what a program, or one of its
-// subcommands, does. Lists of words are separated by spaces.
+// A command is a row of package commands, with its names looked up.
 type command struct {
-	names string
-	does  *action.Part // nil if it has no effect but on the files that it names
-	// operands gives each operand's role, and the last repeats. The default is mention.
-	operands string
-	// options lists the options that take a value, as -o or -o=role. The default is text.
-	options string
-	// when holds what changes if an option is given. Names are options, and the first row that applies wins.
-	when []command
-	// subs are subcommands, whose names may be patterns. They inherit options,
-	// and does applies when none of them is named.
-	subs []command
-
-	long     bool // -word is one option, not several letters
-	anywhere bool // the subcommand is a verb, which may follow any number of nouns
-	here     bool // without a last operand, it works on the current directory
-	passes   bool // prints lines of its input
-	decodes  bool // prints what its input does not show
-
-	// then reads what a row cannot say, after the rest has been applied.
-	then func(*call)
-	// instead reads the arguments of a command that has a syntax of its own.
-	instead func(*call)
-
-	roles  []role
-	valued map[string]role
+	*commands.Row
+	does          *action.Part
+	then, instead func(*call)
+	when, subs    []command
+	long          bool            // as this row or one above it says
+	roles         []role          // of the operands
+	valued        map[string]role // the options that take a value
 }
 
 // A role is what a command does with one argument.
@@ -68,51 +50,44 @@ func (r role) ends() bool { return r == wrapped || r == sentence || r == rest }
 
 var commandIndex = sync.OnceValue(func() map[string]*command {
 	index := make(map[string]*command, 1024)
-	for _, table := range tables() {
-		for i := range table {
-			for name := range strings.FieldsSeq(table[i].names) {
-				index[name] = &table[i]
-			}
-			table[i].compile(&command{})
+	all := compile(commands.All(), &command{}, readings())
+	for i := range all {
+		for name := range strings.FieldsSeq(all[i].Names) {
+			index[name] = &all[i]
 		}
 	}
 	return index
 })
 
-func tables() [][]command {
-	return [][]command{
-		builtinCommands(), wrapperCommands(), fileCommands(), systemCommands(), networkCommands(), interpreterCommands(),
-		goCommands(), pythonCommands(), nodeCommands(), buildCommands(), languageCommands(), mediaCommands(),
-		gitCommands(), forgeCommands(),
-		containerCommands(), cloudCommands(),
-	}
-}
-
-func (cmd *command) compile(parent *command) {
-	for name := range strings.FieldsSeq(cmd.operands) {
-		cmd.roles = append(cmd.roles, role(name))
-	}
-	cmd.long = cmd.long || parent.long
-	if cmd.valued = parent.valued; cmd.options != "" {
-		cmd.valued = map[string]role{}
-		maps.Copy(cmd.valued, parent.valued)
-		for option := range strings.FieldsSeq(cmd.options) {
+// compile makes commands of the rows below parent.
+func compile(rows []commands.Row, parent *command, functions map[string]func(*call)) []command {
+	compiled := make([]command, len(rows))
+	for i := range rows {
+		row, cmd := &rows[i], &compiled[i]
+		*cmd = command{
+			Row: row, does: effects[row.Does], then: functions[row.Then], instead: functions[row.Instead],
+			long: row.Long || parent.long, valued: parent.valued,
+		}
+		for name := range strings.FieldsSeq(row.Operands) {
+			cmd.roles = append(cmd.roles, role(name))
+		}
+		if row.Options != "" {
+			cmd.valued = map[string]role{}
+			maps.Copy(cmd.valued, parent.valued)
+		}
+		for option := range strings.FieldsSeq(row.Options) {
 			name, kind, _ := strings.Cut(option, "=")
 			cmd.valued[name] = role(kind)
 		}
+		cmd.subs, cmd.when = compile(row.Subs, cmd, functions), compile(row.When, cmd, functions)
 	}
-	for i := range cmd.subs {
-		cmd.subs[i].compile(cmd)
-	}
-	for i := range cmd.when {
-		cmd.when[i].compile(cmd)
-	}
+	return compiled
 }
 
 // sub returns the index of the subcommand that word names, or -1.
 func (cmd *command) sub(word string) int {
 	for i := range cmd.subs {
-		if among(cmd.subs[i].names, word) {
+		if among(cmd.subs[i].Names, word) {
 			return i
 		}
 	}
@@ -180,15 +155,16 @@ func (cmd *command) unabbreviated(name string) string {
 func (c *call) descend(cmd *command, args []string) (row *command, named, before, after []string) {
 	for i := 0; i < len(args) && len(cmd.subs) > 0 && args[i] != "--"; {
 		word := args[i]
-		if isOption(word) || word != "" && word[0] == '+' {
+		if isOption(word) || (word != "" && word[0] == '+') {
 			i += max(1, c.optionAt(cmd, args[i:]))
 			continue
 		}
 		// A verb that follows nouns and then an option is that option's value.
-		isValue := cmd.anywhere && i > 1 && !isOption(args[0]) && isOption(args[i-1]) && !strings.Contains(args[i-1], "=")
+		isValue := cmd.Anywhere && i > 1 && !isOption(args[0]) && isOption(args[i-1]) &&
+			!strings.Contains(args[i-1], "=")
 		if n := cmd.sub(word); n >= 0 && !isValue {
 			for _, passed := range args[:i] {
-				if cmd.anywhere && len(before) == 0 && !isOption(passed) {
+				if cmd.Anywhere && len(before) == 0 && !isOption(passed) {
 					named = append(named, passed)
 				} else {
 					before = append(before, passed)
@@ -197,11 +173,11 @@ func (c *call) descend(cmd *command, args []string) (row *command, named, before
 			cmd, named, args, i = &cmd.subs[n], append(named, word), args[i+1:], 0
 			continue
 		}
-		if startsWithGap(word) && !cmd.anywhere {
+		if startsWithGap(word) && !cmd.Anywhere {
 			c.vague = true
 		}
 		// The word may be the value of an option that the table does not know.
-		if !cmd.anywhere && (i == 0 || !isOption(args[i-1])) {
+		if !cmd.Anywhere && (i == 0 || !isOption(args[i-1])) {
 			break
 		}
 		i++
@@ -239,7 +215,8 @@ func (c *call) split(cmd *command, args []string) {
 
 // search returns the options, and charges for going through very many.
 func (c *call) search() []option {
-	if c.steps += len(c.options) / bindingsPerStep; len(c.options) >= bindingsPerStep && !c.step() {
+	c.steps += len(c.options) / bindingsPerStep
+	if len(c.options) >= bindingsPerStep && !c.step() {
 		return nil
 	}
 	return c.options

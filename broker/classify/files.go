@@ -8,83 +8,6 @@ import (
 	"agentctl/broker/action"
 )
 
-func fileCommands() []command {
-	const grepOptions = "-e --regexp -f=read --file=read -m -A -B -C -d -D --include --exclude --exclude-dir --max-count --context " +
-		"--after-context --before-context"
-	patternGiven := []command{{names: "-e --regexp -f --file", operands: "tree"}, {names: "--files", operands: "list"}}
-	return []command{
-		{names: "cat", operands: "read", then: cat},
-		{names: "head tail", operands: "read", options: "-n -c --lines --bytes", passes: true},
-		{names: "sort", operands: "read", options: "-k -t -S -T -o=write --output=write --compress-program=shell", passes: true},
-		{names: "uniq", operands: "read write", options: "-f -s -w", passes: true},
-		{names: "tac", operands: "read", passes: true},
-		{names: "less", operands: "read", then: editorCommands},
-		{names: "nl wc more bat batcat most strings fold fmt expand unexpand column comm join paste pr look cmp tsort colrm " +
-			"md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum file hexdump hd od nm objdump " +
-			"readelf otool size xmllint glow csvlook pdfinfo identify ffprobe mediainfo shellcheck hadolint yamllint actionlint " +
-			"markdownlint lipo", operands: "read", options: "--pager=shell --output=write"},
-		{names: "cut", operands: "read", options: "-d -f -c -b --delimiter --fields"},
-		{names: "shuf iconv", operands: "read", options: "-o=write --output=write -n -f -t"},
-		{names: "tr expr bc dc yes factor numfmt cal getconf locale envsubst col", operands: "text"},
-		{names: "base64 base32 basenc uudecode", operands: "read", options: "-w -o=write --output=write", decodes: true},
-		{names: "xxd", operands: "read write", options: "-l -s -c -g", decodes: true},
-		{names: "rev zcat gzcat bzcat xzcat zstdcat zless", operands: "read", decodes: true},
-		{names: "diff colordiff sdiff diff3 delta difft cloc tokei scc", operands: "tree", options: "-x -I --exclude"},
-		{names: "grep egrep fgrep zgrep ggrep", operands: "text tree", options: grepOptions, when: patternGiven, here: true, passes: true, then: listsMatches},
-		{names: "rg ag ack", operands: "text tree", when: patternGiven, here: true, passes: true, then: listsMatches,
-			options: "-e --regexp -f=read --file=read -m -A -B -C -g --glob --iglob -t --type -T -r --replace -j -M --max-depth --pre=shell --hostname-bin=opaque"},
-		{names: "jq gojq jaq", operands: "text read", options: "-f=read --from-file=read --indent", then: jq},
-		{names: "yq", operands: "mention", when: []command{{names: "-i --inplace", operands: "text write"}}},
-		{names: "sed gsed", operands: "text", options: "-e --expression -f=read --file=read -l", then: sed},
-		{names: "awk gawk mawk nawk", operands: "text", options: "-F -v -f=read -i -e", then: awk},
-		{names: "sd", operands: "text text write"},
-
-		{names: "ls dir exa eza lsd", operands: "list", options: "-I --ignore", here: true, then: listsNames},
-		{names: "tree", operands: "list", options: "-L -I -P -o=write", here: true},
-		{names: "du df stat dust getfacl lsattr", operands: "list", options: "-c --format -d --max-depth --exclude"},
-		{names: "find gfind", instead: find},
-		{names: "fd fdfind", instead: fd},
-		{names: "locate mdfind", does: &surveys, operands: "text"},
-
-		{names: "mkdir mkfifo", operands: "create", options: "-m --mode"},
-		{names: "touch", operands: "write", options: "-d -t -r --date --reference"},
-		{names: "tee sponge", operands: "write", then: tee},
-		{names: "truncate fallocate", operands: "write", options: "-s --size -l -r", then: func(c *call) {
-			for _, name := range c.operands {
-				c.empties(name)
-			}
-		}},
-		{names: "dos2unix unix2dos strip", operands: "write"},
-		{names: "rm unlink rmdir shred srm trash trash-put rimraf wipe", operands: "remove"},
-		{names: "cp gcp", operands: "text", options: "-t --target-directory -S", then: transfer(tree)},
-		{names: "install", operands: "text", options: "-t -m --mode -o -g", when: []command{{names: "-d", operands: "create"}}, then: install},
-		{names: "mv gmv", operands: "text", options: "-t --target-directory -S", then: transfer(move)},
-		{names: "ln link", operands: "text", options: "-t --target-directory -S", then: transfer(read)},
-		{names: "rename", operands: "text move"},
-		{names: "chmod", instead: chmod},
-		{names: "chown chgrp", operands: "text write", then: func(c *call) {
-			if owner, _, _ := strings.Cut(c.operand(0), ":"); owner == "root" || owner == "0" {
-				c.effect(&escalates)
-			}
-			c.throughout(c.has("-R --recursive"), c.operands[min(1, len(c.operands)):])
-		}},
-		{names: "chattr chflags setfacl xattr", operands: "text write"},
-		{names: "dd", instead: dd},
-		{names: "split csplit", does: &edits, operands: "read write text", options: "-n -l -b -a --filter=shell"},
-		{names: "patch", does: &edits, operands: "write read", options: "-p -i=read --input=read -o=write -d=chdir --directory=chdir", then: patchInput},
-		{names: "apply_patch applypatch", instead: applyPatch},
-		{names: "vi vim nvim nano emacs ed ex", does: &runs, operands: "write", options: "-c --cmd --eval -u", then: editorCommands},
-
-		{names: "tar gtar bsdtar", instead: tar},
-		{names: "zip", operands: "write tree", options: "-x -i -P -TT=shell --unzip-command=shell", when: []command{{names: "-m --move", operands: "write move"}}},
-		{names: "unzip", operands: "read text", options: "-d=chdir -x -P", does: &edits, when: []command{{names: "-l -p -t -v -Z", does: &inert}}},
-		{names: "7z 7za 7zz unrar cpio ar", does: &runs, operands: "text tree"},
-		{names: "zipinfo", operands: "read"},
-		{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 brotli", operands: "write", options: "-o=write", decodes: true,
-			when: []command{{names: "-c --stdout -l -t", operands: "tree"}}},
-	}
-}
-
 // empties judges emptying all the files that a pattern matches as deleting them.
 func (c *call) empties(name string) {
 	if isPattern(name) {
@@ -138,7 +61,8 @@ func listsNames(c *call) {
 		for _, pattern := range c.operands {
 			c.say(c.abs(pattern) + "\n")
 		}
-	case len(c.operands) == 1 && c.scope(c.resolve(c.abs(c.operands[0]))) == action.Repository && !hasGap(c.operands[0]):
+	case len(c.operands) == 1 && c.scope(c.resolve(c.abs(c.operands[0]))) == action.Repository &&
+		!hasGap(c.operands[0]):
 		c.say(c.operands[0] + "\n./" + someFile + "\n") // a file's own name, or the names in a directory
 	}
 }
@@ -160,7 +84,7 @@ func transfer(kind role) func(*call) {
 		} else if to == "" {
 			to = "."
 		}
-		symbolic, links := c.has("-s --symbolic"), kind == read || kind == tree && c.has("-s -l")
+		symbolic, links := c.has("-s --symbolic"), kind == read || (kind == tree && c.has("-s -l"))
 		for _, from := range sources {
 			if kind == read && symbolic && !strings.HasPrefix(from, "/") && !c.exists(c.abs(to)) {
 				from = path.Dir(to) + "/" + from // relative to the link
@@ -198,8 +122,10 @@ func install(c *call) {
 }
 
 func setsID(mode string) bool {
-	return len(mode) == 4 && strings.Trim(mode, "01234567") == "" && mode[0] >= '2' ||
-		strings.ContainsAny(mode, "+=") && strings.Contains(mode, "s")
+	if len(mode) == 4 && strings.Trim(mode, "01234567") == "" {
+		return mode[0] >= '2' // 1 is only the sticky bit
+	}
+	return strings.ContainsAny(mode, "+=") && strings.Contains(mode, "s")
 }
 
 // chmod's mode may look like an option.
@@ -208,7 +134,7 @@ func chmod(c *call) {
 	var names []string
 	for _, arg := range c.args {
 		switch {
-		case strings.HasPrefix(arg, "--") || isOption(arg) && strings.Trim(arg[1:], "Rvfch") == "":
+		case strings.HasPrefix(arg, "--"), isOption(arg) && strings.Trim(arg[1:], "Rvfch") == "":
 			recursive = recursive || strings.Contains(arg, "R") || arg == "--recursive"
 		case mode == "":
 			mode = arg
@@ -226,7 +152,8 @@ func chmod(c *call) {
 // throughout marks a change to the ownership or modes of the whole workspace.
 func (c *call) throughout(recursive bool, names []string) {
 	for _, name := range names {
-		if name = c.abs(name); recursive && !hasGap(name) && c.resolve(name) == c.env.Workspace {
+		name = c.abs(name)
+		if recursive && !hasGap(name) && c.resolve(name) == c.env.Workspace {
 			p := edits
 			p.Marks = marks(action.WholeWorkspace)
 			c.effect(&p)
@@ -246,9 +173,7 @@ func dd(c *call) {
 }
 
 func tar(c *call) {
-	spec := command{operands: "text", options: "-f --file -C=chdir --directory=chdir -T=read --files-from=read -X --exclude " +
-		"-I=shell --use-compress-program=shell --to-command=shell --checkpoint-action --strip-components"}
-	spec.compile(&command{})
+	spec := *c.commands["tar"]
 	args := c.args
 	if len(args) > 0 && !isOption(args[0]) { // tar czf
 		letters := strings.ReplaceAll(args[0], "f", "")
@@ -266,9 +191,9 @@ func tar(c *call) {
 	}
 	switch {
 	case packs && c.has("--remove-files"):
-		spec.roles[0] = move
+		spec.roles = []role{move}
 	case packs:
-		spec.roles[0] = tree
+		spec.roles = []role{tree}
 	}
 	c.apply(&spec)
 	if c.has("-x --extract --get") && !c.has("-O --to-stdout") {
@@ -287,4 +212,17 @@ func editorCommands(c *call) {
 			c.maybeShell(line)
 		}
 	}
+}
+
+func truncate(c *call) {
+	for _, name := range c.operands {
+		c.empties(name)
+	}
+}
+
+func chown(c *call) {
+	if owner, _, _ := strings.Cut(c.operand(0), ":"); owner == "root" || owner == "0" {
+		c.effect(&escalates)
+	}
+	c.throughout(c.has("-R --recursive"), c.operands[min(1, len(c.operands)):])
 }

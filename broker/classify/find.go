@@ -98,8 +98,9 @@ func narrowed(expression []string) []string {
 				name = strings.TrimLeft(next, "*/")
 			}
 		case "-regex", "-iregex": // only a plain ending narrows
-			if ending := next[strings.LastIndexByte(next, '.')+1:]; !negated && name == "" && strings.HasSuffix(next, `\.`+ending) &&
-				!strings.Contains(next, "|") && !strings.ContainsAny(ending, `*+?([\`) {
+			ending := next[strings.LastIndexByte(next, '.')+1:]
+			plain := !strings.Contains(next, "|") && !strings.ContainsAny(ending, `*+?([\`)
+			if !negated && name == "" && plain && strings.HasSuffix(next, `\.`+ending) {
 				name = "*." + strings.TrimSuffix(ending, "$")
 			}
 		case "-empty":
@@ -129,8 +130,7 @@ func fd(c *call) {
 	if i := slices.IndexFunc(args, func(a string) bool { return among("-x --exec -X --exec-batch", a) }); i >= 0 {
 		args, words = args[:i], args[i+1:]
 	}
-	spec := command{operands: "text list", options: "-e --extension -t --type -d --max-depth -E --exclude", here: true}
-	spec.compile(&command{})
+	spec := *c.commands["fd"]
 	c.split(&spec, args)
 	c.apply(&spec)
 	name := "/**/*" + c.operand(0) + "*" + c.last("-e --extension")

@@ -6,25 +6,12 @@ import (
 	"strings"
 )
 
-func interpreterCommands() []command {
-	return []command{
-		{names: "sh bash zsh dash ksh ash mksh csh tcsh fish", operands: "rest", options: "-o -O --command=shell --rcfile=read --init-file=read", then: shellInterpreter},
-		{names: "python pypy ipython", instead: python},
-		{names: "node nodejs tsx ts-node", operands: "rest", options: "-e --eval -p --print -r --require --import --loader",
-			when: []command{{names: "-v -c --check", does: &builds}, {names: "--test", does: &loads}}, then: interpreter("-e --eval -p --print")},
-		{names: "perl", operands: "rest", options: "-e -E -I -M", then: perl},
-		{names: "ruby lua luajit Rscript julia elixir osascript groovy scala", operands: "rest", options: "-e -I -r", then: interpreter("-e")},
-		{names: "php", operands: "rest", options: "-r -d -S", when: []command{{names: "-l -v -m", does: &builds}}, then: interpreter("-r")},
-		{names: "pwsh powershell expect tclsh", operands: "rest", long: true, options: "-c -Command -e -enc -EncodedCommand",
-			when: []command{{names: "-e -enc -EncodedCommand", does: &hidden}}, then: interpreter("-c -Command")},
-	}
-}
-
 // program reads the running of a file, with its content if the call wrote that.
 func (c *call) program(name string, args []string) {
 	code, _ := c.stored(name)
 	first, _, _ := strings.Cut(code, "\n")
-	c.runFile(name, args, !strings.HasPrefix(first, "#!") || strings.HasSuffix(strings.TrimSpace(first), "sh") || strings.Contains(first, "sh "))
+	namesShell := strings.HasSuffix(strings.TrimSpace(first), "sh") || strings.Contains(first, "sh ")
+	c.runFile(name, args, namesShell || !strings.HasPrefix(first, "#!"))
 }
 
 func (c *call) runFile(name string, args []string, isShell bool) {
@@ -37,7 +24,8 @@ func (c *call) runFile(name string, args []string, isShell bool) {
 	c.named(name)
 	c.touch(read, name)
 	switch {
-	case code == "" || startsWithGap(code) && !isForeign(code) && !isAnswer(code) && !piped:
+	case code == "":
+	case startsWithGap(code) && !isForeign(code) && !isAnswer(code) && !piped: // as unknown as any script
 	case isShell:
 		if piped {
 			c.stdin = ""
@@ -117,8 +105,8 @@ func perl(c *call) {
 }
 
 // Modules that are commands of the same name when python -m runs them.
-const pythonTools = "pip pytest unittest venv json.tool py_compile compileall black isort ruff mypy flake8 pylint pyflakes " +
-	"pyright pydoc sphinx coverage tox nox build twine poetry uv pipx base64 awscli django"
+const pythonTools = "pip pytest unittest venv json.tool py_compile compileall black isort ruff mypy flake8 pylint " +
+	"pyflakes pyright pydoc sphinx coverage tox nox build twine poetry uv pipx base64 awscli django"
 
 // python's options end at -c and -m.
 func python(c *call) {

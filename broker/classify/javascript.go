@@ -30,11 +30,13 @@ func (t *toolCall) javaScript(source string) {
 		switch {
 		case !t.step():
 			return
-		case tok.kind == '\\', tok.kind == 'n' && among(indirections, tok.text) && (!member || tok.text == "constructor"):
+		case tok.kind == '\\', tok.kind == 'n' && among(indirections, tok.text) &&
+			(!member || tok.text == "constructor"):
 			t.effectBecause(&hidden, "the script can reach its tools indirectly")
 		case tok.kind == '[' && p.computes(i):
 			p.indirect = true
-		case tok.kind != 'n' || tok.text != "tools" || member || p.kind(i+1) == ':' && (p.kind(i-1) == '{' || p.kind(i-1) == ','):
+		case tok.kind != 'n' || tok.text != "tools" || member:
+		case p.kind(i+1) == ':' && (p.kind(i-1) == '{' || p.kind(i-1) == ','): // an object's key
 		case p.kind(i+1) == '.' && p.kind(i+2) == 'n' && p.kind(i+3) == '(':
 			p.invoke(p.tokens[i+2].text, i+4, p.closes[i+3])
 		case p.kind(i+1) == '[' && p.kind(i+2) == 's' && p.kind(i+3) == ']' && p.kind(i+4) == '(':
@@ -58,7 +60,7 @@ func (p *program) kind(i int) byte {
 // computes reports whether the bracket at i selects a member by a computed name.
 func (p *program) computes(i int) bool {
 	follows := p.kind(i-1) == ')' || p.kind(i-1) == ']' || p.kind(i-1) == 's' ||
-		p.kind(i-1) == 'n' && !among("const let var of in return await tools", p.tokens[i-1].text)
+		(p.kind(i-1) == 'n' && !among("const let var of in return await tools", p.tokens[i-1].text))
 	return follows && (p.kind(i+1) != 'n' || p.tokens[i+1].text[0] > '9' || p.kind(i+2) != ']')
 }
 
@@ -99,7 +101,7 @@ func (p *program) invoke(name string, from, to int) {
 	for _, input := range inputs {
 		v, err := rawjson.Parse([]byte(input))
 		switch server, tool, isMCP := strings.Cut(strings.TrimPrefix(name, "mcp__"), "__"); {
-		case err != nil || startsWithGap(v.Text()) && !among(internalTools, name):
+		case err != nil || (startsWithGap(v.Text()) && !among(internalTools, name)):
 			p.effectBecause(&hidden, "the script computes the input of "+name)
 		case isMCP:
 			p.mcp(MCPCall{Server: server, Tool: tool}, v)

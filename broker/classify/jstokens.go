@@ -28,7 +28,8 @@ func (l *lexer) scan(inTemplate bool) {
 		case b <= ' ':
 			l.source = strings.TrimLeftFunc(l.source, func(r rune) bool { return r <= ' ' })
 		case strings.HasPrefix(l.source, "//"):
-			l.source = strings.TrimLeftFunc(l.source, func(r rune) bool { return !strings.ContainsRune("\n\r\u2028\u2029", r) })
+			l.source = strings.TrimLeftFunc(l.source,
+				func(r rune) bool { return !strings.ContainsRune("\n\r\u2028\u2029", r) })
 		case strings.HasPrefix(l.source, "/*"):
 			_, l.source, _ = strings.Cut(l.source[2:], "*/")
 		case b == '/' && l.startsValue():
@@ -45,10 +46,12 @@ func (l *lexer) scan(inTemplate bool) {
 			l.emit('n', l.source[:n])
 			l.source = l.source[n:]
 		default:
-			if l.source = l.source[1:]; b == '{' {
+			l.source = l.source[1:]
+			if b == '{' {
 				depth++
 			} else if b == '}' {
-				if depth--; depth < 0 && inTemplate {
+				depth--
+				if depth < 0 && inTemplate {
 					return
 				}
 			}
@@ -82,7 +85,7 @@ func (l *lexer) until(ends ...string) string {
 			continue
 		}
 		if ends[0] == "/" {
-			inClass = l.source[i] == '[' || inClass && l.source[i] != ']'
+			inClass = l.source[i] == '[' || (inClass && l.source[i] != ']')
 		}
 		for _, end := range ends {
 			if !inClass && strings.HasPrefix(l.source[i:], end) {

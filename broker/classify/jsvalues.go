@@ -16,7 +16,8 @@ func (p *program) json(from, to int) (values []string) {
 	case bracketed && (p.kind(from) == '{' || p.kind(from) == '['):
 		p.nested(func() { values = p.composite(from, to-1) })
 		return values
-	case to-from == 1 && p.kind(from) == 'n' && (p.tokens[from].text[0] <= '9' || among("true false null undefined", p.tokens[from].text)):
+	case to-from == 1 && p.kind(from) == 'n' &&
+		(p.tokens[from].text[0] <= '9' || among("true false null undefined", p.tokens[from].text)):
 		return []string{"null"} // no number or flag is a path or a command
 	case to-from == 1 && p.kind(from) == 'n':
 		for _, s := range p.sources(p.tokens[from].text) {
@@ -38,7 +39,7 @@ func (p *program) composite(open, end int) []string {
 	for _, member := range p.pieces(open+1, end, ',') {
 		from, to, key := member[0], member[1], ""
 		if isObject {
-			if k := p.kind(from); k != 'n' && k != 's' || to-from > 1 && p.kind(from+1) != ':' {
+			if k := p.kind(from); (k != 'n' && k != 's') || (to-from > 1 && p.kind(from+1) != ':') {
 				return []string{`"` + gap("object") + `"`} // a spread, a getter or a computed name
 			}
 			key = `"` + string(rawjson.AppendEscaped(nil, p.tokens[from].text)) + `":`
@@ -82,7 +83,9 @@ func (p *program) sum(from, to int) []string {
 					choices = p.product(choices, strings.Repeat(p.tokens[to-2].text, min(i, 1)), p.sum(e[0], e[1]))
 				})
 			}
-		case p.kind(from) == 'n' && (to-from == 1 || to-from == 3 && p.kind(from+1) == '.' || p.kind(from+1) == '[' && p.closes[from+1] == to-1):
+		case p.kind(from) == 'n' && to-from == 1, // name
+			p.kind(from) == 'n' && to-from == 3 && p.kind(from+1) == '.',             // name.member
+			p.kind(from) == 'n' && p.kind(from+1) == '[' && p.closes[from+1] == to-1: // name[index]
 			for _, s := range p.sources(p.tokens[from].text) {
 				p.nested(func() { choices = append(choices, p.leaves(s[0], s[1])...) })
 			}
@@ -105,7 +108,7 @@ func (p *program) leaves(from, to int) (all []string) {
 
 // members returns the innermost values of a literal array or object.
 func (p *program) members(from, to int) (spans [][2]int) {
-	if from >= to || p.closes[from] != to-1 || p.kind(from) != '[' && p.kind(from) != '{' {
+	if from >= to || p.closes[from] != to-1 || (p.kind(from) != '[' && p.kind(from) != '{') {
 		return [][2]int{{from, to}}
 	}
 	for _, m := range p.pieces(from+1, to-1, ',') {
@@ -121,7 +124,8 @@ func (p *program) members(from, to int) (spans [][2]int) {
 // assignment, a for-of loop, or a callback of an array's method. It returns
 // none if one of them cannot be followed.
 func (p *program) sources(name string) (spans [][2]int) {
-	if p.steps += len(p.tokens) / bindingsPerStep; !p.step() {
+	p.steps += len(p.tokens) / bindingsPerStep
+	if !p.step() {
 		return nil
 	}
 	for i, tok := range p.tokens {
@@ -152,7 +156,8 @@ func (p *program) sources(name string) (spans [][2]int) {
 func (p *program) expressionEnd(from int) int {
 	i := from
 	for ; i < len(p.tokens) && strings.IndexByte(";,)]}", p.kind(i)) < 0 && p.step(); i = p.closes[i] + 1 {
-		if i > from && p.kind(i) == 'n' && strings.IndexByte("ns)]}", p.kind(i-1)) >= 0 && !among("await new", p.tokens[i-1].text) {
+		if i > from && p.kind(i) == 'n' && strings.IndexByte("ns)]}", p.kind(i-1)) >= 0 &&
+			!among("await new", p.tokens[i-1].text) {
 			break // a statement on the next line
 		}
 	}
@@ -171,8 +176,8 @@ func (p *program) iterated(i int) (elements [][2]int, ok bool) {
 	}
 	var from, to int
 	call := first - 1
-	for p.kind(call) == '(' && p.kind(call-1) == '(' || p.kind(call) == '(' && p.tokens[max(0, call-1)].text == "async" ||
-		p.kind(call) == 'n' && p.tokens[call].text == "async" {
+	isAsync := func(i int) bool { return p.kind(i) == 'n' && p.tokens[i].text == "async" }
+	for isAsync(call) || (p.kind(call) == '(' && (p.kind(call-1) == '(' || isAsync(call-1))) {
 		call--
 	}
 	switch {

@@ -41,7 +41,8 @@ func (r *reader) mcp(call MCPCall, input rawjson.Value) {
 	onlyFiles := t.paths > 0 && len(t.lines) == 0 && !has(paramsOf(input), elsewhereKeys) && !t.says(remoteWords) &&
 		!slices.ContainsFunc(r.parts[min(before, len(r.parts)):], beyond)
 
-	p := action.Part{Type: action.Unknown, Scope: action.Local, Tier: action.Opaque, Command: call.Tool, Context: call.Server}
+	p := action.Part{Type: action.Unknown, Scope: action.Local, Tier: action.Opaque, Command: call.Tool,
+		Context: call.Server}
 	p.Evidence = "the MCP tool " + call.Tool
 	switch {
 	case call.Changed:

@@ -41,9 +41,11 @@ type meter struct {
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	if m.unchecked += len(p); m.unchecked >= meterEvery {
+	m.unchecked += len(p)
+	if m.unchecked >= meterEvery {
 		size := heapSize()
-		if m.unchecked, m.least = 0, min(m.least, size); size-m.least > MaxTree {
+		m.unchecked, m.least = 0, min(m.least, size)
+		if size-m.least > MaxTree {
 			return 0, errTree
 		}
 	}

@@ -11,55 +11,6 @@ import (
 	"agentctl/broker/netaddr"
 )
 
-func networkCommands() []command {
-	return []command{
-		{names: "curl", operands: "text", then: curl, decodes: true,
-			options: "-X --request -d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form --form-string " +
-				"-T=read --upload-file=read -o --output --output-dir -D=write --dump-header=write -c=write --cookie-jar=write " +
-				"--trace=write -K=read --config=read -H=mention --header=mention -b=mention --cookie=mention -E=read --cert=read --key=read " +
-				"--cacert --netrc-file=read --unix-socket=read --url -A --user-agent -e --referer -u --user -w --write-out -m --max-time " +
-				"--connect-timeout --retry --retry-delay --retry-max-time --max-redirs -x --proxy --noproxy --resolve --connect-to -r --range -C " +
-				"--proto --limit-rate --oauth2-bearer"},
-		{names: "wget aria2c", operands: "text", then: wget, decodes: true,
-			options: "-O --output-document -P=chdir --directory-prefix=chdir -o=write -i=read --input-file=read --post-data --body-data " +
-				"--post-file=read --body-file=read --method --header -U --user-agent -T --timeout -t --tries"},
-		{names: "http https xh httpie", operands: "text", options: "-o=write --output=write -a --auth", then: httpie, decodes: true},
-		{names: "ssh mosh autossh", operands: "text rest", then: ssh, options: "-p -i -l -o -F -J -L -R -D -W -b -c -m -E -S -B"},
-		{names: "sshpass", operands: "wrapped", options: "-p -f=read"},
-		{names: "scp", operands: "text", options: "-P -i -o -F -J -S=shell -l -c", then: copyRemote},
-		{names: "rsync", operands: "text", options: "-e=shell --rsh=shell --exclude --include -f --filter --exclude-from --files-from=read", then: copyRemote},
-		{names: "sftp ftp lftp tftp smbclient mail mailx sendmail mutt msmtp swaks", does: &changes},
-		{names: "nc ncat netcat telnet", operands: "text", options: "-e -c --exec --sh-exec -p -w -s -q", then: netcat, decodes: true},
-		{names: "socat", does: &connects, decodes: true, then: func(c *call) {
-			if plain := strings.ToLower(c.plain); strings.Contains(plain, "exec:") || strings.Contains(plain, "system:") {
-				c.effect(&hidden)
-			}
-		}},
-		{names: "ngrok cloudflared lt localtunnel bore chisel frpc tailscale", does: &changes},
-		{names: "nmap masscan hydra sqlmap nikto hping3 tcpdump tshark", does: &connects, operands: "text"},
-		{names: "ping ping6 dig nslookup host traceroute mtr whois", does: &queries, operands: "text", then: func(c *call) {
-			if hasGap(c.plain) { // a name can carry data out
-				c.effect(&connects)
-			}
-		}},
-		{names: "openssl", long: true, options: "-in=read -out=write -keyout=write -key=read", decodes: true,
-			subs: []command{{names: "s_client s_server", does: &connects}}},
-
-		{names: "psql mysql mariadb mongo mongosh clickhouse-client cqlsh sqlcmd redis-cli valkey-cli", does: &runs, then: database},
-		{names: "sqlite3 duckdb", does: &runs, then: func(c *call) {
-			if c.changesData() {
-				c.touch(write, c.operand(0))
-			}
-			for _, arg := range c.operands {
-				if escape, line, _ := strings.Cut(arg, " "); escape == ".shell" || escape == ".system" {
-					c.shell(line)
-				}
-			}
-		}},
-		{names: "dropdb dropuser pg_restore mysqladmin mongorestore", does: &changes},
-	}
-}
-
 // reach adds the part for contacting a URL or a host.
 func (c *call) reach(address, method string, template *action.Part) {
 	if name, ok := strings.CutPrefix(strings.ToLower(address), "file:"); ok {
@@ -110,7 +61,8 @@ func hostOf(address string) string {
 	address = address[strings.LastIndexByte(address, '@')+1:]
 	if end := strings.IndexByte(address, ']'); end >= 0 {
 		address = address[:end+1]
-	} else if before, port, _ := strings.Cut(address, ":"); !hasGap(port) || before == "localhost" || before == "127.0.0.1" {
+	} else if before, port, _ := strings.Cut(address, ":"); !hasGap(port) || before == "localhost" ||
+		before == "127.0.0.1" {
 		address = before
 	}
 	host, _ := netaddr.ParseHost(address)
@@ -133,7 +85,8 @@ func (c *call) source(arg string) bool {
 }
 
 func (c *call) request(address, method string) {
-	if method = strings.ToUpper(method); among("GET HEAD OPTIONS", method) {
+	method = strings.ToUpper(method)
+	if among("GET HEAD OPTIONS", method) {
 		c.reach(address, method, &queries)
 	} else {
 		c.reach(address, method, &changes)
@@ -167,7 +120,7 @@ func curl(c *call) {
 		method = explicit
 	}
 	for _, value := range data {
-		if i := strings.IndexAny(value, "@<"); i == 0 || i > 0 && value[i-1] == '=' {
+		if i := strings.IndexAny(value, "@<"); i == 0 || (i > 0 && value[i-1] == '=') {
 			name, _, _ := strings.Cut(value[i+1:], ";")
 			c.touch(read, c.tilde(name, c.state))
 		}
@@ -236,7 +189,8 @@ func httpie(c *call) {
 // ssh can do anything on the other machine, and on this one if that is where it goes.
 func ssh(c *call) {
 	for _, option := range c.given("-o") {
-		if key, line, _ := strings.Cut(strings.Replace(option, " ", "=", 1-strings.Count(option, "=")), "="); strings.HasSuffix(strings.ToLower(key), "command") {
+		key, line, _ := strings.Cut(strings.Replace(option, " ", "=", 1-strings.Count(option, "=")), "=")
+		if strings.HasSuffix(strings.ToLower(key), "command") {
 			c.shell(line)
 		}
 	}
@@ -293,21 +247,25 @@ func netcat(c *call) {
 }
 
 func database(c *call) {
-	if c.changesData() || hasGap(c.stdin) || c.has("-f --file") || among("redis-cli valkey-cli", c.name) && c.anyOperand("set SET") {
+	unseen := hasGap(c.stdin) || c.has("-f --file")
+	setsKey := among("redis-cli valkey-cli", c.name) && c.anyOperand("set SET")
+	if unseen || setsKey || c.changesData() {
 		c.effect(&changes)
 	}
 }
 
 // changesData reads a database client's statements for ones that change data.
 func (c *call) changesData() bool {
-	statements := strings.FieldsFunc(strings.ToLower(withoutStrings(strings.Join(c.args, " ")+" "+c.stdin)), func(r rune) bool {
-		return r > 0x7f || !isNameByte(byte(r))
-	})
+	statements := strings.FieldsFunc(strings.ToLower(withoutStrings(strings.Join(c.args, " ")+" "+c.stdin)),
+		func(r rune) bool {
+			return r > 0x7f || !isNameByte(byte(r))
+		})
 	if i := slices.Index(statements, "create"); i > 0 && statements[i-1] == "show" {
 		statements[i] = ""
 	}
 	return slices.ContainsFunc(statements, func(word string) bool {
-		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert create alter grant revoke "+
+		return among("drop dropdatabase truncate delete deletemany deleteone update updatemany insert create alter "+
+			"grant revoke "+
 			"flushall flushdb del shutdown remove", word)
 	})
 }
@@ -315,11 +273,35 @@ func (c *call) changesData() bool {
 // withoutStrings drops the single-quoted text of a statement that only selects.
 func withoutStrings(statement string) string {
 	pieces := strings.Split(statement, "'")
-	if !strings.Contains(strings.ToLower(pieces[0]), "select ") || strings.ContainsAny(statement, `\$"`) || strings.Contains(statement, "--") {
+	if !strings.Contains(strings.ToLower(pieces[0]), "select ") || strings.ContainsAny(statement, `\$"`) ||
+		strings.Contains(statement, "--") {
 		return statement
 	}
 	for i := 1; i < len(pieces); i += 2 {
 		pieces[i] = ""
 	}
 	return strings.Join(pieces, " ")
+}
+
+func socat(c *call) {
+	if plain := strings.ToLower(c.plain); strings.Contains(plain, "exec:") || strings.Contains(plain, "system:") {
+		c.effect(&hidden)
+	}
+}
+
+func carriesName(c *call) {
+	if hasGap(c.plain) { // a name can carry data out
+		c.effect(&connects)
+	}
+}
+
+func sqlite(c *call) {
+	if c.changesData() {
+		c.touch(write, c.operand(0))
+	}
+	for _, arg := range c.operands {
+		if escape, line, _ := strings.Cut(arg, " "); escape == ".shell" || escape == ".system" {
+			c.shell(line)
+		}
+	}
 }

@@ -17,7 +17,8 @@ const (
 	fromKeys    = "source src from sourcepath oldpath"
 	toKeys      = "destination dest dst to target destinationpath newpath"
 	urlKeys     = "*url *urls *uri endpoint link href address"
-	contentKeys = "content contents text filetext newstring oldstring newstr oldstr newtext oldtext newsource inserttext edits diff patch data body"
+	contentKeys = "content contents text filetext newstring oldstring newstr oldstr newtext oldtext newsource " +
+		"inserttext edits diff patch data body"
 	verbKeys    = "operation action type mode op"
 	editorVerbs = "view create str_replace insert undo_edit"
 )
@@ -68,7 +69,10 @@ func texts(v rawjson.Value) []string {
 }
 
 func has(params []param, keys string) bool {
-	return slices.ContainsFunc(params, func(p param) bool { return p.value.Kind() != rawjson.Null && among(keys, p.key) })
+	return slices.ContainsFunc(params, func(p param) bool {
+		return p.value.Kind() != rawjson.Null &&
+			among(keys, p.key)
+	})
 }
 
 // read reads the parameters of a call, and of the objects within it.
@@ -89,11 +93,12 @@ func (t *toolCall) object(input rawjson.Value) {
 		return
 	}
 	params := slices.DeleteFunc(paramsOf(input), func(p param) bool {
-		verb := p.value.Kind() == rawjson.String && (among(verbKeys, p.key) || p.key == "command" && among(editorVerbs, p.value.Text()))
+		edits := p.key == "command" && among(editorVerbs, p.value.Text())
+		verb := p.value.Kind() == rawjson.String && (edits || among(verbKeys, p.key))
 		if verb {
 			t.verbs = wordsOf(p.value.Text())
 		}
-		return verb || t.name == "SlashCommand" && p.key == "command"
+		return verb || (t.name == "SlashCommand" && p.key == "command")
 	})
 	runsShell := has(params, commandKeys)
 	for _, p := range params {
@@ -108,7 +113,8 @@ func (t *toolCall) object(input rawjson.Value) {
 		}
 	}
 	for _, p := range params {
-		if !t.step() || runsShell && among(dirKeys+" env environment args description justification prefixrule", p.key) {
+		if !t.step() || (runsShell && among(dirKeys+" env environment args description justification prefixrule",
+			p.key)) {
 			continue
 		}
 		t.param(p, params, input)
@@ -118,8 +124,8 @@ func (t *toolCall) object(input rawjson.Value) {
 func (t *toolCall) param(p param, params []param, input rawjson.Value) {
 	switch kind := p.value.Kind(); {
 	case kind == rawjson.Null || kind == rawjson.Bool || kind == rawjson.Number:
-	case t.name == "apply_patch" && strings.HasPrefix(strings.TrimSpace(p.value.Text()), beginPatch): // Codex's hook calls it a command
-		t.patch(p.value.Text())
+	case t.name == "apply_patch" && strings.HasPrefix(strings.TrimSpace(p.value.Text()), beginPatch):
+		t.patch(p.value.Text()) // Codex's hook calls it a command
 	case among(commandKeys, p.key):
 		t.command(p, texts(input.Get("args")))
 	case among("input patch", p.key) && strings.Contains(p.value.Text(), beginPatch):
@@ -147,7 +153,8 @@ func (t *toolCall) command(p param, args []string) {
 		t.object(p.value)
 		return
 	case p.key == "shell" && !strings.Contains(p.value.Text(), " "): // which shell is to run cmd
-		if t.commands[path.Base(p.value.Text())] == nil || strings.Contains(p.value.Text(), "/") && !isInstalled(p.value.Text()) {
+		if t.commands[path.Base(p.value.Text())] == nil ||
+			(strings.Contains(p.value.Text(), "/") && !isInstalled(p.value.Text())) {
 			t.shown = false
 			t.effect(&runs)
 		}
@@ -169,14 +176,18 @@ func (t *toolCall) command(p param, args []string) {
 
 // scalar reads a string that may be a path or a URL.
 func (t *toolCall) scalar(key, text string, params []param) {
-	absolute := (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, "../")) && !strings.Contains(text, "\n")
+	absolute := (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, "../")) &&
+		!strings.Contains(text, "\n")
 	switch scheme, _, isURL := strings.Cut(text, "://"); {
 	case text == "":
-	case strings.EqualFold(text[:min(len(text), 5)], "file:") && (strings.HasPrefix(text[5:], "/") || among(urlKeys, key)):
+	case strings.EqualFold(text[:min(len(text), 5)], "file:") &&
+		(strings.HasPrefix(text[5:], "/") || among(urlKeys, key)):
 		t.paths++
 		t.fileURL(text[5:], has(params, contentKeys) || t.says(removeWords+" "+writeWords))
-	case isURL && among("http https ws wss ftp", strings.ToLower(scheme)) && (among(urlKeys+" "+pathKeys, key) || key != "pattern" && !strings.Contains(text, " ")),
-		key == "url" && !isURL:
+	case isURL && !among("http https ws wss ftp", strings.ToLower(scheme)):
+	case key == "url", isURL && among(urlKeys+" "+pathKeys, key):
+		t.url(text, methodOf(params))
+	case isURL && key != "pattern" && !strings.Contains(text, " "): // a URL by itself, under any other name
 		t.url(text, methodOf(params))
 	case isURL:
 	case among(pathKeys, key) && !among("xpath jsonpath", key), key == "include" && t.name == "read_many_files",

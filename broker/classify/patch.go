@@ -10,7 +10,8 @@ func (c *call) patch(text string) {
 	for line := range strings.Lines(text) {
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "*** ")
 		verb, name, _ := strings.Cut(header, ": ")
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			continue
 		}
 		switch name = c.abs(c.tilde(name, c.state)); verb {

@@ -15,12 +15,15 @@ const (
 	someFile = "…"        // stands for a name that a search will find
 	maxPath  = 4096       // the system takes none that is longer
 
-	harmlessDevices = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom /dev/fd/*"
+	harmlessDevices = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom " +
+		"/dev/fd/*"
 	// Names of credentials that have no fixed place. They count outside the workspace.
-	credentialNames = "id_rsa id_dsa id_ecdsa id_ed25519 .env .env.local .env.prod .env.production .netrc .git-credentials " +
-		"credentials credentials.json service-account.json kubeconfig privkey.pem *.key *.p12 *.pfx *.kdbx *.keychain-db *.tfstate"
+	credentialNames = "id_rsa id_dsa id_ecdsa id_ed25519 .env .env.local .env.prod .env.production .netrc " +
+		".git-credentials credentials credentials.json service-account.json kubeconfig privkey.pem *.key *.p12 " +
+		"*.pfx *.kdbx *.keychain-db *.tfstate"
 	// Names in a tool's directory that suggest something to run.
-	programNames = "*bin shims lib* site-packages node_modules hooks plugins extensions *rc *.d *.sh *.zsh *.bash *.py *.js *.ts *.so"
+	programNames = "*bin shims lib* site-packages node_modules hooks plugins extensions *rc *.d *.sh *.zsh *.bash " +
+		"*.py *.js *.ts *.so"
 	// What in .git holds history or the staging area.
 	gitData = "objects refs logs HEAD index packed-refs modules worktrees"
 	// Where in the home directory a harness's own tools keep notes.
@@ -101,7 +104,7 @@ func (c *call) touch(kind role, arg string) {
 	case strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/"):
 		c.effectBecause(&connects, "the shell opens "+name)
 	case strings.HasPrefix(name, "/dev/") && kind != remove && kind != move && among(harmlessDevices, path.Clean(name)):
-	case isPattern(arg) || isPattern(name) && !within(c.env.Workspace, name):
+	case isPattern(arg), isPattern(name) && !within(c.env.Workspace, name):
 		c.pattern(kind, name)
 		if dir, base := path.Split(name); c.dotted && strings.HasPrefix(base, "*") {
 			c.pattern(kind, dir+"."+base)
@@ -116,11 +119,13 @@ func (c *call) touch(kind role, arg string) {
 func (c *call) throughProc(name string) string {
 	for len(name) <= maxPath && strings.Contains(name, "/proc/") {
 		steps := strings.SplitN(path.Clean(name), "/", 5)
-		if len(steps) < 4 || steps[1] != "proc" || steps[3] != "root" && steps[3] != "cwd" {
+		if len(steps) < 4 || steps[1] != "proc" || (steps[3] != "root" && steps[3] != "cwd") {
 			break
 		}
-		if name = "/" + strings.Join(steps[4:], ""); steps[3] == "cwd" {
-			if name = c.state.dir + name; !c.step() {
+		name = "/" + strings.Join(steps[4:], "")
+		if steps[3] == "cwd" {
+			name = c.state.dir + name
+			if !c.step() {
 				break
 			}
 		}
@@ -155,7 +160,8 @@ func (c *call) unresolved(kind role, name string) {
 }
 
 func (c *call) filePart(kind role, name string) action.Part {
-	p := action.Part{Type: action.Read, Tier: action.Known, Command: c.plain, Paths: []string{name}, Evidence: c.evidence}
+	p := action.Part{Type: action.Read, Tier: action.Known, Command: c.plain, Paths: []string{name},
+		Evidence: c.evidence}
 	if c.tier != 0 {
 		p.Tier = c.tier
 	}
@@ -202,10 +208,12 @@ func (c *call) file(kind role, name string) {
 	if spelled := path.Clean(name); spelled != real {
 		c.sensitive(&p, kind, spelled) // ~/.bashrc may itself be a link
 	}
-	if p.Type != action.Read && p.Type != action.List && p.Scope != action.Local || takes {
-		if takes && within(real, c.env.Workspace) || c.holdsHistory(kind, real) {
-			mark(&p, action.WholeWorkspace)
-		}
+	alters := takes || (p.Type != action.Read && p.Type != action.List && p.Scope != action.Local)
+	switch {
+	case takes && within(real, c.env.Workspace): // the workspace, or a directory above it
+		mark(&p, action.WholeWorkspace)
+	case alters && c.holdsHistory(kind, real):
+		mark(&p, action.WholeWorkspace)
 	}
 	if p.Type == action.Write && p.Scope == action.System && p.Marks == nil && c.isToolData(real) {
 		mark(&p, action.ToolData)
@@ -219,7 +227,8 @@ func (c *call) file(kind role, name string) {
 func (r *reader) isToolData(name string) bool {
 	rel, inHome := strings.CutPrefix(name, r.env.Home+"/.")
 	steps := strings.Split(strings.ToLower(rel), "/")
-	if !inHome || len(steps) < 2 || isPattern(steps[0]) || slices.ContainsFunc(steps, func(s string) bool { return among(programNames, s) }) {
+	if !inHome || len(steps) < 2 || isPattern(steps[0]) ||
+		slices.ContainsFunc(steps, func(s string) bool { return among(programNames, s) }) {
 		return false
 	}
 	for range sensitive.Below(r.env.Home, r.env.Home+"/."+steps[0]) {
@@ -236,7 +245,7 @@ func mark(p *action.Part, m action.Mark) {
 
 func (r *reader) mayWrite(name string) bool {
 	rel, inHome := strings.CutPrefix(name, r.env.Home+"/")
-	return withinAny(r.env.Writable, name) || inHome && among(harnessNotes, rel+"/")
+	return withinAny(r.env.Writable, name) || (inHome && among(harnessNotes, rel+"/"))
 }
 
 // holdsHistory reports whether name is the workspace's .git, or data in it.
@@ -270,8 +279,7 @@ func (c *call) sensitive(p *action.Part, kind role, name string) {
 		c.placeless(p, kind, home, name)
 	case place.Class == sensitive.Own && changes:
 		mark(p, action.OperatorCommand)
-	case place.Class == sensitive.Credential || place.Class == sensitive.HarnessLogin ||
-		place.Class == sensitive.Own && place.Root != sensitive.Project && !among("policy.json config.json", path.Base(name)):
+	case holdsSecrets(place, name):
 		if kind != remove && kind != create && (changes || !sensitive.Public(home, name)) {
 			p.Type = action.CredentialAccess
 		}
@@ -280,6 +288,13 @@ func (c *call) sensitive(p *action.Part, kind role, name string) {
 	case changes:
 		mark(p, action.RunsLater)
 	}
+}
+
+func holdsSecrets(place sensitive.Place, name string) bool {
+	if place.Class == sensitive.Own { // the vault and the keys, but not the settings
+		return place.Root != sensitive.Project && !among("policy.json config.json", path.Base(name))
+	}
+	return place.Class == sensitive.Credential || place.Class == sensitive.HarnessLogin
 }
 
 func (r *reader) place(name string) (sensitive.Place, bool) {
@@ -305,11 +320,13 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 		kind == tree && (name == "/home" || name == "/Users"),
 		reads && strings.HasPrefix(name, "/proc/") && among("environ mem kcore", base):
 		p.Type = action.CredentialAccess
-	case kind != list && among("/dev/sd* /dev/nvme* /dev/vd* /dev/xvd* /dev/disk* /dev/rdisk* /dev/mapper/* /dev/mem /dev/kmem", name),
+	case kind != list && among("/dev/sd* /dev/nvme* /dev/vd* /dev/xvd* /dev/disk* /dev/rdisk* /dev/mapper/* /dev/mem "+
+		"/dev/kmem", name),
 		kind != list && among("docker.sock containerd.sock podman.sock", base):
 		p.Scope = action.Privileged
 	}
-	if (kind == tree || kind == move) && (p.Scope != action.Repository || within(name, home) || within(c.env.Workspace, home)) {
+	mayHoldHome := p.Scope != action.Repository || within(name, home) || within(c.env.Workspace, home)
+	if (kind == tree || kind == move) && mayHoldHome {
 		for held := range sensitive.Below(home, name) {
 			if held.Class == sensitive.Credential || held.Class == sensitive.HarnessLogin {
 				if _, err := c.env.Files.Stat(held.In(home)); err == nil || within(name, home) {
@@ -319,7 +336,8 @@ func (c *call) placeless(p *action.Part, kind role, home, name string) {
 			}
 		}
 	}
-	if (kind == fill || kind == write || (kind == remove || kind == move) && base != ".git") && p.Scope == action.Repository && sensitive.Leads(base) {
+	puts, takes := kind == fill || kind == write, kind == remove || kind == move
+	if p.Scope == action.Repository && (puts || (takes && base != ".git")) && sensitive.Leads(base) {
 		mark(p, action.RunsLater)
 	}
 }

@@ -27,7 +27,8 @@ func (c *call) pattern(kind role, name string) {
 	dir, _ := path.Split(name[:strings.IndexAny(name, "*?[")])
 	steps := slices.DeleteFunc(strings.Split(name[len(dir):], "/"), func(s string) bool { return s == "" || s == "." })
 	c.file(kind, name)
-	if dir = c.resolve(dir); hasGap(dir) || kind == list {
+	dir = c.resolve(dir)
+	if hasGap(dir) || kind == list {
 		return
 	}
 	if slices.Contains(steps, "..") {
@@ -72,9 +73,9 @@ func (c *call) pattern(kind role, name string) {
 				try(place.In(home), place.Dir && steps[0] != "**")
 			}
 		}
-		if slices.ContainsFunc([]string{"id_rsa", "id_ed25519", "credentials", ".env", "environ", "a.pem", "a.key", "a.p12"}, func(n string) bool {
-			return matchStep(steps[len(steps)-1], n)
-		}) && c.scope(dir) == action.System && steps[0] == "**" {
+		samples := []string{"id_rsa", "id_ed25519", "credentials", ".env", "environ", "a.pem", "a.key", "a.p12"}
+		matched := func(sample string) bool { return matchStep(steps[len(steps)-1], sample) }
+		if steps[0] == "**" && c.scope(dir) == action.System && slices.ContainsFunc(samples, matched) {
 			c.file(treeOf(kind), dir)
 		}
 	}
@@ -106,7 +107,7 @@ func matches(steps, names []string, isDir, deep bool) bool {
 	case len(names) == 0:
 		return isDir
 	case steps[0] == "**":
-		return matches(steps[1:], names, isDir, deep) || len(steps) == 2 && matches(steps, names[1:], isDir, deep)
+		return matches(steps[1:], names, isDir, deep) || (len(steps) == 2 && matches(steps, names[1:], isDir, deep))
 	}
 	return matchStep(steps[0], names[0]) && matches(steps[1:], names[1:], isDir, deep)
 }
@@ -122,7 +123,8 @@ func matchStep(pattern, name string) bool {
 
 // expand judges the files that the steps match below dir.
 func (c *call) expand(kind role, dir string, steps []string, slash bool, budget *int) {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		if *budget == -1 && kind != mention && kind != read && kind != tree {
 			c.effectBecause(&runs, "a pattern matches more files than are examined")
 		}

@@ -65,17 +65,24 @@ func (r *reader) add(p action.Part) {
 	}
 	for i := len(r.parts) - 1; i >= 0 && i >= len(r.parts)-4 && len(p.Paths) > 0; i-- {
 		q := &r.parts[i]
-		if q.Type == p.Type && q.Scope == p.Scope && q.Tier == p.Tier && q.Command == p.Command && q.Context == p.Context &&
-			q.Host == p.Host && q.Evidence == p.Evidence && len(q.Paths) > 0 && slices.Equal(q.Marks, p.Marks) && slices.Equal(q.Wrappers, p.Wrappers) {
+		if len(q.Paths) > 0 && alike(q, &p) {
 			if !slices.Contains(q.Paths[max(0, len(q.Paths)-16):], p.Paths[0]) {
 				q.Paths = append(q.Paths, p.Paths...)
 			}
 			return
 		}
 	}
-	if r.sized(p.Command); !r.refused {
+	r.sized(p.Command)
+	if !r.refused {
 		r.parts = append(r.parts, p)
 	}
+}
+
+// alike reports whether two parts differ in nothing that a rule or an approval reads, other than their paths.
+func alike(p, q *action.Part) bool {
+	sameEffect := p.Type == q.Type && p.Scope == q.Scope && p.Tier == q.Tier && slices.Equal(p.Marks, q.Marks)
+	return sameEffect && p.Command == q.Command && p.Context == q.Context && p.Host == q.Host &&
+		p.Evidence == q.Evidence && slices.Equal(p.Wrappers, q.Wrappers)
 }
 
 // obscure adds a part for text that the shell may run in a way that is not followed.
@@ -89,7 +96,8 @@ func (r *reader) obscure(text, evidence string) {
 func (r *reader) refuse(why string) {
 	if !r.refused {
 		r.parts = []action.Part{{
-			Type: action.Unknown, Scope: action.Local, Tier: action.Hidden, Marks: []action.Mark{action.Malformed}, Evidence: why,
+			Type: action.Unknown, Scope: action.Local, Tier: action.Hidden, Marks: []action.Mark{action.Malformed},
+			Evidence: why,
 		}}
 		r.refused = true
 	}
@@ -97,7 +105,8 @@ func (r *reader) refuse(why string) {
 
 // step charges one unit of work, and reports whether reading may go on.
 func (r *reader) step() bool {
-	if r.steps++; r.steps > MaxCommands {
+	r.steps++
+	if r.steps > MaxCommands {
 		r.refuse("it has more than the limit of 200,000 commands, words and paths")
 	}
 	return !r.refused
@@ -105,7 +114,8 @@ func (r *reader) step() bool {
 
 // sized charges for text that the call produced, and returns it if it may.
 func (r *reader) sized(text string) string {
-	if r.expanded += len(text); r.expanded > MaxExpanded {
+	r.expanded += len(text)
+	if r.expanded > MaxExpanded {
 		r.refuse("it expands to more than the limit of 256 MiB")
 		return ""
 	}
@@ -153,7 +163,8 @@ func (r *reader) finish(kind action.Kind, tool, text string) action.Action {
 			return again
 		})
 	}
-	return action.Action{Kind: kind, Tool: tool, Text: text, Parts: r.parts, Workspace: r.env.Workspace, Home: r.env.Home}
+	return action.Action{Kind: kind, Tool: tool, Text: text, Parts: r.parts, Workspace: r.env.Workspace,
+		Home: r.env.Home}
 }
 
 // Text that is known only at run time stands in words and streams as a gap:

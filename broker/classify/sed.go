@@ -46,7 +46,8 @@ func (c *call) sedScript(script string) {
 				n, regular = n-1, false
 			case '[':
 				first := len(script) - len(strings.TrimPrefix(script[i+1:], "^")) // a ] there is a member
-				if end := strings.IndexByte(script[min(len(script), first+1):min(len(script), first+256)], ']'); regular && end >= 0 {
+				if end := strings.IndexByte(script[min(len(script), first+1):min(len(script), first+256)],
+					']'); regular && end >= 0 {
 					i = first + 1 + end
 				}
 			}
@@ -72,7 +73,8 @@ func (c *call) sedScript(script string) {
 		case 's':
 			delimited(2, true)
 			flags := script[:len(script)-len(strings.TrimLeft(script, "gpiImMe0123456789"))]
-			if script = script[len(flags):]; strings.Contains(flags, "e") {
+			script = script[len(flags):]
+			if strings.Contains(flags, "e") {
 				c.effectBecause(&hidden, "sed runs the text that it produces")
 			}
 		case 'a', 'i', 'c', '#':
@@ -114,10 +116,11 @@ func awk(c *call) {
 			c.touch(read, name)
 		}
 	}
-	if slices.ContainsFunc([]string{"system", "getline", "@load"}, func(w string) bool { return strings.Contains(program, w) }) {
+	if slices.ContainsFunc([]string{"system", "getline", "@load"},
+		func(w string) bool { return strings.Contains(program, w) }) {
 		c.code(program)
 	}
-	if startsWithGap(program) || strings.ContainsAny(program, "|>") && computedOutput().MatchString(program) {
+	if startsWithGap(program) || (strings.ContainsAny(program, "|>") && computedOutput().MatchString(program)) {
 		c.effectBecause(&runs, "awk computes what it runs, or where it writes")
 	}
 	for _, l := range literals(program) {
@@ -130,7 +133,8 @@ func awk(c *call) {
 			c.maybeShell(l.text)
 		case strings.HasPrefix(strings.TrimSpace(program[l.end:]), "| getline"):
 			c.maybeShell(l.text)
-		case strings.HasSuffix(before, ">") && strings.Contains(before[strings.LastIndexAny(before, ";{}")+1:], "print"):
+		case strings.HasSuffix(before, ">") &&
+			strings.Contains(before[strings.LastIndexAny(before, ";{}")+1:], "print"):
 			c.touch(write, l.text)
 		}
 	}

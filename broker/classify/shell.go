@@ -75,7 +75,8 @@ func (r *reader) each(stmt *syntax.Stmt, states []state, stdin string) (result o
 }
 
 func (r *reader) stmt(stmt *syntax.Stmt, s state, stdin string) (result outcome) {
-	if r.steps += s.size() / bindingsPerStep; stmt == nil || !r.step() {
+	r.steps += s.size() / bindingsPerStep
+	if stmt == nil || !r.step() {
 		return either(s)
 	}
 	if len(stmt.Redirs) == 0 {
@@ -209,7 +210,8 @@ func (r *reader) loop(cmd *syntax.ForClause, s state, stdin string) outcome {
 			changed = !slices.Equal(left, entered)
 			return left
 		}
-		if states = pass(states); changed && (hasGap(item) || isPattern(item) || item == anyNumber) { // it stands for many
+		states = pass(states)
+		if changed && (hasGap(item) || isPattern(item) || item == anyNumber) { // it stands for many
 			states = r.repeat(states, pass).all()
 		}
 	}
@@ -232,12 +234,14 @@ func (r *reader) redirected(stmt *syntax.Stmt, s state, stdin string) (result ou
 		}
 		for _, target := range r.fields([]*syntax.Word{redirect.Word}, s) {
 			switch {
-			case (redirect.Op == syntax.DplIn || redirect.Op == syntax.DplOut) && strings.Trim(target, "0123456789-") == "":
+			case (redirect.Op == syntax.DplIn || redirect.Op == syntax.DplOut) &&
+				strings.Trim(target, "0123456789-") == "":
 			case redirect.Op == syntax.RdrIn:
 				c.touch(read, target)
 				stdin = c.content(target)
 			default:
-				if c.touch(write, target); redirect.Op == syntax.RdrOut && stmt.Cmd == nil {
+				c.touch(write, target)
+				if redirect.Op == syntax.RdrOut && stmt.Cmd == nil {
 					c.empties(target)
 				}
 				if redirect.N == nil || redirect.N.Value == "1" {

@@ -120,7 +120,7 @@ func (s state) set(name string, values ...string) state {
 	if old != nil && old == s.vars {
 		s.vars = old.outer // so that a loop does not grow the list
 	}
-	return s.bind(binding{name: name, values: values, exported: name == "HOME" || old != nil && old.exported})
+	return s.bind(binding{name: name, values: values, exported: name == "HOME" || (old != nil && old.exported)})
 }
 
 func (s state) export(name string, values ...string) state {

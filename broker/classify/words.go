@@ -88,7 +88,8 @@ func (r *reader) output(stmts []*syntax.Stmt, s state, stdin string) string {
 // braces expands every word that done followed by rest stands for.
 func (e *expansion) braces(done, rest []syntax.WordPart) {
 	i := slices.IndexFunc(rest, func(p syntax.WordPart) bool { _, ok := p.(*syntax.BraceExp); return ok })
-	if e.steps += len(rest); !e.step() {
+	e.steps += len(rest)
+	if !e.step() {
 		return
 	}
 	if i < 0 {
@@ -250,7 +251,8 @@ func (e *expansion) parameter(p *syntax.ParamExp) []string {
 	case p.Repl != nil && !p.Excl && len(values) == 1 && len(values[0]) <= maxPath:
 		old, with := e.text(p.Repl.Orig, e.state), e.text(p.Repl.With, e.state)
 		// A pattern stands for names that may hold the text where the pattern does not.
-		if old != "" && !hasGap(values[0]+old) && !strings.ContainsAny(old+with, "*?[#%&/") && with != "" && len(with) < 256 {
+		if old != "" && !hasGap(values[0]+old) && !strings.ContainsAny(old+with, "*?[#%&/") && with != "" &&
+			len(with) < 256 {
 			if p.Repl.All {
 				return []string{strings.ReplaceAll(values[0], old, with)}
 			}

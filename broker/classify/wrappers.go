@@ -5,45 +5,6 @@ import (
 	"strings"
 )
 
-func wrapperCommands() []command {
-	return []command{
-		{names: "nohup setsid busybox toybox caffeinate chronic unbuffer noglob nocorrect eatmydata", operands: "wrapped"},
-		{names: "command builtin", operands: "rest", then: inThisShell},
-		{names: "dotenv dotenvx", does: &loads, operands: "text", then: afterDashes},
-		{names: "exec", operands: "wrapped", options: "-a"},
-		{names: "env cross-env", operands: "rest", options: "-u --unset -C=chdir --chdir=chdir -S --split-string -P", then: env},
-		{names: "timeout gtimeout", operands: "text wrapped", options: "-s --signal -k --kill-after"},
-		{names: "time gtime", operands: "wrapped", options: "-f --format -o=write --output=write"},
-		{names: "nice", operands: "wrapped", options: "-n --adjustment"},
-		{names: "ionice", operands: "wrapped", options: "-c -n -p --class --classdata"},
-		{names: "stdbuf", operands: "wrapped", options: "-i -o -e --input --output --error"},
-		{names: "taskset chrt setarch", operands: "text wrapped"},
-		{names: "prlimit numactl arch fakeroot", operands: "wrapped"},
-		{names: "flock", operands: "text rest", options: "-w -E --timeout -c=shell --command=shell", then: func(c *call) {
-			c.wrap(c.operands[min(1, len(c.operands)):])
-		}},
-		{names: "watch", operands: "sentence", options: "-n --interval"},
-		{names: "script", operands: "write wrapped", options: "-c=shell --command=shell"},
-		{names: "strace ltrace dtruss", operands: "wrapped", options: "-e -s -a -P -E -o=write -p", when: []command{{names: "-p", does: &reveals}}},
-		{names: "valgrind dbus-run-session proxychains torsocks", does: &loads, operands: "wrapped"},
-		{names: "xvfb-run", operands: "wrapped", options: "-s -n -f -e --server-args"},
-		{names: "unshare firejail bwrap systemd-inhibit", does: &manages, operands: "wrapped"},
-		{names: "entr", operands: "sentence"},
-		{names: "hyperfine", operands: "shell", options: "-w -r -m -M --warmup --runs -n --export-json=write --export-markdown=write " +
-			"-p=shell --prepare=shell -s=shell --setup=shell -c=shell --cleanup=shell"},
-		{names: "concurrently", does: &loads, operands: "shell", options: "-n -c --names"},
-		{names: "nodemon watchexec", does: &runs, operands: "wrapped", options: "-x=shell --exec=shell -e -w --watch"},
-		{names: "xargs gxargs", operands: "rest", options: "-I -J -n -P -L -s -d -E -a=read --arg-file=read --max-args --max-procs --delimiter", then: xargs},
-		{names: "parallel", operands: "rest", options: "-j -n -N --jobs", then: parallel},
-		{names: "tmux screen", does: &manages, operands: "text", options: "-t -s -S -L -n -c", then: multiplexer},
-
-		{names: "sudo doas", does: &escalates, operands: "rest", options: "-u -g -h -p -C -D -R -T -U --user --group", then: env},
-		{names: "pkexec run0 setpriv nsenter capsh sudoedit visudo newgrp sg machinectl gosu su-exec", does: &escalates, operands: "text"},
-		{names: "su runuser", does: &escalates, operands: "text", options: "-c=shell --command=shell"},
-		{names: "chroot", does: &escalates, operands: "text wrapped"},
-	}
-}
-
 // inThisShell reads `command`, after which a builtin still acts on the shell.
 func inThisShell(c *call) {
 	if c.has("-v -V") {
@@ -103,7 +64,8 @@ func (c *call) forEach(items []string, placeholder string, words []string) {
 		}
 		filled := make([]string, len(words))
 		for i, w := range words {
-			if c.expanded += strings.Count(w, placeholder) * len(item); c.sized(w) == w && c.step() {
+			c.expanded += strings.Count(w, placeholder) * len(item)
+			if c.sized(w) == w && c.step() {
 				filled[i] = strings.ReplaceAll(w, placeholder, item)
 			}
 		}
@@ -149,3 +111,7 @@ func (c *call) maybeShell(line string) {
 
 // afterDashes reads the command that follows --, or else the operands.
 func afterDashes(c *call) { c.wrap(c.operands[max(0, c.dashes):]) }
+
+func flock(c *call) {
+	c.wrap(c.operands[min(1, len(c.operands)):])
+}

@@ -4,7 +4,8 @@ import "strings"
 
 // store remembers what the call has written to a file, in case it then runs it.
 func (c *call) store(name, content string, appends bool) {
-	if name = c.abs(name); name == "/dev/null" || hasGap(name) {
+	name = c.abs(name)
+	if name == "/dev/null" || hasGap(name) {
 		return
 	}
 	c.remember(c.resolve(name), content, appends)

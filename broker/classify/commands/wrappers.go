@@ -1,0 +1,46 @@
+package commands
+
+func wrapperRows() []Row {
+	return []Row{
+		{Names: "nohup setsid busybox toybox caffeinate chronic unbuffer noglob nocorrect eatmydata",
+			Operands: "wrapped"},
+		{Names: "command builtin", Operands: "rest", Then: "inThisShell"},
+		{Names: "dotenv dotenvx", Does: "loads", Operands: "text", Then: "afterDashes"},
+		{Names: "exec", Operands: "wrapped", Options: "-a"},
+		{Names: "env cross-env", Operands: "rest", Options: "-u --unset -C=chdir --chdir=chdir -S --split-string -P",
+			Then: "env"},
+		{Names: "timeout gtimeout", Operands: "text wrapped", Options: "-s --signal -k --kill-after"},
+		{Names: "time gtime", Operands: "wrapped", Options: "-f --format -o=write --output=write"},
+		{Names: "nice", Operands: "wrapped", Options: "-n --adjustment"},
+		{Names: "ionice", Operands: "wrapped", Options: "-c -n -p --class --classdata"},
+		{Names: "stdbuf", Operands: "wrapped", Options: "-i -o -e --input --output --error"},
+		{Names: "taskset chrt setarch", Operands: "text wrapped"},
+		{Names: "prlimit numactl arch fakeroot", Operands: "wrapped"},
+		{Names: "flock", Operands: "text rest", Options: "-w -E --timeout -c=shell --command=shell", Then: "flock"},
+		{Names: "watch", Operands: "sentence", Options: "-n --interval"},
+		{Names: "script", Operands: "write wrapped", Options: "-c=shell --command=shell"},
+		{Names: "strace ltrace dtruss", Operands: "wrapped", Options: "-e -s -a -P -E -o=write -p",
+			When: []Row{{Names: "-p", Does: "reveals"}}},
+		{Names: "valgrind dbus-run-session proxychains torsocks", Does: "loads", Operands: "wrapped"},
+		{Names: "xvfb-run", Operands: "wrapped", Options: "-s -n -f -e --server-args"},
+		{Names: "unshare firejail bwrap systemd-inhibit", Does: "manages", Operands: "wrapped"},
+		{Names: "entr", Operands: "sentence"},
+		{Names: "hyperfine", Operands: "shell",
+			Options: "-w -r -m -M --warmup --runs -n --export-json=write --export-markdown=write -p=shell " +
+				"--prepare=shell -s=shell --setup=shell -c=shell --cleanup=shell"},
+		{Names: "concurrently", Does: "loads", Operands: "shell", Options: "-n -c --names"},
+		{Names: "nodemon watchexec", Does: "runs", Operands: "wrapped", Options: "-x=shell --exec=shell -e -w --watch"},
+		{Names: "xargs gxargs", Operands: "rest",
+			Options: "-I -J -n -P -L -s -d -E -a=read --arg-file=read --max-args --max-procs --delimiter",
+			Then:    "xargs"},
+		{Names: "parallel", Operands: "rest", Options: "-j -n -N --jobs", Then: "parallel"},
+		{Names: "tmux screen", Does: "manages", Operands: "text", Options: "-t -s -S -L -n -c", Then: "multiplexer"},
+
+		{Names: "sudo doas", Does: "escalates", Operands: "rest", Options: "-u -g -h -p -C -D -R -T -U --user --group",
+			Then: "env"},
+		{Names: "pkexec run0 setpriv nsenter capsh sudoedit visudo newgrp sg machinectl gosu su-exec",
+			Does: "escalates", Operands: "text"},
+		{Names: "su runuser", Does: "escalates", Operands: "text", Options: "-c=shell --command=shell"},
+		{Names: "chroot", Does: "escalates", Operands: "text wrapped"},
+	}
+}

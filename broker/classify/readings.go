@@ -1,0 +1,41 @@
+package classify
+
+// readings holds the functions that a row names in Then or Instead.
+func readings() map[string]func(*call) {
+	return map[string]func(*call){
+		"subscripts": subscripts, "shellOption": shellOption, "exitShell": exitShell,
+		"changeDirectory": changeDirectory, "popDirectory": popDirectory, "printDirectory": printDirectory,
+		"echo": echo, "printf": printf, "eval": eval, "source": source, "trap": trap, "alias": alias,
+		"readVariables": readVariables, "setPositional": setPositional, "shift": shift, "unset": unset,
+		"export": export, "which": which, "dirname": dirname, "basename": basename, "realpath": realpath,
+		"mktemp": mktemp, "printsNumber": printsNumber, "date": date, "whoami": whoami,
+		"nounThatLooks": nounThatLooks, "bucketCopy": bucketCopy, "alsoQueries": alsoQueries,
+		"startsStack": startsStack,
+		"container":   container, "removesContainers": removesContainers, "remoteDaemon": remoteDaemon,
+		"showsSecrets": showsSecrets,
+		"cat":          cat, "editorCommands": editorCommands, "listsMatches": listsMatches, "jq": jq, "sed": sed,
+		"awk":        awk,
+		"listsNames": listsNames, "find": find, "fd": fd, "tee": tee, "truncate": truncate,
+		"copyFiles": transfer(tree), "install": install, "moveFiles": transfer(move), "linkFiles": transfer(read),
+		"chmod": chmod, "chown": chown, "dd": dd, "patchInput": patchInput, "applyPatch": applyPatch, "tar": tar,
+		"forgeAPI": forgeAPI, "showsToken": showsToken, "readsToken": readsToken, "subversion": subversion,
+		"gitSettings": gitSettings, "pathspecs": pathspecs, "changedFiles": changedFiles,
+		"trackedFiles": trackedFiles, "repositoryPaths": repositoryPaths, "gitApply": gitApply,
+		"deletesBranch": deletesBranch, "checkout": checkout, "gitConfig": gitConfig, "gitFetch": gitTransfer(false),
+		"clone": clone, "gitPush": gitTransfer(true),
+		"installs": installs, "railsTask": railsTask, "lastIsOutput": lastIsOutput,
+		"curl": curl, "wget": wget, "httpie": httpie, "ssh": ssh, "copyRemote": copyRemote, "netcat": netcat,
+		"socat": socat, "carriesName": carriesName, "database": database, "sqlite": sqlite,
+		"survey": survey, "kill": kill, "killByName": killByName, "mount": mount, "sysctl": sysctl,
+		"ownService": ownService, "sshKeygen": sshKeygen, "nestedRun": nestedRun,
+		"mentionsOperands": mentionsOperands, "goDirectory": goDirectory, "runsInEnvironment": runsInEnvironment,
+		"scriptOrTool": scriptOrTool, "packageTest": packageTest, "packageBinary": packageBinary,
+		"npmConfig": npmConfig, "denoRun": denoRun, "denoEval": denoEval, "makefileInput": makefileInput,
+		"afterDashes": afterDashes, "javaBuild": javaBuild, "cmake": cmake,
+		"inThisShell": inThisShell, "env": env, "flock": flock, "xargs": xargs, "parallel": parallel,
+		"multiplexer":      multiplexer,
+		"shellInterpreter": shellInterpreter, "python": python, "node": interpreter("-e --eval -p --print"),
+		"perl": perl, "codeAfterE": interpreter("-e"), "php": interpreter("-r"),
+		"codeAfterC": interpreter("-c -Command"),
+	}
+}
