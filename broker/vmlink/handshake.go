@@ -1,15 +1,18 @@
-// Package vmlink is how an enrolled machine and its host's broker prove
-// themselves to each other, at the start of every connection. vsock names a
-// machine and not a user, so each end has a key.
+// Package vmlink is how an enrolled machine reaches its host's broker. vsock names
+// a machine and not a user, so every connection is TLS 1.3, with a pinned key at each end.
 package vmlink
 
 import (
 	"bufio"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
-	"fmt"
+	"io"
 	"net"
+	"os"
+	"syscall"
 	"time"
 
 	"agentctl/broker/api"
@@ -19,7 +22,7 @@ import (
 const (
 	// Timeout bounds a handshake.
 	Timeout = 10 * time.Second
-	// MaxLine bounds each of its four lines.
+	// MaxLine bounds each of the two lines that end it.
 	MaxLine = 4096
 )
 
@@ -40,23 +43,111 @@ type Request struct {
 	Capability string `json:"capability,omitzero"`
 }
 
-// A line is any of the four: the machine's version and nonce; the host's challenge
-// and signature; the machine's key, signature and request; the host's verdict.
+// A line is the machine's request, or the host's verdict on it.
 type line struct {
-	Version   int        `json:"version,omitzero"`
-	Nonce     string     `json:"nonce,omitzero"`
-	Challenge string     `json:"challenge,omitzero"`
-	DID       string     `json:"did,omitzero"`
-	Signature []byte     `json:"signature,omitzero"`
-	Request   Request    `json:"request,omitzero"`
-	Error     *api.Error `json:"error,omitzero"`
+	Version int        `json:"version,omitzero"`
+	Request Request    `json:"request,omitzero"`
+	Error   *api.Error `json:"error,omitzero"`
 }
 
-// statement is what each end signs. It has the other's fresh value, so it serves
-// once; the role, so neither's serves as the other's; and the host's key and port,
-// so it cannot be passed on from another listener.
-func statement(role, host string, port uint32, nonce, challenge string) []byte {
-	return fmt.Appendf(nil, "agentctl vsock %d\n%s\n%s\n%d\n%s\n%s", api.Version, role, host, port, challenge, nonce)
+var errImpostor = errors.New("the host has another key")
+
+// Open is the machine's side, on a connection to the host whose key is the did:key host.
+// Neither the machine's key nor its request is sent until the host has proved itself.
+func Open(conn net.Conn, key ed25519.PrivateKey, host string, request Request) (net.Conn, error) {
+	config, err := configFor(key)
+	if err != nil {
+		return nil, err
+	}
+	config.InsecureSkipVerify = true // no authority vouches for the host: its key is pinned
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if peerOf(state) != host {
+			return errImpostor
+		}
+		return nil
+	}
+	secure := tls.Client(conn, config)
+	_ = conn.SetDeadline(time.Now().Add(Timeout))
+	err = secure.Handshake()
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return nil, api.Errorf(api.Incompatible, "the host's broker does not speak TLS").
+			WithHint("install one release on both")
+	}
+	if errors.Is(err, errImpostor) {
+		return nil, api.Errorf(api.Denied, "what listens on the host's port does not hold the key %s", host).
+			WithHint("on the host, see its key and port with: agentctl machine list")
+	}
+	if err == nil {
+		err = write(secure, line{Version: api.Version, Request: request})
+	}
+	if err != nil {
+		return nil, brokeOff(err)
+	}
+	verdict, err := read(secure)
+	switch {
+	case err != nil:
+		return nil, err
+	case verdict.Error != nil:
+		return nil, verdict.Error
+	}
+	return secure, conn.SetDeadline(time.Time{})
+}
+
+// Answer is the host's side. admit is called once the machine has proved that it
+// holds the key did, and says whether it may have what it asks for.
+func Answer(conn net.Conn, key ed25519.PrivateKey, admit func(did string, request Request) error) (net.Conn, error) {
+	config, err := configFor(key)
+	if err != nil {
+		return nil, err
+	}
+	config.ClientAuth = tls.RequireAnyClientCert
+	secure := tls.Server(conn, config)
+	_ = conn.SetDeadline(time.Now().Add(Timeout))
+	if err := secure.Handshake(); hungUp(err) {
+		return nil, brokeOff(err)
+	} else if err != nil {
+		return nil, api.Errorf(api.Denied, "it proved no key: %w", err)
+	}
+	asked, err := read(secure)
+	switch {
+	case err != nil:
+	case asked.Version != api.Version:
+		err = api.Errorf(api.Incompatible, "the broker speaks version %d of the protocol, not %d", api.Version, asked.Version)
+	default:
+		err = admit(peerOf(secure.ConnectionState()), asked.Request)
+	}
+	if err != nil {
+		_ = write(secure, line{Error: rpc.AsError(err)})
+		return nil, err
+	}
+	return secure, errors.Join(write(secure, line{}), conn.SetDeadline(time.Time{}))
+}
+
+// configFor presents key in a certificate that says nothing else.
+func configFor(key ed25519.PrivateKey) (*tls.Config, error) {
+	var blank x509.Certificate
+	certificate, err := x509.CreateCertificate(rand.Reader, &blank, &blank, key.Public(), key)
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
+		SessionTicketsDisabled: true, // every connection proves the key anew
+	}, err
+}
+
+// peerOf names the key that the other end signs the handshake with, or is "" if that is not Ed25519.
+func peerOf(state tls.ConnectionState) string {
+	if key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
+		return didOf(key)
+	}
+	return ""
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func brokeOff(err error) error {
+	return api.Errorf(api.Unavailable, "the handshake broke off: %w", err)
 }
 
 func write(conn net.Conn, l line) error {
@@ -75,7 +166,7 @@ func read(conn net.Conn) (line, error) {
 	case errors.Is(err, bufio.ErrBufferFull):
 		return line{}, api.Errorf(api.Usage, "a line of the handshake is past the limit of %d bytes", MaxLine)
 	case err != nil:
-		return line{}, api.Errorf(api.Unavailable, "the handshake broke off: %w", err)
+		return line{}, brokeOff(err)
 	case in.Buffered() > 0:
 		return line{}, api.Errorf(api.Usage, "more was sent before the handshake was answered")
 	}
@@ -84,80 +175,4 @@ func read(conn net.Conn) (line, error) {
 		return l, api.Errorf(api.Usage, "a line of the handshake is not a JSON object of the expected form")
 	}
 	return l, nil
-}
-
-func exchange(conn net.Conn, out line) (line, error) {
-	if err := write(conn, out); err != nil {
-		return line{}, api.Errorf(api.Unavailable, "the handshake broke off: %w", err)
-	}
-	return read(conn)
-}
-
-func verify(did string, message, signature []byte) bool {
-	key, err := ParseDID(did)
-	return err == nil && ed25519.Verify(key, message, signature)
-}
-
-// Open is the machine's side, on a connection to the host's port. Nothing but a
-// nonce is sent until the host has proved itself.
-func Open(conn net.Conn, key ed25519.PrivateKey, host string, port uint32, request Request) error {
-	_ = conn.SetDeadline(time.Now().Add(Timeout))
-	defer conn.SetDeadline(time.Time{}) //nolint:errcheck // the next read fails if this does
-	nonce := rand.Text()
-	offer, err := exchange(conn, line{Version: api.Version, Nonce: nonce})
-	switch {
-	case err != nil:
-		return err
-	case api.Is(errorOf(offer), api.Incompatible): // not yet known to be the host, so not in its words
-		return api.Errorf(api.Incompatible, "the host's broker speaks another version of the protocol").WithHint("install one release on both")
-	case !verify(host, statement("host", host, port, nonce, offer.Challenge), offer.Signature):
-		return api.Errorf(api.Denied, "what listens on the host's port %d does not hold the key %s", port, host).
-			WithHint("on the host, see its key and port with: agentctl machine list")
-	}
-	signature := ed25519.Sign(key, statement("machine", host, port, nonce, offer.Challenge))
-	verdict, err := exchange(conn, line{DID: DID(key), Signature: signature, Request: request})
-	if err != nil {
-		return err
-	}
-	return errorOf(verdict)
-}
-
-func errorOf(l line) error {
-	if l.Error == nil {
-		return nil
-	}
-	return l.Error
-}
-
-// Answer is the host's side. admit is called once the machine has proved that it
-// holds the key did, and says whether it may have what it asks for.
-func Answer(conn net.Conn, key ed25519.PrivateKey, port uint32, admit func(did string, request Request) error) error {
-	_ = conn.SetDeadline(time.Now().Add(Timeout))
-	defer conn.SetDeadline(time.Time{}) //nolint:errcheck // the next read fails if this does
-	proof, err := challenge(conn, key, port)
-	if err == nil {
-		err = admit(proof.DID, proof.Request)
-	}
-	if err != nil {
-		_ = write(conn, line{Error: rpc.AsError(err)})
-		return err
-	}
-	return write(conn, line{})
-}
-
-// challenge makes a value that exists for this connection alone, and checks one answer to it.
-func challenge(conn net.Conn, key ed25519.PrivateKey, port uint32) (proof line, err error) {
-	hello, err := read(conn)
-	if err != nil {
-		return proof, err
-	}
-	if hello.Version != api.Version {
-		return proof, api.Errorf(api.Incompatible, "the broker speaks version %d of the protocol, not %d", api.Version, hello.Version)
-	}
-	host, fresh := DID(key), rand.Text()
-	proof, err = exchange(conn, line{Challenge: fresh, Signature: ed25519.Sign(key, statement("host", host, port, hello.Nonce, fresh))})
-	if err == nil && !verify(proof.DID, statement("machine", host, port, hello.Nonce, fresh), proof.Signature) {
-		err = api.Errorf(api.Denied, "the signature does not answer this connection's challenge")
-	}
-	return proof, err
 }

@@ -3,6 +3,7 @@ package vmlink
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/tls"
 	"encoding/hex"
 	"io"
 	"net"
@@ -14,8 +15,6 @@ import (
 	"agentctl/broker/api"
 	_ "agentctl/tests/support/seeded"
 )
-
-const port = 7
 
 func newKey() ed25519.PrivateKey {
 	_, key, _ := ed25519.GenerateKey(nil)
@@ -56,91 +55,122 @@ func FuzzAKeyHasOneSpelling(f *testing.F) {
 	})
 }
 
-// answer serves one connection, and then yields the key that it admitted, or "".
-func answer(t *testing.T, key ed25519.PrivateKey, port uint32) (net.Conn, <-chan string) {
+// An outcome is what the host made of one connection.
+type outcome struct {
+	admitted string
+	err      error
+}
+
+// answer serves one connection, and echoes what follows its handshake.
+func answer(t *testing.T, key ed25519.PrivateKey) (net.Conn, <-chan outcome) {
 	near, far, err := socketPair()
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { near.Close() })
-	admitted := make(chan string, 1)
+	done := make(chan outcome, 1)
 	go func() {
-		defer close(admitted)
 		defer far.Close()
-		_ = Answer(far, key, port, func(did string, _ Request) error { admitted <- did; return nil })
+		var o outcome
+		var secure net.Conn
+		secure, o.err = Answer(far, key, func(did string, _ Request) error { o.admitted = did; return nil })
+		done <- o
+		if o.err == nil {
+			_, _ = io.Copy(secure, secure)
+		}
 	}()
-	return near, admitted
+	return near, done
 }
 
 type recorder struct {
 	net.Conn
-	sent [][]byte
+	sent []byte
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	r.sent = append(r.sent, bytes.Clone(p))
+	r.sent = append(r.sent, p...)
 	return r.Conn.Write(p)
 }
 
-func TestAnAnswerServesOnce(t *testing.T) {
+func TestAConnectionIsSealedAndServesOnce(t *testing.T) {
 	host, key := newKey(), newKey()
-	conn, admitted := answer(t, host, port)
+	conn, done := answer(t, host)
 	first := &recorder{Conn: conn}
-	if err := Open(first, key, DID(host), port, Request{Channel: AgentChannel}); err != nil || <-admitted != DID(key) {
-		t.Fatalf("the first was refused: %v", err)
+	secure, err := Open(first, key, DID(host), Request{Channel: AgentChannel, Capability: "a capability"})
+	if o := <-done; err != nil || o.admitted != DID(key) {
+		t.Fatalf("got %v and %+v, want the machine's key admitted", err, o)
 	}
-	conn, admitted = answer(t, host, port)
-	var reply line
-	for _, sent := range first.sent {
-		_, _ = conn.Write(sent)
-		reply, _ = read(conn)
+	_, _ = io.WriteString(secure, "some traffic")
+	CloseWrite(secure)
+	if echo, err := io.ReadAll(secure); string(echo) != "some traffic" {
+		t.Errorf("got %q and %v, want the traffic echoed after a half-close", echo, err)
 	}
-	if !api.Is(errorOf(reply), api.Denied) || <-admitted != "" {
-		t.Errorf("the replay got %+v", reply)
+	if bytes.Contains(first.sent, []byte("a capability")) || bytes.Contains(first.sent, []byte("some traffic")) {
+		t.Errorf("the wire had %q, want nothing in the clear", first.sent)
+	}
+	conn, done = answer(t, host)
+	_, _ = conn.Write(first.sent)
+	if o := <-done; !api.Is(o.err, api.Denied) || o.admitted != "" {
+		t.Errorf("a replay got %+v, want it denied", o)
 	}
 }
 
-func TestNamingAKeyIsNotHoldingIt(t *testing.T) {
-	host, enrolled := newKey(), newKey()
-	for name, proof := range map[string]func(offer line) line{
-		"another key's signature": func(offer line) line {
-			return line{DID: DID(enrolled), Signature: ed25519.Sign(newKey(), statement("machine", DID(host), port, "n", offer.Challenge))}
-		},
-		"one for another host": func(offer line) line {
-			return line{DID: DID(enrolled), Signature: ed25519.Sign(enrolled, statement("machine", DID(newKey()), port, "n", offer.Challenge))}
-		},
-		"the host's own, sent back": func(offer line) line { return line{DID: DID(host), Signature: offer.Signature} },
-		"none":                      func(line) line { return line{DID: DID(enrolled)} },
+func clientOf(t *testing.T, conn net.Conn, change func(*tls.Config)) *tls.Conn {
+	config, err := configFor(newKey())
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.InsecureSkipVerify = true
+	change(config)
+	return tls.Client(conn, config)
+}
+
+func TestOnlyAKeyProvedOverTLS13IsAdmitted(t *testing.T) {
+	for name, change := range map[string]func(*tls.Config){
+		"another key's certificate": func(c *tls.Config) { c.Certificates[0].PrivateKey = newKey() },
+		"no certificate":            func(c *tls.Config) { c.Certificates = nil },
+		"TLS 1.2":                   func(c *tls.Config) { c.MinVersion, c.MaxVersion = tls.VersionTLS12, tls.VersionTLS12 },
 	} {
-		conn, admitted := answer(t, host, port)
-		offer, _ := exchange(conn, line{Version: api.Version, Nonce: "n"})
-		if reply, _ := exchange(conn, proof(offer)); !api.Is(errorOf(reply), api.Denied) || <-admitted != "" {
-			t.Errorf("%s: got %+v", name, reply)
+		conn, done := answer(t, newKey())
+		_ = write(clientOf(t, conn, change), line{Version: api.Version})
+		if o := <-done; !api.Is(o.err, api.Denied) || o.admitted != "" {
+			t.Errorf("%s: got %+v, want it denied", name, o)
 		}
 	}
 }
 
 func TestAMachineTellsAnImpostorNothing(t *testing.T) {
-	host := newKey()
-	impostor, _ := answer(t, newKey(), port)
-	relayed, _ := answer(t, host, port+1) // the real host, reached through another user's port
-	for _, conn := range []net.Conn{impostor, relayed} {
-		r := &recorder{Conn: conn}
-		if err := Open(r, newKey(), DID(host), port, Request{Capability: "secret"}); !api.Is(err, api.Denied) || len(r.sent) != 1 {
-			t.Errorf("got %v after sending %q", err, r.sent)
-		}
+	conn, done := answer(t, newKey())
+	_, err := Open(conn, newKey(), DID(newKey()), Request{Capability: "secret"})
+	if o := <-done; !api.Is(err, api.Denied) || o.admitted != "" {
+		t.Errorf("got %v, and the impostor %+v; want a denial, and no key learnt", err, o)
 	}
 }
 
-func TestABadFirstLineIsRefusedByName(t *testing.T) {
+func TestAHostWithoutTLSIsNamed(t *testing.T) {
+	near, far, err := socketPair()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer near.Close()
+	defer far.Close()
+	_ = write(far, line{Error: api.Errorf(api.Usage, "not a JSON object")})
+	if _, err := Open(near, newKey(), DID(newKey()), Request{}); !api.Is(err, api.Incompatible) {
+		t.Errorf("got %v, want the releases called incompatible", err)
+	}
+}
+
+func TestABadRequestIsRefusedByName(t *testing.T) {
 	for sent, want := range map[string]string{
 		strings.Repeat("x", MaxLine): "limit of 4096 bytes", "GET / HTTP/1.1\r\n": "not a JSON object",
 		`{"version": 99}` + "\n": "not 99", `{"version": 1}` + "\n{}\n": "more was sent",
 	} {
-		conn, admitted := answer(t, newKey(), port)
-		_, _ = io.WriteString(conn, sent)
-		if reply, _ := read(conn); reply.Error == nil || !strings.Contains(reply.Error.Message, want) || <-admitted != "" {
-			t.Errorf("%.30q: got %+v", sent, reply.Error)
+		conn, done := answer(t, newKey())
+		secure := clientOf(t, conn, func(*tls.Config) {})
+		_, _ = io.WriteString(secure, sent)
+		reply, _ := read(secure)
+		if reply.Error == nil || !strings.Contains(reply.Error.Message, want) || (<-done).admitted != "" {
+			t.Errorf("%.30q: got %+v, want %q", sent, reply.Error, want)
 		}
 	}
 }

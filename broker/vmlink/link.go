@@ -110,9 +110,10 @@ func (l *Link) open(ctx context.Context, request Request) (net.Conn, error) {
 		return nil, api.Errorf(api.Unavailable, "cannot reach the host's broker: %w", err).
 			WithHint("on the host, start it and see whether it listens: agentctl machine list")
 	}
-	if err := Open(conn, l.Key, l.Host, l.Address.Port, request); err != nil {
+	secure, err := Open(conn, l.Key, l.Host, request)
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return conn, nil
+	return secure, nil
 }

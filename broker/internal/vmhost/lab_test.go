@@ -107,10 +107,11 @@ func (l *lab) run(link *vmlink.Link, spec api.RunSpec) (*rpc.Conn, api.RunInfo) 
 func (l *lab) open(link *vmlink.Link, request vmlink.Request) (*rpc.Conn, error) {
 	raw := must(link.Dial(l.Context(), link.Address))
 	l.Cleanup(func() { raw.Close() })
-	if err := vmlink.Open(raw, link.Key, link.Host, link.Address.Port, request); err != nil {
+	secure, err := vmlink.Open(raw, link.Key, link.Host, request)
+	if err != nil {
 		return nil, err
 	}
-	conn := rpc.New(l.Context(), raw, rpc.Options{})
+	conn := rpc.New(l.Context(), secure, rpc.Options{})
 	go conn.Serve()
 	return conn, nil
 }

@@ -153,9 +153,11 @@ func (h *host) list() (api.Machines, error) {
 	if err := h.load(); err != nil {
 		return api.Machines{}, err
 	}
-	if h.problem = nil; len(h.members) > 0 && h.ln == nil {
-		if h.ln, h.problem = h.open(h.port); h.problem == nil {
-			go h.accept(h.ln, h.key, h.port)
+	h.problem = nil
+	if len(h.members) > 0 && h.ln == nil {
+		h.ln, h.problem = h.open(h.port)
+		if h.problem == nil {
+			go h.accept(h.ln, h.key)
 		}
 	}
 	return h.describe(), nil
@@ -198,7 +200,8 @@ func check(m *api.Machine) error {
 	if _, err := vmlink.ParseDID(m.DID); err != nil {
 		return api.Errorf(api.Usage, "%w", err).WithHint("in the machine, print its key with: agentctl machine key")
 	}
-	if m.Profile = cmp.Or(m.Profile, action.Recommended); m.Profile.Title() == "" {
+	m.Profile = cmp.Or(m.Profile, action.Recommended)
+	if m.Profile.Title() == "" {
 		return api.Errorf(api.Usage, "%.40q is not a profile", m.Profile).WithHint("use recommended, strict or observe-only")
 	}
 	return nil
@@ -246,7 +249,7 @@ func (h *host) enroll(e api.Enrolment) (none api.Machines, err error) {
 		return none, err
 	case ln != h.ln:
 		h.stopListening()
-		go h.accept(ln, h.key, port)
+		go h.accept(ln, h.key)
 	}
 	h.replace(members)
 	h.ln, h.port, h.problem = ln, port, nil
@@ -264,7 +267,8 @@ func (h *host) remove(name string) error {
 	if len(others) == len(h.members) {
 		return api.Errorf(api.Usage, "no machine is enrolled as %.80q", name).WithHint("see their names with: agentctl machine list")
 	}
-	if h.replace(others); len(others) == 0 {
+	h.replace(others)
+	if len(others) == 0 {
 		h.stopListening()
 	}
 	_ = h.record("removed machine %s", name)

@@ -66,7 +66,7 @@ func (d *doors) countRefusal() int {
 	return d.refused
 }
 
-func (h *host) accept(ln net.Listener, key ed25519.PrivateKey, port uint32) {
+func (h *host) accept(ln net.Listener, key ed25519.PrivateKey) {
 	for {
 		conn, err := ln.Accept()
 		if !h.listensOn(ln) {
@@ -79,7 +79,7 @@ func (h *host) accept(ln net.Listener, key ed25519.PrivateKey, port uint32) {
 			time.Sleep(10 * time.Millisecond) // out of descriptors
 			continue
 		}
-		go h.serve(conn, key, port)
+		go h.serve(conn, key)
 	}
 }
 
@@ -121,19 +121,24 @@ func (c *channel) LocalAddr() net.Addr {
 	return net.TCPAddrFromAddrPort(address)
 }
 
-func (h *host) serve(conn net.Conn, key ed25519.PrivateKey, port uint32) {
+func (h *host) serve(conn net.Conn, key ed25519.PrivateKey) {
 	c, from := &channel{Conn: conn}, vsock.ContextOf(conn)
 	leave, ok := h.doors.enter(from)
 	if !ok {
 		c.Close()
 		return
 	}
-	err := vmlink.Answer(conn, key, port, func(did string, request vmlink.Request) error { return h.admit(c, from, did, request) })
+	secure, err := vmlink.Answer(conn, key, func(did string, request vmlink.Request) error {
+		return h.admit(c, from, did, request)
+	})
 	leave()
-	switch {
-	case err != nil:
+	if err != nil {
 		h.refused(from, err)
 		c.Close()
+		return
+	}
+	c.Conn = secure
+	switch {
 	case c.kind == vmlink.GatewayChannel:
 		h.gatewayOf(c.entry).give(c)
 	case c.entry != nil:
@@ -158,7 +163,7 @@ func (h *host) admit(c *channel, from uint32, did string, request vmlink.Request
 		return api.Errorf(api.Denied, "the key of %s is enrolled for another context ID", m.Name).WithHint("on the host, enrol it again with the right --cid")
 	case request.Channel != vmlink.AgentChannel && request.Channel != vmlink.GatewayChannel:
 		return api.Errorf(api.Denied, "%s asked for the channel %.40q, and vsock has only agent and gateway", m.Name, request.Channel)
-	case request.Channel == vmlink.GatewayChannel || request.Run != "":
+	case request.Channel == vmlink.GatewayChannel, request.Run != "":
 		// The ID says where to look. Only the capability is authority.
 		named, _ := h.broker.Runs.ByID(request.Run)
 		run, ok := h.broker.Runs.Lookup(request.Capability, named)

@@ -28,8 +28,8 @@ says "the broker now listens" "LISTEN.*:$port" ss --vsock -l
 refused "an unknown key is refused" 'is not enrolled' as stranger "agentctl machine join 1:$port $host"
 refused "a host with another key is refused" 'does not hold the key' as vm "agentctl machine join 1:$port $key"
 must "the enrolled key joins" as vm "agentctl machine join 1:$port $host"
-says "a replayed answer to a challenge is refused" "does not answer this connection's challenge" as vm replay
-says "both refusals are in the chain" "is not enrolled.*does not answer" eval 'chain | tr -d "\n"'
+says "a replayed handshake is refused" "the host hung up" as vm replay
+says "both refusals are in the chain" "is not enrolled.*proved no key" eval 'chain | tr -d "\n"'
 
 says "a run reaches the model through the host's gateway" 'The task is done' agent "$(ask "my token is $secret")"
 says "the model got a placeholder" 'my token is \[REDACTED:' received

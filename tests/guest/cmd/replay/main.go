@@ -1,14 +1,16 @@
 // Command replay makes a good handshake with the host that this user has joined,
-// sends the same bytes on a second connection, and prints the host's answers.
+// sends the same bytes on a second connection, and says whether the host hung up.
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
+	"os"
+	"time"
 
 	"agentctl/broker/vmlink"
 	"agentctl/platform/dirs"
@@ -16,25 +18,25 @@ import (
 
 type recorder struct {
 	net.Conn
-	sent [][]byte
+	sent []byte
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	r.sent = append(r.sent, bytes.Clone(p))
+	r.sent = append(r.sent, p...)
 	return r.Conn.Write(p)
 }
 
 func main() {
 	link := must(vmlink.Joined(must(dirs.Find())))
 	first := &recorder{Conn: must(link.Dial(context.Background(), link.Address))}
-	if err := vmlink.Open(first, link.Key, link.Host, link.Address.Port, vmlink.Request{Channel: vmlink.AgentChannel}); err != nil {
+	if _, err := vmlink.Open(first, link.Key, link.Host, vmlink.Request{Channel: vmlink.AgentChannel}); err != nil {
 		log.Fatal("the first handshake failed: ", err)
 	}
 	second := must(link.Dial(context.Background(), link.Address))
-	answers := bufio.NewReader(second)
-	for _, line := range first.sent {
-		must(second.Write(line))
-		fmt.Print(must(answers.ReadString('\n')))
+	must(second.Write(first.sent))
+	_ = second.SetReadDeadline(time.Now().Add(vmlink.Timeout / 2))
+	if _, err := io.Copy(io.Discard, second); !errors.Is(err, os.ErrDeadlineExceeded) {
+		fmt.Println("the host hung up")
 	}
 }
 
