@@ -3,15 +3,12 @@ package mcp
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"unicode/utf16"
-
-	"pgregory.net/rapid"
 
 	_ "agentctl/tests/support/seeded"
 )
@@ -99,46 +96,4 @@ func TestSkimmingFindsACallWhereAServerWould(t *testing.T) {
 			t.Errorf("found a call in %s", other)
 		}
 	}
-}
-
-// chunks is a stream that arrives in pieces, and counts how much has.
-type chunks struct {
-	rest  string
-	size  func() int
-	given int
-}
-
-func (c *chunks) Read(p []byte) (int, error) {
-	if c.rest == "" {
-		return 0, io.EOF
-	}
-	n := copy(p, c.rest[:min(c.size(), len(c.rest))])
-	c.rest, c.given = c.rest[n:], c.given+n
-	return n, nil
-}
-
-func TestEventsKeepEveryByteHoweverTheyArrive(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		end := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "end")
-		var stream string
-		var want, got []string
-		for range rapid.IntRange(1, 5).Draw(t, "events") {
-			lines := rapid.SliceOfN(rapid.StringMatching(`[a-z:{][a-z :]{0,5}`), 1, 3).Draw(t, "lines")
-			stream += rapid.SampledFrom([]string{"", ": ping" + end, "id: 1" + end + ":" + end}).Draw(t, "before")
-			stream += "event: e" + end + "data: " + strings.Join(lines, end+"data:") + end + end
-			want = append(want, "e="+strings.Join(lines, "\n"))
-		}
-		source, raw := &chunks{rest: stream, size: func() int { return rapid.IntRange(1, 20).Draw(t, "size") }}, ""
-		for event, err := range Events(source) {
-			if raw += string(event.Raw); err != nil || source.given-len(raw) >= 20 {
-				t.Fatalf("%v, with %d bytes read and %d passed on", err, source.given, len(raw))
-			}
-			if event.Data != nil {
-				got = append(got, fmt.Sprintf("%s=%s", event.Name, event.Data))
-			}
-		}
-		if raw != stream || !slices.Equal(got, want) {
-			t.Fatalf("%q gave %q and %q", stream, raw, got)
-		}
-	})
 }

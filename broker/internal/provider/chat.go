@@ -1,10 +1,10 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"agentctl/broker/rawjson"
 )
@@ -161,8 +161,12 @@ func (d *chatDialect) add(call *chatCall, p chatPiece) {
 	}
 	custom := p.body.Span == p.element.Get("custom").Span
 	name := d.text(d.get(p.body, "name"))
-	if call.Tool != "" && (name != "" && name != call.Tool || custom != call.custom) {
+	switch {
+	case call.Tool == "": // this piece may be the first to name it
+	case name != "" && name != call.Tool:
 		d.fail("a tool call has two names")
+	case custom != call.custom:
+		d.fail("a tool call is of two kinds at once")
 	}
 	call.Tool, call.custom = cmp.Or(call.Tool, name), custom
 	call.Input = append(call.Input, argumentsOf(d.get(p.body, call.inputName()))...)
@@ -227,7 +231,8 @@ func (c *chatCall) rewrite(r ruling) {
 		if p.body.Get("name").Text() != "" {
 			p.set(p.body, "name", quote(r.Tool))
 		}
-		if p.body.Get(c.inputName()).Kind() == rawjson.Object && bytes.HasPrefix([]byte(input), []byte("{")) && !c.custom {
+		wasObject := p.body.Get(c.inputName()).Kind() == rawjson.Object
+		if wasObject && strings.HasPrefix(input, "{") && !c.custom {
 			p.set(p.body, c.inputName(), input)
 		} else {
 			p.set(p.body, c.inputName(), quote(input))

@@ -229,8 +229,8 @@ func (v *view) addChoices(e anyEvent) {
 	}
 }
 
-// sse frames events. One that starts with a brace has no name; others are "NAME JSON".
-func sse(events ...string) string {
+// sseOf frames events. One that starts with a brace has no name; others are "NAME JSON".
+func sseOf(events ...string) string {
 	var stream string
 	for _, e := range events {
 		if name, data, _ := strings.Cut(e, " "); e[0] != '{' && e[0] != '[' {

@@ -42,7 +42,7 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 
 	memory := buffers.Get().(*struct{ in, out [2 * readSize]byte })
 	defer buffers.Put(memory)
-	in := &framer{arrays: g.endpoint.format == generate, buf: memory.in[:0]}
+	in := &framer{format: g.endpoint.format, buf: memory.in[:0]}
 	out := &stream{dst: dst, gate: g, in: in, buf: memory.out[:0]}
 	g.out = out
 	err := g.pump(in, src, out)
@@ -53,15 +53,18 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 	switch {
 	case err == nil || out.err != nil || errors.Is(err, ErrCut):
 		return cmp.Or(out.err, err)
-	case errors.Is(err, errFraming) && !g.endpoint.Generates() && !labelled && !in.sse && !in.bare:
+	case errors.Is(err, errFraming) && !g.endpoint.Generates() && !labelled && !in.begun:
 		// A download, say, from a path that has nothing to do with models.
 		_, err = io.Copy(dst, io.MultiReader(bytes.NewReader(in.buf[in.start:]), src))
 		return err
 	}
 	err = unreadable(err)
 	if labelled || out.wrote {
-		name, body := g.endpoint.errorEvent(err.Error())
-		out.send(frame(labelled || in.sse, name, body))
+		framing := in.framing
+		if labelled || framing == nil {
+			framing = new(sseFraming)
+		}
+		out.send(framing.frame(g.endpoint.errorEvent(err.Error())))
 		out.flush()
 	}
 	return err
@@ -96,10 +99,12 @@ func (g *Gate) pump(in *framer, src io.Reader, out *stream) error {
 			out.flush()
 		}
 	}
-	if out.err == nil {
-		if g.dialect.finish(); g.err == nil {
-			g.release()
-		}
+	if out.err != nil {
+		return g.err
+	}
+	g.dialect.finish()
+	if g.err == nil {
+		g.release()
 	}
 	return g.err
 }
@@ -125,31 +130,16 @@ func (s *stream) flush() {
 }
 
 func (s *stream) keepAlive() {
-	name, ping := s.gate.ping()
-	switch {
-	case !s.in.sse:
-		s.send([]byte(" "))
-	case ping != nil:
-		s.send(frame(true, name, ping))
-	case s.gate.endpoint.format == generate: // Google's SDKs fail on a comment
-		s.send([]byte("\n"))
-	default:
-		s.send([]byte(": keep-alive\n\n"))
-	}
+	s.send(s.in.framing.idle(s.gate.ping()))
 	s.flush()
 }
 
-// ping returns the event that resets the client's idle timer, if it has one.
-func (g *Gate) ping() (name string, json []byte) {
-	switch {
-	case g.endpoint.format == messages:
-		name = "ping"
-	case g.endpoint.format == responses && g.client == codex:
-		name = "keepalive"
-	default:
-		return "", nil
+// ping returns the type of the event that resets the client's idle timer, or "".
+func (g *Gate) ping() string {
+	if g.endpoint.format.ping == nil {
+		return ""
 	}
-	return name, []byte(`{"type":"` + name + `"}`)
+	return g.endpoint.format.ping(g.client)
 }
 
 // Message gates one WebSocket message from the provider, and gives send the
@@ -162,7 +152,7 @@ func (g *Gate) Message(message []byte, send func([]byte) error) error {
 		out.write = func([]byte) error { return nil }
 	}
 	g.out = out
-	e := &event{raw: bytes.Clone(message)}
+	e := &event{raw: bytes.Clone(message), framing: new(jsonFraming)}
 	var err error
 	if e.data, err = rawjson.Parse(e.raw); err != nil {
 		g.fail("%w", err)
@@ -192,7 +182,7 @@ func (s *socket) send(b []byte) {
 func (s *socket) flush() {}
 
 func (s *socket) keepAlive() {
-	if _, ping := s.gate.ping(); ping != nil {
-		s.send(ping)
+	if ping := s.gate.ping(); ping != "" {
+		s.send(pingEvent(ping))
 	}
 }

@@ -1,6 +1,3 @@
-// Package provider knows the wire formats of model APIs. It reads requests,
-// holds the tool calls in a reply until a callback has decided them, and writes
-// refusals that clients understand. It makes no decision and no connection.
 package provider
 
 import (
@@ -9,83 +6,6 @@ import (
 	"slices"
 	"strings"
 )
-
-// A Vendor is a family of model APIs, spelled as a route's "provider" key spells it.
-type Vendor string
-
-// The vendors.
-const (
-	Anthropic Vendor = "anthropic"
-	OpenAI    Vendor = "openai"
-	Gemini    Vendor = "gemini"
-	Cohere    Vendor = "cohere"
-)
-
-// hosts are the built-in model hosts. A vendor's first row is its public API.
-var hosts = []struct {
-	name   string
-	vendor Vendor
-}{
-	{"api.anthropic.com", Anthropic},
-	{"api.openai.com", OpenAI},
-	{"chatgpt.com", OpenAI},
-	{"generativelanguage.googleapis.com", Gemini},
-	{"cloudcode-pa.googleapis.com", Gemini},
-	{"api.cohere.com", Cohere},
-	{"api.cohere.ai", Cohere},
-}
-
-// ForHost returns the vendor of a built-in model host, or "". The name must
-// already be in lower case, without a port or a final dot.
-func ForHost(host string) Vendor {
-	for _, h := range hosts {
-		if h.name == host {
-			return h.vendor
-		}
-	}
-	return ""
-}
-
-// Host is the name of the vendor's public API, or "" if v is not a vendor.
-func (v Vendor) Host() string {
-	for _, h := range hosts {
-		if h.vendor == v {
-			return h.name
-		}
-	}
-	return ""
-}
-
-// A format is one schema of requests and replies.
-type format int
-
-const (
-	other format = iota // no schema is known, so a reply that holds a call is refused
-	messages
-	chat
-	responses
-	generate
-	ollama
-	cohere // known, but its calls are refused too
-)
-
-// formats maps a run of path segments to the schema served there. The vendor
-// plays no part: compatible servers speak several schemas on one host.
-var formats = []struct {
-	segments string
-	format   format
-}{
-	{"/chat/completions/", chat},
-	{"/responses/", responses},
-	{":generatecontent/", generate},
-	{":streamgeneratecontent/", generate},
-	{":counttokens/", generate},
-	{"/cachedcontents/", generate},
-	{"/v1/messages/", messages},
-	{"/api/chat/", ollama},
-	{"/v1/chat/", cohere},
-	{"/v2/chat/", cohere},
-}
 
 // uploadSegments name the collections in which a model host stores files.
 var uploadSegments = []string{"files", "upload", "uploads", "skills", "datasets", "blobs"}
@@ -96,16 +16,16 @@ type Endpoint struct {
 	Upload bool
 
 	vendor Vendor
-	format format
+	format *format
 }
 
 // Locate identifies an endpoint from the request's method and unescaped path.
 func Locate(v Vendor, method, urlPath string) Endpoint {
 	clean := strings.ToLower(path.Clean("/"+urlPath)) + "/"
-	e := Endpoint{vendor: v}
+	e := Endpoint{vendor: v, format: &unknown}
 	for _, f := range formats {
-		if strings.Contains(clean, f.segments) {
-			e.format = f.format
+		if slices.ContainsFunc(f.paths, func(segments string) bool { return strings.Contains(clean, segments) }) {
+			e.format = f
 			break
 		}
 	}
@@ -120,4 +40,4 @@ func Locate(v Vendor, method, urlPath string) Endpoint {
 
 // Generates reports whether the endpoint has a known schema for asking a model.
 // Its request bodies must be JSON.
-func (e Endpoint) Generates() bool { return e.format != other }
+func (e Endpoint) Generates() bool { return e.format != nil && e.format != &unknown }

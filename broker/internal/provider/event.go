@@ -1,20 +1,16 @@
 package provider
 
-import (
-	"bytes"
-
-	"agentctl/broker/rawjson"
-)
+import "agentctl/broker/rawjson"
 
 // An event is one unit of a reply: a server-sent event, a JSON document, a
 // WebSocket message, or the separators between them. Unless it is edited or
 // replaced, it leaves as the bytes that arrived.
 type event struct {
-	raw  []byte
-	sse  bool
-	name []byte // of a server-sent event
-	data value  // Missing if it carries no JSON
-	done bool   // it is the marker that ends an OpenAI stream
+	raw     []byte
+	framing framing
+	name    string // of a server-sent event
+	data    value  // Missing if it carries no JSON
+	done    bool   // it is the marker that ends an OpenAI stream
 
 	edits    map[int]edit // by where the value starts
 	replaced bool
@@ -78,7 +74,8 @@ func (e *event) appendJSON(dst []byte, v value) []byte {
 			dst = e.appendJSON(append(dst, ','), element)
 		}
 	}
-	if dst = append(dst, e.edits[v.Start].members...); len(dst) == open {
+	dst = append(dst, e.edits[v.Start].members...)
+	if len(dst) == open {
 		dst = append(dst, ',')
 	}
 	raw := v.Bytes()
@@ -104,25 +101,11 @@ func (e *event) emit(send func([]byte)) {
 	case e.replaced:
 		for _, json := range e.instead {
 			data, _ := rawjson.Parse([]byte(json))
-			send(frame(e.sse, data.Get("type").Text(), []byte(json)))
+			send(e.framing.frame(data.Get("type").Text(), []byte(json)))
 		}
 	case e.edits != nil:
-		send(frame(e.sse, string(e.name), e.appendJSON(nil, e.data)))
+		send(e.framing.frame(e.name, e.appendJSON(nil, e.data)))
 	default:
 		send(e.raw)
 	}
-}
-
-// frame puts JSON on one line, and makes it a server-sent event if sse is set.
-func frame(sse bool, name string, json []byte) []byte {
-	// In JSON a line ending can only be white space.
-	json = bytes.ReplaceAll(bytes.ReplaceAll(json, []byte("\n"), nil), []byte("\r"), nil)
-	if !sse {
-		return json
-	}
-	var framed []byte
-	if name != "" {
-		framed = []byte("event: " + name + "\n")
-	}
-	return append(append(append(framed, "data: "...), json...), "\n\n"...)
 }

@@ -17,8 +17,9 @@ import (
 // A request that could be read in two ways has none.
 func (e Endpoint) Exempt(body rawjson.Value) []rawjson.Span {
 	var spans []rawjson.Span
-	w := walk{format: e.format, opaque: func(s value) { spans = append(spans, s.Span) }}
-	if w.request(body); w.err != nil {
+	w := walk{opaque: func(s value) { spans = append(spans, s.Span) }}
+	e.format.request(&w, body)
+	if w.err != nil {
 		return nil
 	}
 	slices.SortFunc(spans, func(a, b rawjson.Span) int { return cmp.Compare(a.Start, b.Start) })
@@ -28,12 +29,19 @@ func (e Endpoint) Exempt(body rawjson.Value) []rawjson.Span {
 // isToken reports whether text has only the characters of base64, in either alphabet.
 func isToken(text []byte) bool {
 	for _, c := range text {
-		if c|0x20-'a' > 'z'-'a' && c-'0' > 9 && c != '+' && c != '/' && c != '=' && c != '-' && c != '_' {
+		if !inToken[c] {
 			return false
 		}
 	}
 	return true
 }
+
+var inToken = func() (table [256]bool) {
+	for _, c := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_=") {
+		table[c] = true
+	}
+	return table
+}()
 
 // isMedia reports whether text is base64, bare or in a data URL, of bytes that
 // start as an image, a sound, a video or a PDF does. The declared type is ignored.
@@ -49,8 +57,16 @@ func isMedia(text []byte) bool {
 	const sniffed = 32
 	standard := strings.NewReplacer("-", "+", "_", "/").Replace(string(text[:min(len(text), sniffed)]))
 	head, _ := base64.StdEncoding.DecodeString(standard) // as much as decodes
+	return startsAsMedia(head) && isToken(text)
+}
+
+func startsAsMedia(head []byte) bool {
 	kind := http.DetectContentType(head)
-	family, _, _ := strings.Cut(kind, "/")
-	media := family == "image" || family == "audio" || family == "video" || kind == "application/pdf" || kind == "application/ogg"
-	return (media || bytes.HasPrefix(head[min(len(head), 4):], []byte("ftyp"))) && isToken(text)
+	switch family, _, _ := strings.Cut(kind, "/"); {
+	case family == "image", family == "audio", family == "video":
+		return true
+	case kind == "application/pdf", kind == "application/ogg":
+		return true
+	}
+	return len(head) >= 8 && string(head[4:8]) == "ftyp" // HEIC, QuickTime and their kin, which net/http does not know
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"agentctl/broker/rawjson"
 )
 
 // readSize is the least room that a read from the provider is given.
@@ -16,24 +14,28 @@ const byteOrderMark = "\xef\xbb\xbf"
 
 var errFraming = errors.New("it is neither JSON nor an event stream")
 
-// A framer cuts a reply into events. It goes by the bytes and not by the
-// Content-Type, which some servers leave out and no client checks.
+// A framing is one way in which a reply is divided into events.
+type framing interface {
+	// cut reads into e the event that starts rest, and returns its length. That is 0 if
+	// more must arrive, and the next call is then given the same bytes and more. last says that none will.
+	cut(rest []byte, last bool, e *event) (int, error)
+	// frame makes an event of JSON that the gate has written.
+	frame(name string, json []byte) []byte
+	// idle returns what keeps a client waiting. ping is the type of the format's event for that, or "".
+	idle(ping string) []byte
+}
+
+// A framer cuts a reply into events. It chooses the framing by the bytes and not
+// by the Content-Type, which some servers leave out and no client checks.
 type framer struct {
-	// arrays is set if a top-level array is a stream of its elements.
-	arrays bool
+	format  *format
+	framing framing // nil until the first event begins
+	begun   bool    // an event has been read
 
-	buf   []byte
-	start int // of the event being read
-	eof   bool
-
-	sse, bare bool // which kind of reply this has turned out to be
-	indented  bool // a blank came before the first event
-
-	// How far the search for the end of the event has come.
-	scanned  int
-	midLine  bool
-	depth    int
-	inString bool
+	buf      []byte
+	start    int // of the event being read
+	eof      bool
+	indented bool // a blank came before the first event
 }
 
 // fill reads more of the reply. Earlier events stay valid only if keep is set.
@@ -52,7 +54,8 @@ func (f *framer) fill(src io.Reader, keep bool) error {
 	}
 	n, err := src.Read(f.buf[len(f.buf):cap(f.buf)])
 	f.buf = f.buf[:len(f.buf)+n]
-	if f.eof = errors.Is(err, io.EOF); err != nil && !f.eof {
+	f.eof = errors.Is(err, io.EOF)
+	if err != nil && !f.eof {
 		return fmt.Errorf("%w: %w", ErrCut, err)
 	}
 	return nil
@@ -65,154 +68,36 @@ func (f *framer) next(e *event) (bool, error) {
 		return false, nil
 	}
 	*e = event{}
-	var size int
-	var parse func(*event) error
-	switch c := rest[0]; {
-	case c == '\r' || c == '\n':
-		size = 1
-	case !f.sse && (c == ' ' || c == '\t' || f.arrays && (c == '[' || c == ',' || c == ']')):
-		size, f.indented = 1, true
-	case !f.sse && !f.bare && c == byteOrderMark[0]:
-		if len(rest) < len(byteOrderMark) && !f.eof {
-			return false, nil
-		}
-		if !bytes.HasPrefix(rest, []byte(byteOrderMark)) {
-			return false, errFraming
-		}
-		size = len(byteOrderMark)
-	case c == '{' || c == '[':
-		size, parse = f.documentEnd(rest), f.parseDocument
-	case f.bare || f.indented:
-		return false, errFraming
-	default:
-		size, parse = f.eventEnd(rest), f.parseEvent
+	size, err := f.cut(rest, e)
+	if size == 0 || err != nil {
+		return false, err
 	}
-	if size == 0 {
-		if !f.eof {
-			return false, nil
-		}
-		size = len(rest) // some clients act on an event that was never ended
-	}
-	e.raw = rest[:size:size]
-	if parse != nil {
-		if err := parse(e); err != nil {
-			return false, err
-		}
-	}
-	f.start, f.scanned = f.start+size, 0
+	e.raw, e.framing = rest[:size:size], f.framing
+	f.start += size
+	f.begun = f.begun || present(e.data) || e.name != ""
 	return true, nil
 }
 
-// documentEnd returns the length of the object or array that starts rest, or 0.
-func (f *framer) documentEnd(rest []byte) int {
-	for ; f.scanned < len(rest); f.scanned++ {
-		switch c := rest[f.scanned]; {
-		case c == '"':
-			f.inString = !f.inString
-		case f.inString:
-			if c == '\\' {
-				f.scanned++
-			}
-		case c == '{' || c == '[':
-			f.depth++
-		case c == '}' || c == ']':
-			if f.depth--; f.depth == 0 {
-				return f.scanned + 1
-			}
-		}
+func (f *framer) cut(rest []byte, e *event) (int, error) {
+	if f.framing != nil {
+		return f.framing.cut(rest, f.eof, e)
 	}
-	return 0
-}
-
-func (f *framer) parseDocument(e *event) (err error) {
-	if e.data, err = rawjson.Parse(e.raw); err != nil {
-		return err
+	switch c := rest[0]; {
+	case c == '\r' || c == '\n':
+		return 1, nil
+	case c == ' ' || c == '\t':
+		f.indented = true
+		return 1, nil
+	case bytes.HasPrefix(rest, []byte(byteOrderMark)):
+		return len(byteOrderMark), nil
+	case bytes.HasPrefix([]byte(byteOrderMark), rest) && !f.eof:
+		return 0, nil
+	case c == '{' || c == '[':
+		f.framing = &jsonFraming{arrays: f.format.arrays}
+	case f.indented:
+		return 0, errFraming // clients differ on whether such a line is a field
+	default:
+		f.framing = &sseFraming{noComments: f.format.noComments}
 	}
-	// Gemini reports a late failure as plain JSON in the midst of its events.
-	// Other clients skip such lines, so they must play no part in a call.
-	if f.sse && (!present(e.data.Get("error")) || holdsCall(e.data)) {
-		return errFraming
-	}
-	f.bare = !f.sse
-	return nil
-}
-
-// eventEnd returns the length of the server-sent event that starts rest, or 0.
-// It does not wait to see whether a last CR is followed by LF: if so, that LF
-// is a separator of its own.
-func (f *framer) eventEnd(rest []byte) int {
-	for f.scanned < len(rest) {
-		n := lineEnd(rest[f.scanned:])
-		if n == 0 && !f.midLine {
-			return f.scanned + 1
-		}
-		f.scanned, f.midLine = f.scanned+n, true
-		switch ending := rest[f.scanned:]; {
-		case len(ending) == 0 || string(ending) == "\r":
-			return 0
-		case bytes.HasPrefix(ending, []byte("\r\n")):
-			f.scanned++
-		}
-		f.scanned, f.midLine = f.scanned+1, false
-	}
-	return 0
-}
-
-// lineEnd returns the index of the first CR or LF, or else len(b). It looks
-// through a window, so that the ending which a stream never uses is not sought
-// through the whole buffer for every line.
-func lineEnd(b []byte) int {
-	const size = 1024
-	for at := 0; at < len(b); at += size {
-		window := b[at:min(len(b), at+size)]
-		lf := bytes.IndexByte(window, '\n')
-		if lf >= 0 {
-			window = window[:lf]
-		}
-		if cr := bytes.IndexByte(window, '\r'); cr >= 0 {
-			return at + cr
-		}
-		if lf >= 0 {
-			return at + lf
-		}
-	}
-	return len(b)
-}
-
-// parseEvent reads the fields of a server-sent event. It refuses a field that
-// the standard does not have, since lenient clients might take it for data.
-func (f *framer) parseEvent(e *event) (err error) {
-	lines := make([][]byte, 0, 1)
-	for rest := e.raw; len(rest) > 0; {
-		n := lineEnd(rest)
-		field, text, _ := bytes.Cut(rest[:n], []byte(":"))
-		text, rest = bytes.TrimPrefix(text, []byte(" ")), rest[min(n+1, len(rest)):]
-		switch string(field) {
-		case "data":
-			lines = append(lines, text)
-		case "event":
-			e.name = text
-		case "", "id", "retry":
-		default:
-			return errFraming
-		}
-	}
-	f.sse, e.sse = true, true
-	var data []byte
-	if len(lines) == 1 {
-		data = lines[0]
-	} else {
-		data = bytes.Join(lines, []byte("\n"))
-		for _, line := range lines {
-			// Some clients parse each line by itself. Rewriting joins the lines.
-			if alone, _ := rawjson.Parse(line); alone.Kind() == rawjson.Object && len(alone.Bytes()) > len("{}") {
-				e.edits = map[int]edit{}
-			}
-		}
-	}
-	bare := bytes.TrimSpace(data)
-	if e.done = string(bare) == "[DONE]"; !e.done && len(bare) > 0 {
-		e.data, err = rawjson.Parse(data)
-	}
-	return err
+	return f.framing.cut(rest, f.eof, e)
 }

@@ -90,18 +90,7 @@ type output interface {
 // decide once for each call, in order, and decide may take minutes.
 func (e Endpoint) NewGate(userAgent string, decide func(Call) Verdict) *Gate {
 	g := &Gate{endpoint: e, client: clientOf(userAgent), decide: decide, interval: keepAliveInterval}
-	switch e.format {
-	case messages:
-		g.dialect = &messagesDialect{Gate: g}
-	case chat, ollama:
-		g.dialect = &chatDialect{Gate: g}
-	case responses:
-		g.dialect = &responsesDialect{Gate: g}
-	case generate:
-		g.dialect = geminiDialect{Gate: g}
-	default:
-		g.dialect = unknownDialect{Gate: g}
-	}
+	g.dialect = e.format.dialect(g)
 	return g
 }
 
@@ -128,7 +117,8 @@ func (g *Gate) pass(e *event) (kept bool) {
 		g.quiet = time.Now()
 	}
 	const overhead = 200 // of the event itself, so that tiny ones count too
-	if g.heldBytes += len(e.raw) + overhead; g.heldBytes > MaxHeld {
+	g.heldBytes += len(e.raw) + overhead
+	if g.heldBytes > MaxHeld {
 		g.fail("a tool call's events are over the limit of %d MiB", MaxHeld>>20)
 	}
 	g.held = append(g.held, e)
@@ -153,7 +143,8 @@ type ruling struct {
 // judge has a call decided. Input that is empty stands for no arguments.
 func (g *Gate) judge(c Call) ruling {
 	c.Input = orNoArguments(c.Input)
-	if g.checkSize(len(c.Input)); g.err != nil {
+	g.checkSize(len(c.Input))
+	if g.err != nil {
 		return ruling{Call: c} // the event will not be sent
 	}
 	v := g.await(c)
@@ -164,7 +155,7 @@ func (g *Gate) judge(c Call) ruling {
 	switch {
 	case !v.Allow:
 		r.changed = true
-		r.Call, r.notice = g.client.standIn(c, v)
+		r.Call, r.notice = g.client.substitute(c, v)
 	case v.Input != nil && !bytes.Equal(v.Input, c.Input):
 		r.changed, r.Input = true, v.Input
 	}

@@ -78,7 +78,7 @@ func TestAllowedCallsPassUnchanged(t *testing.T) {
 	})
 }
 
-func TestDeniedCallBecomesAStandInForKnownHarnesses(t *testing.T) {
+func TestDeniedCallBecomesASubstituteForKnownHarnesses(t *testing.T) {
 	eachWire(t, func(t *testing.T, w wire) {
 		p := w.gate(t, policy, w.reply("Let me look.", good, bad, good))
 		v := viewOf(p.out)
@@ -88,7 +88,7 @@ func TestDeniedCallBecomesAStandInForKnownHarnesses(t *testing.T) {
 		var input struct{ Notice string }
 		_ = json.Unmarshal([]byte(v.calls[1].Input), &input)
 		if v.calls[1].Tool != "agentctl_denied_no-such" || !strings.Contains(input.Notice, `Rule: no-such. Reason: it is "bad"`) {
-			t.Errorf("stand-in %+v", v.calls[1])
+			t.Errorf("got %+v, want a call to a missing tool that holds the notice", v.calls[1])
 		}
 		if !strings.Contains(p.out, "call_mock_0_1") || v.final != nil && !slices.Equal(v.final, v.calls) {
 			t.Errorf("the ID is lost, or the summary differs:\n%s", p.out)
@@ -111,7 +111,7 @@ func TestDeniedCallBecomesTextForOtherClients(t *testing.T) {
 	})
 }
 
-func TestCodexStandInsRepeatTheNoticeInTheirResult(t *testing.T) {
+func TestCodexSubstitutesRepeatTheNoticeInTheirResult(t *testing.T) {
 	for _, c := range []struct {
 		call mock.Call
 		want string
@@ -158,7 +158,7 @@ func TestRestoredInputIsWrittenBackPerCall(t *testing.T) {
 			messages = append(messages, block(index, "delta", `,"delta":{"type":"input_json_delta","partial_json":`+quote(string(c))+`}`))
 		}
 	}
-	for i, reply := range map[int]string{3: sse(append(chat, "[DONE]")...), 1: sse(append(messages, block(1, "stop", ""), block(0, "stop", ""))...)} {
+	for i, reply := range map[int]string{3: sseOf(append(chat, "[DONE]")...), 1: sseOf(append(messages, block(1, "stop", ""), block(0, "stop", ""))...)} {
 		if v := viewOf(wires[i].gate(t, restore, reply).out); !slices.Equal(v.calls, []mock.Call{write(secret), write(secret)}) {
 			t.Errorf("%s, interleaved: %+v", wires[i].name, v)
 		}
@@ -293,7 +293,7 @@ func TestASlowCallKeepsTheClientWaiting(t *testing.T) {
 		l.seen()
 		time.Sleep(keepAliveInterval)
 		_, _ = io.WriteString(l, events[2])
-		if got := l.seen(); got != sse(`ping {"type":"ping"}`) {
+		if got := l.seen(); got != sseOf(`ping {"type":"ping"}`) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -28,7 +28,8 @@ func (d geminiDialect) gate(e *event, part, call value) {
 	if filled(d.either(call, "partialArgs", "partial_args")) || isTrue(d.either(call, "willContinue", "will_continue")) {
 		d.fail("a tool call comes in pieces, which this format cannot gate")
 	}
-	switch r := d.judge(Call{d.text(d.get(call, "id")), d.text(d.get(call, "name")), argumentsOf(d.get(call, "args"))}); {
+	r := d.judge(Call{d.text(d.get(call, "id")), d.text(d.get(call, "name")), argumentsOf(d.get(call, "args"))})
+	switch {
 	case r.notice != "":
 		e.remove(call)
 		e.set(part, "text", quote(r.notice))

@@ -58,11 +58,15 @@ func (w *walk) tools(tools value) {
 				w.domains("code_execution", w.get(policy, "allowed_domains"), false)
 			}
 		}
-		if w.format == generate || w.format == other {
-			for name, settings := range tool.Members() {
-				for one := range oneOrMany(settings) {
-					w.tool(name.Text(), one)
-				}
+	}
+}
+
+// toolsByMember reads tools that, as Gemini's do, have no type but a member of that name.
+func (w *walk) toolsByMember(tools value) {
+	for tool := range oneOrMany(tools) {
+		for name, settings := range tool.Members() {
+			for one := range oneOrMany(settings) {
+				w.tool(name.Text(), one)
 			}
 		}
 	}
@@ -129,7 +133,8 @@ func (w *walk) staysWithProvider(name string) {
 func (w *walk) add(part action.Part) {
 	part.Type, part.Scope, part.Tier = action.Network, action.Remote, action.Visible
 	part.Evidence = "the request asks the provider for " + part.Command
-	if !slices.ContainsFunc(w.Hosted, func(p action.Part) bool { return p.Command == part.Command && p.Host == part.Host }) {
+	same := func(p action.Part) bool { return p.Command == part.Command && p.Host == part.Host }
+	if !slices.ContainsFunc(w.Hosted, same) {
 		w.Hosted = append(w.Hosted, part)
 	}
 }

@@ -57,7 +57,7 @@ func (d *messagesDialect) read(e *event) bool {
 		d.whole(e, message)
 	case filled(content):
 		d.whole(e, e.data)
-	case kind.Is("content_block_stop") || !present(kind) && string(e.name) == "content_block_stop":
+	case kind.Is("content_block_stop"), !present(kind) && e.name == "content_block_stop":
 		d.stop(e, d.index(index))
 		return shapes > 0
 	case kind.Is("message_delta") || kind.Is("message_stop") || kind.Is("error"):
@@ -91,7 +91,13 @@ func (c *toolUse) add(e *event, kind string) {
 
 // regular reports whether e, of a call that began with first, says plainly what it is.
 func regular(e, first *event, kind string) bool {
-	return e.data.Get("type").Is(kind) && (string(e.name) == kind || e.name == nil && first.name == nil) && (e.name == nil) == (first.name == nil)
+	switch {
+	case !e.data.Get("type").Is(kind):
+		return false
+	case first.name == "": // a stream without names
+		return e.name == ""
+	}
+	return e.name == kind
 }
 
 func (d *messagesDialect) find(index int) int {
@@ -101,9 +107,13 @@ func (d *messagesDialect) find(index int) int {
 func (d *messagesDialect) extend(e *event, index int, delta, piece value) {
 	i := d.find(index)
 	switch {
-	case i < 0 && d.serverUse == index+1 && (!d.irregular || d.afterCall == 0):
-	case i < 0 || d.irregular && d.next != index+1:
+	case i < 0 && d.serverUse != index+1:
 		d.fail("a piece of input belongs to no open tool call")
+	case i < 0 && d.irregular && d.afterCall > 0:
+		d.fail("a piece of a hosted tool's input could be taken for a call's")
+	case i < 0: // the provider runs that tool itself
+	case d.irregular && d.next != index+1:
+		d.fail("a piece of input could be taken for another block's")
 	default:
 		call := d.open[i]
 		call.add(e, "content_block_delta")
@@ -162,7 +172,8 @@ func (d *messagesDialect) finish() {
 // whole gates a message that comes in one piece.
 func (d *messagesDialect) whole(e *event, message value) {
 	for block := range d.list(d.get(message, "content")).Elements() {
-		if d.next++; !d.get(block, "type").Is("tool_use") {
+		d.next++
+		if !d.get(block, "type").Is("tool_use") {
 			continue
 		}
 		d.afterCall = d.next

@@ -37,23 +37,23 @@ func (d *responsesDialect) read(e *event) bool {
 	d.pick(e.data, m[:], "type", "item", "response", "output")
 	kind, item, response, output := e.name, m[1], m[2], m[3]
 	if m[0].Kind() == rawjson.String {
-		kind = nameOf(m[0])
+		kind = m[0].Text()
 	}
 	carries := func(prefix string) bool {
-		return strings.HasPrefix(string(kind), prefix) || strings.HasPrefix(string(e.name), prefix)
+		return strings.HasPrefix(kind, prefix) || strings.HasPrefix(e.name, prefix)
 	}
 	isCall := d.isCall(item)
 	switch isInput := slices.ContainsFunc(inputEvents, carries); {
 	case (isCall || isInput) && (filled(response) || filled(output)):
 		d.fail("an event is of two kinds at once")
-	case isCall && string(kind) == "response.output_item.done":
+	case isCall && kind == "response.output_item.done":
 		d.settle(d.join(e, d.get(item, "id")), item)
 	case isCall:
 		d.join(e, d.get(item, "id"))
 	case isInput:
 		d.join(e, d.get(e.data, "item_id"))
-	case filled(response) || filled(output) || string(kind) == "error":
-		ended := slices.Contains([]string{"response.completed", "response.incomplete", "response.failed", "error"}, string(kind))
+	case filled(response) || filled(output) || kind == "error":
+		ended := slices.Contains([]string{"response.completed", "response.incomplete", "response.failed", "error"}, kind)
 		if ended {
 			d.finish()
 		}
@@ -63,7 +63,7 @@ func (d *responsesDialect) read(e *event) bool {
 			d.rulings = nil // a socket goes on to another response
 		}
 	default:
-		return filled(item) || string(kind) == "response.output_text.delta"
+		return filled(item) || kind == "response.output_text.delta"
 	}
 	return true
 }
@@ -75,7 +75,10 @@ func (d *responsesDialect) isCall(item value) bool {
 		return false
 	}
 	kind := d.text(d.get(item, "type"))
-	return slices.Contains(callTypes, kind) || filled(d.get(item, "call_id")) && !strings.HasSuffix(kind, "_output")
+	if slices.Contains(callTypes, kind) {
+		return true
+	}
+	return filled(d.get(item, "call_id")) && !strings.HasSuffix(kind, "_output")
 }
 
 // join adds e to the events of its call.
@@ -137,7 +140,10 @@ func (d *responsesDialect) callOf(item value) Call {
 func (d *responsesDialect) settle(open *openItem, item value) {
 	d.open = slices.DeleteFunc(d.open, func(o *openItem) bool { return o == open })
 	r := d.judge(d.callOf(item))
-	if d.err != nil || !r.changed && d.agree(open.events, item) {
+	if d.err != nil {
+		return
+	}
+	if !r.changed && d.agree(open.events, item) {
 		return
 	}
 	first, last := open.events[0], open.events[len(open.events)-1]
@@ -155,7 +161,6 @@ func (d *responsesDialect) settle(open *openItem, item value) {
 // agree reports whether every event of a call says what its finished item says.
 func (d *responsesDialect) agree(events []*event, item value) bool {
 	member, stem := inputOf(item)
-	want := d.callOf(item)
 	input := item.Get(member).Text()
 	pieces := ""
 	for _, e := range events {
@@ -167,10 +172,7 @@ func (d *responsesDialect) agree(events []*event, item value) bool {
 		switch name := d.get(e.data, "name"); {
 		case early == item:
 		case present(early):
-			// A built-in tool's input is not compared in pieces, so it must be whole.
-			got := d.callOf(early)
-			if got.ID != want.ID || got.Tool != want.Tool || !early.Get("type").Is(item.Get("type").Text()) ||
-				early.Get(member).Kind() != rawjson.String && string(got.Input) != string(want.Input) && filled(early.Get(member)) {
+			if !d.announces(early, item) {
 				return false
 			}
 			if text := early.Get(member).Text(); text != input {
@@ -178,11 +180,26 @@ func (d *responsesDialect) agree(events []*event, item value) bool {
 			}
 		case kind == stem+".delta":
 			pieces += d.text(d.get(e.data, "delta"))
-		case kind != stem+".done" || d.get(e.data, member).Text() != input || filled(name) && !name.Is(item.Get("name").Text()):
+		case kind != stem+".done", d.get(e.data, member).Text() != input:
+			return false
+		case filled(name) && !name.Is(item.Get("name").Text()):
 			return false
 		}
 	}
 	return pieces == "" || pieces == input
+}
+
+// announces reports whether early, the item as it was first told, is the same call as item.
+func (d *responsesDialect) announces(early, item value) bool {
+	member, _ := inputOf(item)
+	got, want := d.callOf(early), d.callOf(item)
+	switch input := early.Get(member); {
+	case got.ID != want.ID, got.Tool != want.Tool, !early.Get("type").Is(item.Get("type").Text()):
+		return false
+	case !filled(input), input.Kind() == rawjson.String: // text is compared with the pieces
+		return true
+	}
+	return string(got.Input) == string(want.Input)
 }
 
 // rewriteItem returns the item that carries out a ruling.

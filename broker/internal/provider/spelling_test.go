@@ -63,60 +63,60 @@ var spellings = []struct {
 	name, path, reply string
 	want              outcome
 }{
-	{"escaped key and type", messagesPath, sse(`content_block_start {"typ\u0065":"content_block_start","index":0,"c\u006fntent_block":{"type":"tool_\u0075se","name":"Bash","input":`+badInput+`}}`, toolStop), denied},
-	{"call under the name ping", messagesPath, sse(`ping {"type":"content_block_start","index":0,"content_block":`+badBlock+`}`, toolStop), denied},
-	{"call under the type ping", messagesPath, sse(`content_block_start {"type":"ping","index":0,"content_block":`+badBlock+`}`, toolStop), denied},
-	{"call in message_start", messagesPath, sse(`message_start {"type":"message_start","message":{"content":[` + badBlock + `]}}`), denied},
-	{"call in message_delta", messagesPath, sse(`message_delta {"type":"message_delta","delta":{"content":[` + badBlock + `]}}`), refused},
+	{"escaped key and type", messagesPath, sseOf(`content_block_start {"typ\u0065":"content_block_start","index":0,"c\u006fntent_block":{"type":"tool_\u0075se","name":"Bash","input":`+badInput+`}}`, toolStop), denied},
+	{"call under the name ping", messagesPath, sseOf(`ping {"type":"content_block_start","index":0,"content_block":`+badBlock+`}`, toolStop), denied},
+	{"call under the type ping", messagesPath, sseOf(`content_block_start {"type":"ping","index":0,"content_block":`+badBlock+`}`, toolStop), denied},
+	{"call in message_start", messagesPath, sseOf(`message_start {"type":"message_start","message":{"content":[` + badBlock + `]}}`), denied},
+	{"call in message_delta", messagesPath, sseOf(`message_delta {"type":"message_delta","delta":{"content":[` + badBlock + `]}}`), refused},
 	{"input as a string", messagesPath, `{"content":[{"type":"tool_use","name":"Bash","input":` + badQuoted + `}]}`, denied},
-	{"input in the start and in deltas", messagesPath, sse(`content_block_start {"type":"content_block_start","index":0,"content_block":`+badBlock+`}`, "content_block_delta "+inputDelta(`"{}"`), toolStop), mended},
-	{"input after the stop", messagesPath, sse(toolStart, toolStop, "content_block_delta "+inputDelta(badQuoted)), refused},
-	{"input through a hosted tool's block", messagesPath, sse(strings.Replace(toolStart, ":0", ":1", 1), strings.Replace(toolStop, ":0", ":1", 1), strings.Replace(toolStart, "tool_use", "server_tool_use", 1), "content_block_delta "+inputDelta(badQuoted)), refused},
-	{"call that never stops", messagesPath, sse(toolStart, "content_block_delta "+inputDelta(badQuoted), `message_stop {"type":"message_stop"}`), mended},
+	{"input in the start and in deltas", messagesPath, sseOf(`content_block_start {"type":"content_block_start","index":0,"content_block":`+badBlock+`}`, "content_block_delta "+inputDelta(`"{}"`), toolStop), mended},
+	{"input after the stop", messagesPath, sseOf(toolStart, toolStop, "content_block_delta "+inputDelta(badQuoted)), refused},
+	{"input through a hosted tool's block", messagesPath, sseOf(strings.Replace(toolStart, ":0", ":1", 1), strings.Replace(toolStop, ":0", ":1", 1), strings.Replace(toolStart, "tool_use", "server_tool_use", 1), "content_block_delta "+inputDelta(badQuoted)), refused},
+	{"call that never stops", messagesPath, sseOf(toolStart, "content_block_delta "+inputDelta(badQuoted), `message_stop {"type":"message_stop"}`), mended},
 	{"repeated type", messagesPath, `{"content":[{"type":"tool_use","type":"text","name":"Bash","input":` + badInput + `}]}`, refused},
 	{"repeated content", messagesPath, `{"content":[` + badBlock + `],"content":[]}`, refused},
 	{"object for a list", messagesPath, `{"content":{"0":` + badBlock + `}}`, refused},
-	{"fractional index", messagesPath, sse(toolStart, "content_block_delta "+strings.Replace(inputDelta(badQuoted), ":0", ":0.0", 1), toolStop), refused},
-	{"two kinds at once", messagesPath, sse(`{"content_block":{"type":"text"},"message":{"content":[` + badBlock + `]}}`), refused},
+	{"fractional index", messagesPath, sseOf(toolStart, "content_block_delta "+strings.Replace(inputDelta(badQuoted), ":0", ":0.0", 1), toolStop), refused},
+	{"two kinds at once", messagesPath, sseOf(`{"content_block":{"type":"text"},"message":{"content":[` + badBlock + `]}}`), refused},
 	{"results of a batch", messagesPath + "/batches/b/results", `{"result":{"message":{"content":[` + badBlock + `]}}}` + "\n", refused},
-	{"another format", messagesPath, sse(chatChunk(`"tool_calls":[`+badChat+`]`, "null")), refused},
+	{"another format", messagesPath, sseOf(chatChunk(`"tool_calls":[`+badChat+`]`, "null")), refused},
 
-	{"no finish", chatPath, sse(chatChunk(`"tool_calls":[`+badChat+`]`, "null")), denied},
-	{"last event not ended", chatPath, strings.TrimSpace(sse(chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`))), denied},
+	{"no finish", chatPath, sseOf(chatChunk(`"tool_calls":[`+badChat+`]`, "null")), denied},
+	{"last event not ended", chatPath, strings.TrimSpace(sseOf(chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`))), denied},
 	{"data on two lines", chatPath, "data:" + chatChunk("\"tool_calls\":\ndata:["+badChat+`]`, `"stop"`) + "\n\n", denied},
 	{"second choice", chatPath, `{"choices":[{"message":{"content":"x"}},{"index":1,"message":{"tool_calls":[` + badChat + `]}}]}`, denied},
-	{"function_call", chatPath, sse(chatChunk(`"function_call":{"name":"Bash","arguments":`+badQuoted+`}`, `"function_call"`)), denied},
-	{"custom tool", chatPath, sse(chatChunk(`"tool_calls":[{"index":0,"custom":{"name":"sh","input":"`+forbidden+`"}}]`, `"stop"`)), denied},
-	{"message beside a delta", chatPath, sse(`{"choices":[{"delta":{"content":"x"},"message":{"tool_calls":[` + badChat + `]}}]}`), denied},
-	{"every index 0", chatPath, sse(chatChunk(`"tool_calls":[{"index":0,"id":"z","function":{"name":"ls","arguments":"{}"}}]`, `"tool_calls"`), chatChunk(`"tool_calls":[`+badChat+`]`, `"tool_calls"`)), denied},
-	{"input lent to another call", chatPath, sse(chatChunk(`"tool_calls":[{"index":0,"id":"z","function":{"name":"sh"}},`+badChat+`]`, `"stop"`)), refused},
-	{"input after the finish", chatPath, sse(chatChunk(`"tool_calls":[{"index":0,"function":{"name":"Bash"}}]`, `"stop"`), chatChunk(`"tool_calls":[{"index":0,"function":{"arguments":`+badQuoted+`}}]`, "null")), refused},
-	{"second name", chatPath, sse(chatChunk(`"tool_calls":[{"index":0,"function":{"name":"ls"}},`+badChat+`]`, `"stop"`)), refused},
-	{"key in capitals", chatPath, sse(chatChunk(`"Tool_Calls":[`+badChat+`]`, `"stop"`)), refused},
-	{"indented line", chatPath, sse(chatChunk("", "null")) + " " + sse(chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`)), refused},
-	{"plain JSON among events", chatPath, sse(chatChunk("", "null")) + chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`), refused},
-	{"broken JSON", chatPath, sse(chatChunk(`"tool_calls":[`+badChat+`],`, `"stop"`)), refused},
+	{"function_call", chatPath, sseOf(chatChunk(`"function_call":{"name":"Bash","arguments":`+badQuoted+`}`, `"function_call"`)), denied},
+	{"custom tool", chatPath, sseOf(chatChunk(`"tool_calls":[{"index":0,"custom":{"name":"sh","input":"`+forbidden+`"}}]`, `"stop"`)), denied},
+	{"message beside a delta", chatPath, sseOf(`{"choices":[{"delta":{"content":"x"},"message":{"tool_calls":[` + badChat + `]}}]}`), denied},
+	{"every index 0", chatPath, sseOf(chatChunk(`"tool_calls":[{"index":0,"id":"z","function":{"name":"ls","arguments":"{}"}}]`, `"tool_calls"`), chatChunk(`"tool_calls":[`+badChat+`]`, `"tool_calls"`)), denied},
+	{"input lent to another call", chatPath, sseOf(chatChunk(`"tool_calls":[{"index":0,"id":"z","function":{"name":"sh"}},`+badChat+`]`, `"stop"`)), refused},
+	{"input after the finish", chatPath, sseOf(chatChunk(`"tool_calls":[{"index":0,"function":{"name":"Bash"}}]`, `"stop"`), chatChunk(`"tool_calls":[{"index":0,"function":{"arguments":`+badQuoted+`}}]`, "null")), refused},
+	{"second name", chatPath, sseOf(chatChunk(`"tool_calls":[{"index":0,"function":{"name":"ls"}},`+badChat+`]`, `"stop"`)), refused},
+	{"key in capitals", chatPath, sseOf(chatChunk(`"Tool_Calls":[`+badChat+`]`, `"stop"`)), refused},
+	{"indented line", chatPath, sseOf(chatChunk("", "null")) + " " + sseOf(chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`)), refused},
+	{"plain JSON among events", chatPath, sseOf(chatChunk("", "null")) + chatChunk(`"tool_calls":[`+badChat+`]`, `"stop"`), refused},
+	{"broken JSON", chatPath, sseOf(chatChunk(`"tool_calls":[`+badChat+`],`, `"stop"`)), refused},
 	{"not JSON", chatPath, "<html>" + forbidden, refused},
 	{"ollama", "/api/chat", `{"message":{"content":"x"}}` + "\n" + `{"message":{"tool_calls":[{"function":{"name":"Bash","arguments":` + badInput + `}}]}}` + "\n", denied},
 
-	{"only in the summary", responsesPath, sse(`{"type":"response.completed","response":{"output":[` + badItem + `]}}`), denied},
-	{"changed in the summary", responsesPath, sse(itemEvent("done", goodItem), `{"type":"response.completed","response":{"output":[`+badItem+`]}}`), denied},
-	{"only finished", responsesPath, sse("response.output_text.delta " + itemEvent("done", badItem)), denied},
-	{"other input in the deltas", responsesPath, sse(`{"type":"response.function_call_arguments.delta","output_index":0,"item_id":"fc","delta":`+badQuoted+`}`, itemEvent("done", goodItem)), mended},
-	{"other input when added", responsesPath, sse(itemEvent("added", badItem), itemEvent("done", goodItem)), mended},
-	{"other input when whole", responsesPath, sse(`{"type":"response.function_call_arguments.done","output_index":0,"item_id":"fc","arguments":`+badQuoted+`}`, itemEvent("done", goodItem)), mended},
-	{"never finished", responsesPath, sse(itemEvent("added", badItem)), mended},
-	{"built-in shell", responsesPath, sse(itemEvent("done", `{"type":"local_shell_call","call_id":"a","action":{"command":["`+forbidden+`"]}}`)), denied},
+	{"only in the summary", responsesPath, sseOf(`{"type":"response.completed","response":{"output":[` + badItem + `]}}`), denied},
+	{"changed in the summary", responsesPath, sseOf(itemEvent("done", goodItem), `{"type":"response.completed","response":{"output":[`+badItem+`]}}`), denied},
+	{"only finished", responsesPath, sseOf("response.output_text.delta " + itemEvent("done", badItem)), denied},
+	{"other input in the deltas", responsesPath, sseOf(`{"type":"response.function_call_arguments.delta","output_index":0,"item_id":"fc","delta":`+badQuoted+`}`, itemEvent("done", goodItem)), mended},
+	{"other input when added", responsesPath, sseOf(itemEvent("added", badItem), itemEvent("done", goodItem)), mended},
+	{"other input when whole", responsesPath, sseOf(`{"type":"response.function_call_arguments.done","output_index":0,"item_id":"fc","arguments":`+badQuoted+`}`, itemEvent("done", goodItem)), mended},
+	{"never finished", responsesPath, sseOf(itemEvent("added", badItem)), mended},
+	{"built-in shell", responsesPath, sseOf(itemEvent("done", `{"type":"local_shell_call","call_id":"a","action":{"command":["`+forbidden+`"]}}`)), denied},
 	{"tool of a future kind", responsesPath, `{"output":[{"type":"robot_call","call_id":"a","operation":` + badInput + `}]}`, denied},
 
-	{"snake case", geminiPath, sse(candidates(strings.Replace(badPart, "functionCall", "function_call", 1))), denied},
-	{"second candidate", geminiPath, sse(candidates(`{"text":"x"}`, badPart)), denied},
+	{"snake case", geminiPath, sseOf(candidates(strings.Replace(badPart, "functionCall", "function_call", 1))), denied},
+	{"second candidate", geminiPath, sseOf(candidates(`{"text":"x"}`, badPart)), denied},
 	{"JSON array", geminiPath, "[" + candidates(`{"text":"]"}`) + "\r\n,\r\n" + candidates(badPart) + "]", denied},
-	{"both spellings", geminiPath, sse(candidates(`{"function_call":{"name":"ls"},` + badPart[1:])), refused},
-	{"arguments in pieces", geminiPath, sse(candidates(`{"functionCall":{"partialArgs":[{"stringValue":"` + forbidden + `"}]}}`)), refused},
+	{"both spellings", geminiPath, sseOf(candidates(`{"function_call":{"name":"ls"},` + badPart[1:])), refused},
+	{"arguments in pieces", geminiPath, sseOf(candidates(`{"functionCall":{"partialArgs":[{"stringValue":"` + forbidden + `"}]}}`)), refused},
 
 	{"cohere", "/v2/chat", `{"message":{"tool_calls":[` + badChat + `]}}`, refused},
-	{"cohere stream", "/v2/chat", sse(`tool-call-start {"type":"tool-call-start","delta":{"message":{"tool_calls":` + badChat + `}}}`), refused},
+	{"cohere stream", "/v2/chat", sseOf(`tool-call-start {"type":"tool-call-start","delta":{"message":{"tool_calls":` + badChat + `}}}`), refused},
 	{"cohere v1", "/v1/chat", `{"event_type":"tool-calls-chunk","tool_call_delta":{"parameters":` + badQuoted + `}}` + "\n", refused},
 	{"unknown path", "/v1beta/interactions", `{"outputs":[` + badItem + `]}`, refused},
 	{"odd spelling of a path", "//v1/x/../Messages/", `{"content":[` + badBlock + `]}`, denied},
@@ -142,9 +142,9 @@ func TestNoSpellingCarriesACallPastTheGate(t *testing.T) {
 // Some clients skip an event whose name they do not know, or parse each line
 // of an event by itself. They must still see just what was judged.
 func TestEventsThatClientsReadDifferentlyAreMadeRegular(t *testing.T) {
-	pieces := sse(toolStart, "content_block_delta "+inputDelta(`"{\"command\":\""`), "skipped "+inputDelta(`"echo "`),
+	pieces := sseOf(toolStart, "content_block_delta "+inputDelta(`"{\"command\":\""`), "skipped "+inputDelta(`"echo "`),
 		"content_block_delta "+inputDelta(`"rm x\"}"`), toolStop)
-	want := sse(toolStart, "content_block_delta "+inputDelta(`"{\"command\":\"echo rm x\"}"`), toolStop)
+	want := sseOf(toolStart, "content_block_delta "+inputDelta(`"{\"command\":\"echo rm x\"}"`), toolStop)
 	if p := gated(messagesPath, "", allow, strings.NewReader(pieces)); p.out != want {
 		t.Errorf("%v\n%s", p.err, p.out)
 	}
@@ -157,7 +157,7 @@ func TestEventsThatClientsReadDifferentlyAreMadeRegular(t *testing.T) {
 
 func TestARepeatedItemIsDecidedAgain(t *testing.T) {
 	summary := `{"type":"response.completed","response":{"output":[` + strings.Repeat(goodItem+",", 2) + goodItem + `]}}`
-	if p := gated(responsesPath, "", allow, strings.NewReader(sse(itemEvent("done", goodItem), itemEvent("done", goodItem), summary))); len(p.asked) != 3 {
+	if p := gated(responsesPath, "", allow, strings.NewReader(sseOf(itemEvent("done", goodItem), itemEvent("done", goodItem), summary))); len(p.asked) != 3 {
 		t.Errorf("%d decisions for three calls", len(p.asked))
 	}
 }
@@ -186,11 +186,11 @@ func TestRepliesWithoutCallsPassOnAnyPath(t *testing.T) {
 		{"/api/hello", "application/json", `"hello"`, action.Usage{}},
 		{"/v1/models", "application/json", ` [{"tool_calls":[],"type":"function"},1]`, action.Usage{}},
 		{"/v1/embeddings", "application/json", `{"usage":{"prompt_tokens":3}}`, action.Usage{Input: 3}},
-		{"/v2/chat", "", sse(`{"delta":{"message":{"tool_calls":[]}}}`, `{"delta":{"usage":{"tokens":{"input_tokens":5.0,"output_tokens":2}}}}`), action.Usage{Input: 5, Output: 2}},
+		{"/v2/chat", "", sseOf(`{"delta":{"message":{"tool_calls":[]}}}`, `{"delta":{"usage":{"tokens":{"input_tokens":5.0,"output_tokens":2}}}}`), action.Usage{Input: 5, Output: 2}},
 		{"/api/chat", "application/x-ndjson", `{"message":{"content":""},"prompt_eval_count":4,"eval_count":1}` + "\n", action.Usage{Input: 4, Output: 1}},
 		{messagesPath, "", `{"content":[],"usage":{"input_tokens":1,"cache_read_input_tokens":10,"output_tokens":2}}`, action.Usage{Input: 11, Output: 2}},
-		{messagesPath, "", ": comment\n\nid: 1\nretry: 5\n\n" + sse(`error {"type":"error","error":{"type":"overloaded_error"}}`), action.Usage{}},
-		{geminiPath, "", sse(`{"usageMetadata":{"candidatesTokenCount":1,"thoughtsTokenCount":7}}`) + "{\n \"error\": {\"code\": 503}\n}\n", action.Usage{Output: 8}},
+		{messagesPath, "", ": comment\n\nid: 1\nretry: 5\n\n" + sseOf(`error {"type":"error","error":{"type":"overloaded_error"}}`), action.Usage{}},
+		{geminiPath, "", sseOf(`{"usageMetadata":{"candidatesTokenCount":1,"thoughtsTokenCount":7}}`) + "{\n \"error\": {\"code\": 503}\n}\n", action.Usage{Output: 8}},
 		{chatPath, "", "", action.Usage{}},
 	} {
 		g := Locate(OpenAI, http.MethodPost, c.path).NewGate("", nil)
@@ -226,9 +226,9 @@ func (e endless) Read(p []byte) (int, error) { return copy(p, e), nil }
 func TestRepliesPastALimitAreRefused(t *testing.T) {
 	filler := strings.Repeat("x", readSize/2)
 	for limit, src := range map[string]io.Reader{
-		"a tool call is over the limit of 16 MiB":    io.MultiReader(strings.NewReader(sse(toolStart)), endless(sse(inputDelta(quote(filler))))),
+		"a tool call is over the limit of 16 MiB":    io.MultiReader(strings.NewReader(sseOf(toolStart)), endless(sseOf(inputDelta(quote(filler))))),
 		"one part of it is over the limit of 64 MiB": io.MultiReader(strings.NewReader("data: "), endless(filler)),
-		"events are over the limit of 256 MiB":       io.MultiReader(strings.NewReader(sse(toolStart)), endless(": "+filler+"\n\n")),
+		"events are over the limit of 256 MiB":       io.MultiReader(strings.NewReader(sseOf(toolStart)), endless(": "+filler+"\n\n")),
 	} {
 		if p := gated(messagesPath, "", allow, src); p.err == nil || !strings.Contains(p.err.Error(), limit) || p.asked != nil {
 			t.Errorf("want %q, got %v", limit, p.err)

@@ -6,6 +6,29 @@ import (
 	"strings"
 )
 
+// unknown serves every path without a known schema.
+var unknown = format{
+	request: (*walk).unknownRequest,
+	dialect: func(g *Gate) dialect { return unknownDialect{Gate: g} },
+	errors:  errorShape{body: plainError},
+}
+
+// cohere is Cohere's chat, whose requests are read and whose calls are refused.
+var cohere = format{
+	paths:   []string{"/v1/chat/", "/v2/chat/"},
+	request: (*walk).chatRequest,
+	dialect: func(g *Gate) dialect { return unknownDialect{Gate: g, cohere: true} },
+	errors:  errorShape{body: plainError},
+}
+
+func plainError(_ int, quoted string) string { return `{"message":` + quoted + `}` }
+
+func (w *walk) unknownRequest(body value) {
+	tools := w.get(body, "tools")
+	w.tools(tools)
+	w.toolsByMember(tools)
+}
+
 // wholeCalls is embedded by the dialects in which a call never spans events.
 type wholeCalls struct{}
 
@@ -17,11 +40,12 @@ func (wholeCalls) finish()       {}
 type unknownDialect struct {
 	*Gate
 	wholeCalls
+	cohere bool
 }
 
 func (d unknownDialect) read(e *event) bool {
 	d.count(e.data.Get("usage"), &chatTariff)
-	if d.endpoint.format == cohere {
+	if d.cohere {
 		for _, holder := range []value{e.data, e.data.Get("delta"), e.data.Get("response")} {
 			d.count(holder.Get("usage").Get("tokens"), &plainTariff)
 			d.count(holder.Get("meta").Get("tokens"), &plainTariff)
@@ -32,7 +56,9 @@ func (d unknownDialect) read(e *event) bool {
 
 // What marks a tool call in the formats of any vendor, in lower case.
 var (
-	callKeys  = []string{"tool_calls", "toolcalls", "toolcall", "tool_call_delta", "tooluse", "function_call", "functioncall", "functioncalls"}
+	callKeys = []string{
+		"tool_calls", "toolcalls", "toolcall", "tool_call_delta", "tooluse", "function_call", "functioncall", "functioncalls",
+	}
 	callTypes = []string{
 		"tool_use", "input_json_delta", "function_call", "custom_tool_call", "local_shell_call", "shell_call",
 		"apply_patch_call", "computer_call", "response.function_call_arguments.delta", "response.function_call_arguments.done",
@@ -49,7 +75,10 @@ func holdsCall(v value) bool {
 		}
 		word := strings.ToLower(strings.ToUpper(s.Text())) // as Go's JSON folds case
 		rest, isKey := bytes.CutPrefix(bytes.TrimSpace(v.Document()[s.End:v.End]), []byte(":"))
-		if isKey && slices.Contains(callKeys, word) && startsFilledContainer(rest) || afterType && slices.Contains(callTypes, word) {
+		switch {
+		case isKey && slices.Contains(callKeys, word) && startsFilledContainer(rest):
+			return true
+		case afterType && slices.Contains(callTypes, word):
 			return true
 		}
 		afterType = isKey && word == "type"

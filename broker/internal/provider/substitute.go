@@ -37,7 +37,7 @@ func clientOf(userAgent string) client {
 
 // codexEchoes makes Codex's own tools do nothing but repeat a notice. Over
 // WebSocket the provider remembers the call that it made, so the model sees
-// only the stand-in's result, and the notice has to be in that.
+// only the substitute's result, and the notice has to be in that.
 var codexEchoes = []struct {
 	tool  string
 	input func(notice string) string
@@ -54,11 +54,12 @@ func echo(text string) string {
 	return "echo '" + strings.NewReplacer(`'`, "’", `\`, "/").Replace(text) + "'"
 }
 
-// standIn returns a harmless call that tells the model why c was denied, or
+// substitute returns a harmless call that tells the model why c was denied, or
 // else the text to send. The call keeps c's ID, so that its result is valid in
 // the provider's eyes, and nothing of c's input.
-func (cl client) standIn(c Call, v Verdict) (_ Call, text string) {
-	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s", identifier(c.Tool), v.Rule, v.Reason)
+func (cl client) substitute(c Call, v Verdict) (_ Call, text string) {
+	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s",
+		identifier(c.Tool), v.Rule, v.Reason)
 	notice = strings.Join(strings.Fields(notice), " ")
 	if cl == unknownClient {
 		return c, notice
@@ -82,7 +83,8 @@ func isText(input []byte) bool { return input[0] == '"' }
 func identifier(s string) string {
 	const longest = 64
 	s = strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' {
+		switch {
+		case r == '-', '0' <= r && r <= '9', 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z':
 			return r
 		}
 		return '_'
