@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -24,8 +23,8 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/level"
+	"agentctl/broker/store"
 	"agentctl/helper/managed"
-	"agentctl/platform/durable"
 )
 
 const (
@@ -39,8 +38,7 @@ const (
 
 // stored is evidence.json, in the broker's state.
 type stored struct {
-	Version int                       `json:"version"`
-	Tools   map[string]level.Observed `json:"tools"`
+	Tools map[string]level.Observed `json:"tools"`
 }
 
 // A Store is one broker's evidence.
@@ -87,26 +85,20 @@ func (s *Store) ServedSettings(run *authority.Run) error {
 // Close notes when the broker ended.
 func (s *Store) Close() { s.touch() }
 
-func (s *Store) path() string { return filepath.Join(s.broker.Dirs.State, "evidence.json") }
+func (s *Store) file() store.File[stored] {
+	return store.File[stored]{Path: filepath.Join(s.broker.Dirs.State, "evidence.json"), Version: storeVersion}
+}
 
 // load starts afresh from a damaged file: with no evidence, nothing is claimed.
 func (s *Store) load() error {
-	data, err := os.ReadFile(s.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var file stored
-	if err == nil {
-		err = json.Unmarshal(data, &file)
-	}
+	file, err := s.file().Read()
 	switch {
-	case file.Version > storeVersion:
-		return api.Errorf(api.Incompatible, "%s was written by a newer agentctl", s.path()).WithHint("upgrade agentctl")
+	case api.Is(err, api.Incompatible):
+		return err
 	case err != nil:
 		slog.Warn("earlier evidence is lost", "error", err)
-	default:
-		maps.Copy(s.tools, file.Tools)
 	}
+	maps.Copy(s.tools, file.Tools)
 	return nil
 }
 
@@ -114,12 +106,8 @@ func (s *Store) load() error {
 // restart does not bring back a level that has fallen since. The caller holds mu.
 func (s *Store) keep(tool string, o level.Observed) {
 	s.tools[tool] = o
-	data, err := json.Marshal(stored{storeVersion, s.tools})
-	if err == nil {
-		err = durable.WriteFile(s.path(), data, 0o600)
-	}
-	if err != nil {
-		slog.Warn("evidence will not outlast this broker", "error", errors.Join(err, os.Remove(s.path())))
+	if err := s.file().Write(stored{s.tools}); err != nil {
+		slog.Warn("evidence will not outlast this broker", "error", errors.Join(err, os.Remove(s.file().Path)))
 	}
 }
 

@@ -8,19 +8,15 @@ package otlp
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
-	"agentctl/platform/durable"
+	"agentctl/broker/store"
 )
 
 const (
@@ -49,7 +45,6 @@ type Exporter struct {
 
 // A cursor, stored in otlp.json, names the last line that a collector took.
 type cursor struct {
-	Version int `json:"version"`
 	// Collector is the hash of its URL. Another collector gets the whole chain.
 	Collector audit.Hash `json:"collector"`
 	// The line is the first after Before. If its hash differs, the files have
@@ -140,26 +135,19 @@ func (e *Exporter) deliver(batch []logRecord, at cursor) error {
 	if err := e.client.send(batch); err != nil {
 		return err
 	}
-	data, err := json.Marshal(at)
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(e.cursorFile(), data, 0o600)
+	return e.cursorFile().Write(at)
 }
 
-func (e *Exporter) cursorFile() string { return filepath.Join(e.Dir.State, "otlp.json") }
+func (e *Exporter) cursorFile() store.File[cursor] {
+	return store.File[cursor]{Path: filepath.Join(e.Dir.State, "otlp.json"), Version: cursorVersion}
+}
 
 // load returns the stored cursor, if it still fits, and the place after it.
 func (e *Exporter) load(chain *audit.Chain) (cursor, audit.Position, error) {
-	fresh := cursor{Version: cursorVersion, Collector: audit.Sum([]byte(e.client.url))}
-	data, err := os.ReadFile(e.cursorFile())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	fresh := cursor{Collector: audit.Sum([]byte(e.client.url))}
+	stored, err := e.cursorFile().Read()
+	if api.Is(err, api.Incompatible) {
 		return fresh, audit.Position{}, err
-	}
-	var stored cursor
-	err = json.Unmarshal(data, &stored)
-	if stored.Version > cursorVersion {
-		return fresh, audit.Position{}, fmt.Errorf("%s %w", e.cursorFile(), audit.ErrNewer)
 	}
 	if err == nil && stored.Collector == fresh.Collector {
 		for line, err := range chain.Lines(stored.Before) {
