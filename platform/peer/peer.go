@@ -29,6 +29,16 @@ func OnExit(ctx context.Context, conn syscall.Conn, cred Cred, exited func()) er
 	return control(conn, func(fd int) error { return onExit(ctx, fd, cred.PID, exited) })
 }
 
+// AwaitExit returns when the process has exited, or ctx has ended.
+func AwaitExit(ctx context.Context, pid int) {
+	ctx, exited := context.WithCancel(ctx)
+	defer exited()
+	const noSocket = -1
+	if err := onExit(ctx, noSocket, pid, exited); err == nil { // otherwise it has gone already
+		<-ctx.Done()
+	}
+}
+
 // Ancestors lists pid's parent, its parent, and so on, as far as they can be read.
 func Ancestors(pid int) []int {
 	const deepest = 256

@@ -62,3 +62,19 @@ func TestConfigSetStoresOnlyWhatLoads(t *testing.T) {
 		t.Errorf("%d changes are recorded", got)
 	}
 }
+
+func TestALaterRunDoesNotInheritTheLimitsOfTheShellThatStartedTheBroker(t *testing.T) {
+	t.Parallel()
+	for name, limit := range map[string]string{"soft": "ulimit -S -f 16", "hard": "ulimit -f 16"} {
+		t.Run(name, func(t *testing.T) {
+			h := rig.NewOrdinary(t)
+			first := h.Command("sh", "-c", limit+`; exec "$0" service start`, rig.Program("agentctl"))
+			if result := h.Start(first)(); result.Exit != 0 {
+				t.Fatalf("under the limit: got %+v, want status 0", result)
+			}
+			for range 8 { // their records are well past the limit
+				h.OK("run", "--no-sandbox", "--", "true", strings.Repeat("word ", 400))
+			}
+		})
+	}
+}

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +12,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
+	"agentctl/platform/peer"
 	"agentctl/platform/service"
 )
 
@@ -112,7 +115,13 @@ func stopBroker(cmd *cobra.Command) error {
 	if err != nil && !errors.Is(err, rpc.ErrClosed) {
 		return err
 	}
+	// The connection ends as the process begins to exit, while it may still hold its
+	// lock and its sockets. The wait is bounded: in another PID namespace, the number
+	// may be another process's.
 	<-conn.Context().Done()
+	ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
+	defer cancel()
+	peer.AwaitExit(ctx, status.PID)
 	return nil
 }
 

@@ -46,7 +46,7 @@ func main() {
 	case *serveUID >= 0:
 		err = serveSystem(*serveUID)
 	default:
-		err = servePerUser(func() { report(nil) })
+		err = servePerUser(*onDemand && !shedLimits(), func() { report(nil) })
 	}
 	switch {
 	case errors.Is(err, errSuperseded) && *serveUID >= 0:
@@ -59,7 +59,9 @@ func main() {
 	os.Exit(int(rpc.AsError(err).Code))
 }
 
-func servePerUser(ready func()) error {
+// servePerUser serves this account. A broker that is under a shell's limits serves
+// only until its clients have gone, so that the next command starts a sound one.
+func servePerUser(limited bool, ready func()) error {
 	layout, err := dirs.Find()
 	if err != nil {
 		return err
@@ -68,7 +70,13 @@ func servePerUser(ready func()) error {
 		fmt.Fprintln(os.Stderr, "agent-broker: this user is enrolled, so the system broker serves them")
 		return nil
 	}
-	return serve(layout, new(sockets), ready, func() bool {
+	started := func(b *core.Broker, srv *server.Server) {
+		if limited {
+			srv.WhenDeserted(b.Stop)
+		}
+		ready()
+	}
+	return serve(layout, new(sockets), started, func() bool {
 		now, _ := dirs.Find()
 		return now.System
 	})
@@ -76,7 +84,9 @@ func servePerUser(ready func()) error {
 
 // serve returns when the broker has stopped. Once superseded holds, it stops as
 // soon as it has no run.
-func serve(layout dirs.Layout, s *sockets, ready func(), superseded func() bool) (err error) {
+func serve(
+	layout dirs.Layout, s *sockets, ready func(*core.Broker, *server.Server), superseded func() bool,
+) (err error) {
 	if err := claim(layout); err != nil {
 		return err
 	}
@@ -99,9 +109,9 @@ func serve(layout dirs.Layout, s *sockets, ready func(), superseded func() bool)
 	if err := s.listen(layout); err != nil {
 		return err
 	}
+	ready(broker, srv)
 	go srv.Serve(s.agent, server.Agent, nil)
 	go srv.Serve(s.operator, server.Operator, nil)
-	ready()
 	if err := systemd.Ready(); err != nil {
 		return err
 	}

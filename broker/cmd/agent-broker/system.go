@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"agentctl/broker/api"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/internal/server"
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/systemd"
@@ -30,7 +32,7 @@ func serveSystem(uid int) error {
 		err = prepareSystem(layout)
 	}
 	if err == nil {
-		err = serve(layout, s, func() { started = true }, upgraded)
+		err = serve(layout, s, func(*core.Broker, *server.Server) { started = true }, upgraded)
 	}
 	if err != nil && activated && !started {
 		s.refuse(api.Errorf(api.Unavailable, "the system broker cannot start: %s", rpc.AsError(err).Message).WithHint("tell an administrator"))

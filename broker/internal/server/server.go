@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,6 +37,9 @@ type Server struct {
 	handlers map[string]handler
 	started  time.Time
 	attempts attempts
+
+	connections atomic.Int64
+	deserted    func()
 }
 
 // New returns a Server with the methods for runs and approvals. Features add
@@ -67,6 +71,10 @@ func Handle[P, R any](s *Server, method api.Method[P, R], serve func(*Peer, P) (
 	}
 }
 
+// WhenDeserted has work done whenever the last local connection has closed. Call it
+// before anything is served.
+func (s *Server) WhenDeserted(work func()) { s.deserted = work }
+
 // Serve accepts connections until the broker stops or, for a run's own
 // listener, until entry ends. It closes ln.
 func (s *Server) Serve(ln *net.UnixListener, socket Socket, entry *authority.Run) {
@@ -88,10 +96,18 @@ func (s *Server) Serve(ln *net.UnixListener, socket Socket, entry *authority.Run
 			time.Sleep(10 * time.Millisecond) // closed, or out of descriptors
 			continue
 		}
+		s.connections.Add(1)
 		go func() {
 			defer slots.Release(1)
+			defer s.leave()
 			s.serve(ctx, conn, &Connection{Socket: socket, Entry: entry}, memory)
 		}()
+	}
+}
+
+func (s *Server) leave() {
+	if left := s.connections.Add(-1); left == 0 && s.deserted != nil {
+		s.deserted()
 	}
 }
 
