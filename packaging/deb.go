@@ -37,8 +37,9 @@ func (b *build) deb(arch string) error {
 	s.copy(b.source, "apparmor/agentctl-userns", "usr/share/agentctl/apparmor/*", 0o644)
 	s.copy(b.source, "packaging/deb/lintian-overrides", "usr/share/lintian/overrides/agentctl", 0o644)
 	s.write("usr/share/doc/agentctl/copyright", 0o644, fmt.Appendf(nil, copyright, b.release.time.Year()))
-	s.write("usr/share/doc/agentctl/changelog.gz", 0o644, fmt.Appendf(nil, "agentctl (%s) unstable; urgency=medium\n\n  * Built from %s.\n\n -- %s  %s\n",
-		b.release.version, b.release.name, b.maintainer, b.release.time.Format(time.RFC1123Z)))
+	s.write("usr/share/doc/agentctl/changelog.gz", 0o644,
+		fmt.Appendf(nil, "agentctl (%s) unstable; urgency=medium\n\n  * Built from %s.\n\n -- %s  %s\n",
+			b.release.version, b.release.name, b.maintainer, b.release.time.Format(time.RFC1123Z)))
 
 	contents := files.Contents{{Destination: "/etc/agentctl", Type: files.TypeDir}}
 	s.note(filepath.WalkDir(s.root, func(path string, entry fs.DirEntry, err error) error {
@@ -64,5 +65,7 @@ func (b *build) deb(arch string) error {
 			Scripts:  nfpm.Scripts{PostInstall: script("postinst"), PreRemove: script("prerm"), PostRemove: script("postrm")},
 		},
 	})
-	return b.publish(fmt.Sprintf("agentctl_%s_%s.deb", b.release.version, arch), func(w io.Writer) error { return deb.Default.Package(info, w) })
+	return b.publish(fmt.Sprintf("agentctl_%s_%s.deb", b.release.version, arch), func(w io.Writer) error {
+		return deb.Default.Package(info, w)
+	})
 }

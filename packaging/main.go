@@ -27,7 +27,8 @@ func main() {
 	var b build
 	flag.StringVar(&b.source, "source", "..", "the top of the checkout")
 	flag.StringVar(&b.out, "out", "../dist", "where the packages go")
-	flag.StringVar(&b.maintainer, "maintainer", "agentctl maintainers <maintainers@agentctl.example>", "the deb's maintainer")
+	flag.StringVar(&b.maintainer, "maintainer", "agentctl maintainers <maintainers@agentctl.example>",
+		"the deb's maintainer")
 	flag.StringVar(&b.identity, "sign", "", "sign the pkg's programs with this codesign `IDENTITY`, on a Mac")
 	version := flag.String("version", "devel", "the version, as git describe prints it")
 	arches := flag.String("arches", "amd64 arm64", "the processors to build for")

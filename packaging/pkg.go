@@ -29,7 +29,8 @@ func (b *build) pkg(arch string) error {
 	programs = slices.DeleteFunc(programs, func(path string) bool { return path == sensor })
 	s.note(os.RemoveAll(sensor))
 	if b.identity != "" {
-		codesign := exec.Command("codesign", append([]string{"--force", "--timestamp", "--options", "runtime", "--sign", b.identity}, programs...)...)
+		codesign := exec.Command("codesign",
+			append([]string{"--force", "--timestamp", "--options", "runtime", "--sign", b.identity}, programs...)...)
 		codesign.Stderr = os.Stderr
 		s.note(codesign.Run())
 	}
@@ -41,7 +42,8 @@ func (b *build) pkg(arch string) error {
 	s.write("private/etc/paths.d/agentctl", 0o644, []byte("/"+prefix+"/bin\n"))
 	s.write("private/etc/manpaths.d/agentctl", 0o644, []byte("/"+prefix+"/share/man\n"))
 	scripts.copy(b.source, "packaging/pkg/postinstall", "*", 0o755)
-	if s.note(scripts.err); s.err != nil {
+	s.note(scripts.err)
+	if s.err != nil {
 		return s.err
 	}
 
@@ -58,8 +60,9 @@ func (b *build) pkg(arch string) error {
 	}
 	return b.publish(fmt.Sprintf("agentctl_%s_%s.pkg", b.release.version, arch), func(w io.Writer) error {
 		_, err := flatpkg.BuildProduct(flatpkg.ProductOptions{
-			Packages: []string{component}, Title: "agentctl", MinOSVersion: oldestMac, HostArchitectures: []string{macArches[arch]},
-			ProductID: identifier, ProductVersion: b.release.version, Epoch: b.release.time, TempDir: b.work,
+			Packages: []string{component}, Title: "agentctl", MinOSVersion: oldestMac,
+			HostArchitectures: []string{macArches[arch]},
+			ProductID:         identifier, ProductVersion: b.release.version, Epoch: b.release.time, TempDir: b.work,
 		}, w)
 		return err
 	})

@@ -44,7 +44,8 @@ func (s *stage) write(path string, mode fs.FileMode, data []byte) {
 // copy installs the files that match a pattern. A * in path stands for each one's name.
 func (s *stage) copy(dir, pattern, path string, mode fs.FileMode) {
 	names, err := fs.Glob(os.DirFS(dir), pattern)
-	if s.note(err); len(names) == 0 {
+	s.note(err)
+	if len(names) == 0 {
 		s.note(fmt.Errorf("nothing in %s matches %s", dir, pattern))
 	}
 	for _, name := range names {
@@ -57,7 +58,9 @@ func (s *stage) copy(dir, pattern, path string, mode fs.FileMode) {
 func (b *build) goCommand(env []string, args ...string) (string, error) {
 	cmd := exec.Command("go", args...)
 	cmd.Dir, cmd.Stderr = b.source, os.Stderr
-	cmd.Env = slices.Concat(os.Environ(), []string{"GOFLAGS=-trimpath", "TZ=UTC", fmt.Sprint("SOURCE_DATE_EPOCH=", b.release.time.Unix())}, env)
+	cmd.Env = slices.Concat(os.Environ(), []string{
+		"GOFLAGS=-trimpath", "TZ=UTC", fmt.Sprint("SOURCE_DATE_EPOCH=", b.release.time.Unix()),
+	}, env)
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("go %s: %w", args[0], err)
@@ -78,7 +81,8 @@ func (b *build) writeManual() error {
 // programs builds every program into dir, and returns their paths.
 func (s *stage) programs(dir string, env ...string) []string {
 	dir = filepath.Join(s.root, dir)
-	_, err := s.goCommand(env, "build", "-buildvcs=false", "-ldflags=-s -w -X 'agentctl/broker/api.Release="+s.release.name+"'",
+	_, err := s.goCommand(env, "build", "-buildvcs=false",
+		"-ldflags=-s -w -X 'agentctl/broker/api.Release="+s.release.name+"'",
 		"-o", dir+"/", "./agentctl/cmd/...", "./broker/cmd/...", "./helper/cmd/...")
 	s.note(err)
 	built, err := filepath.Glob(filepath.Join(dir, "*"))
@@ -120,7 +124,8 @@ func (b *build) licences(programs []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := b.goCommand(nil, append([]string{"list", "-m", "-f", "{{.Path}} {{.Dir}}"}, slices.Sorted(maps.Keys(modules))...)...)
+	listed, err := b.goCommand(nil, append([]string{"list", "-m", "-f", "{{.Path}} {{.Dir}}"},
+		slices.Sorted(maps.Keys(modules))...)...)
 	var text bytes.Buffer
 	for line := range strings.Lines("Go " + goRoot + listed) {
 		name, dir, _ := strings.Cut(strings.TrimSpace(line), " ")

@@ -22,7 +22,8 @@ func Journaled() bool {
 
 // SendHead puts a signed head in the journal, where its signer cannot change it.
 func SendHead(state string, head []byte) error {
-	return journal.Send(string(head), journal.PriInfo, map[string]string{chainField: state, "SYSLOG_IDENTIFIER": "agent-broker"})
+	return journal.Send(string(head), journal.PriInfo,
+		map[string]string{chainField: state, "SYSLOG_IDENTIFIER": "agent-broker"})
 }
 
 // Heads returns the heads that an account has sent for a chain since a time,

@@ -11,13 +11,15 @@ const (
 	Disrupts        Mark = "disrupts"          // stops, wipes or reconfigures something on this machine
 	Malformed       Mark = "malformed"         // the input is ambiguous, or past a limit
 	RunsProjectCode Mark = "runs_project_code" // a known command that runs the workspace's own code, such as a test runner
-	ToolData        Mark = "tool_data"         // writes a tool's own data directory in the home directory, where nothing sensitive is known to be
+	// writes a tool's own data directory in the home directory, where nothing sensitive is known to be
+	ToolData Mark = "tool_data"
 )
 
 // Marks lists every mark, for checking a rule that names one.
 func Marks() []Mark {
 	return []Mark{
-		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed, RunsProjectCode, ToolData,
+		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed,
+		RunsProjectCode, ToolData,
 		ModelHost, Routed, Fetches, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted, OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background,
 	}

@@ -66,7 +66,8 @@ func (o *Observation) String() string {
 	case o.Kind == SawLoss:
 		return fmt.Sprintf("%d events were lost", o.Count)
 	case o.Kind == SawUnmanaged:
-		return fmt.Sprintf("%s was started outside agentctl run at %s (pid %d, %s)", o.Program, o.Time.UTC().Format(time.RFC3339), o.PID, o.Target)
+		return fmt.Sprintf("%s was started outside agentctl run at %s (pid %d, %s)", o.Program,
+			o.Time.UTC().Format(time.RFC3339), o.PID, o.Target)
 	case o.Count > 0:
 		groups := make([]string, len(o.Groups))
 		for i, g := range o.Groups {

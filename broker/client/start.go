@@ -37,7 +37,8 @@ func startAndDial(layout dirs.Layout, dial func() (*rpc.Conn, error)) (*rpc.Conn
 			time.Sleep(5 * time.Millisecond)
 		}
 	}
-	return nil, api.Errorf(api.Unavailable, "the broker did not start within %v", startTimeout).WithHint("see " + layout.LogFile())
+	return nil, api.Errorf(api.Unavailable, "the broker did not start within %v", startTimeout).
+		WithHint("see " + layout.LogFile())
 }
 
 // spawn starts a broker and waits until it closes descriptor 3: without a word

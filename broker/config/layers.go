@@ -23,16 +23,17 @@ func WatchBroker(layout dirs.Layout) *Watched[Config] {
 }
 
 func watchUnder(adminFile, userFile, userName string) *Watched[Config] {
-	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile, Parse: func(name string, data []byte) (*Config, error) {
-		c, err := Parse(name, data)
-		if err == nil && c.OTLP.Endpoint != "" {
-			// A collector wants the person, and would be told the service account.
-			attributes := map[string]string{"user.name": userName}
-			maps.Copy(attributes, c.OTLP.Attributes)
-			c.OTLP.Attributes = attributes
-		}
-		return c, err
-	}}
+	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile,
+		Parse: func(name string, data []byte) (*Config, error) {
+			c, err := Parse(name, data)
+			if err == nil && c.OTLP.Endpoint != "" {
+				// A collector wants the person, and would be told the service account.
+				attributes := map[string]string{"user.name": userName}
+				maps.Copy(attributes, c.OTLP.Attributes)
+				c.OTLP.Attributes = attributes
+			}
+			return c, err
+		}}
 }
 
 // overlaid shows a config file with the administrator's laid over it.

@@ -164,7 +164,8 @@ type CAFile string
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (f *CAFile) UnmarshalText(text []byte) error {
-	if *f = CAFile(text); len(text) > 0 && !filepath.IsAbs(string(text)) {
+	*f = CAFile(text)
+	if len(text) > 0 && !filepath.IsAbs(string(text)) {
 		return fmt.Errorf("%q is not an absolute path", text)
 	}
 	return nil

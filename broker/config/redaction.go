@@ -40,8 +40,11 @@ func (k Kind) Compile() (pattern *regexp.Regexp, prefix string, err error) {
 	if pattern, err = regexp.Compile(source); err != nil {
 		return nil, "", fmt.Errorf("kind %s: %w", k.Name, err)
 	}
-	if prefix, _ = pattern.LiteralPrefix(); len(prefix) < MinKindPrefix || strings.ContainsFunc(prefix, notPlain) {
-		return nil, "", fmt.Errorf("kind %s: the pattern does not start with %d literal ASCII characters, as acme_[0-9a-f]{32} does", k.Name, MinKindPrefix)
+	prefix, _ = pattern.LiteralPrefix()
+	if len(prefix) < MinKindPrefix || strings.ContainsFunc(prefix, notPlain) {
+		return nil, "", fmt.Errorf(
+			"kind %s: the pattern does not start with %d literal ASCII characters, as acme_[0-9a-f]{32} does", k.Name,
+			MinKindPrefix)
 	}
 	pattern, err = regexp.Compile(`^(?:` + source + `)`)
 	return pattern, prefix, err

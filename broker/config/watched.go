@@ -55,7 +55,8 @@ func (w *Watched[T]) Get() (*T, error) {
 		return w.value, w.err
 	}
 	value, err := w.Parse(w.Path, data)
-	if w.err = err; err == nil {
+	w.err = err
+	if err == nil {
 		w.value, w.filled = value, len(data) > 0
 	}
 	return w.value, w.err

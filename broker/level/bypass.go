@@ -28,7 +28,10 @@ var bypasses = [...]struct {
 	{Bare, Integrated, "--bare skips the installed hooks"},
 	{HooksOff, Integrated, "the tool's hooks are turned off"},
 	{ForeignBaseURL, Integrated, "a foreign base URL takes model traffic off the path that was exercised"},
-	{CloudProvider, Integrated, "a Bedrock, Vertex or other provider variable takes model traffic off the path that was exercised"},
+	{
+		CloudProvider, Integrated,
+		"a Bedrock, Vertex or other provider variable takes model traffic off the path that was exercised",
+	},
 	{TLSOff, Integrated, "TLS checks are turned off, so anything can pose as the gateway"},
 	{ServerManaged, GatewayProtected, "server-managed settings displace the managed-settings file"},
 	{UnmanagedLaunch, Integrated, "the tool was launched outside `agentctl run`, where no gateway sees its traffic"},

@@ -62,9 +62,11 @@ func parse(line []byte) (message, *Error) {
 }
 
 var (
-	errTooLong = &Error{Code: InvalidRequest, Message: fmt.Sprintf("a message is larger than the limit of %d MiB", MaxMessage>>20)}
-	errMemory  = &Error{Code: Failed, Message: "too many large messages are in flight on this socket"}
-	errFiles   = &Error{Code: InvalidRequest, Message: `the descriptors sent do not match "files"`}
+	errTooLong = &Error{
+		Code: InvalidRequest, Message: fmt.Sprintf("a message is larger than the limit of %d MiB", MaxMessage>>20),
+	}
+	errMemory = &Error{Code: Failed, Message: "too many large messages are in flight on this socket"}
+	errFiles  = &Error{Code: InvalidRequest, Message: `the descriptors sent do not match "files"`}
 )
 
 // A reader splits a connection into lines, and keeps what came with them.

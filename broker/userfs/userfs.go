@@ -60,7 +60,9 @@ func (local) Stat(path string) (Info, error) {
 		return Info{}, err
 	}
 	sys := info.Sys().(*syscall.Stat_t)
-	return Info{Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano(), Inode: sys.Ino, Owner: int(sys.Uid)}, nil
+	return Info{
+		Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano(), Inode: sys.Ino, Owner: int(sys.Uid),
+	}, nil
 }
 
 func (local) Read(path string) ([]byte, error) {

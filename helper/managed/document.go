@@ -68,7 +68,9 @@ const (
 
 // Encode returns the exact bytes of the managed file for s.
 func (s Settings) Encode() []byte {
-	d := document{HooksOnly: true, RulesOnly: true, ServersOnly: true, Allowed: servers(s.AllowServers), Denied: servers(s.DenyServers)}
+	d := document{
+		HooksOnly: true, RulesOnly: true, ServersOnly: true, Allowed: servers(s.AllowServers), Denied: servers(s.DenyServers),
+	}
 	d.Permissions.Bypass = "disable"
 	d.Permissions.Deny = append([]string{"Read(//**/" + Canary + ")"}, s.Deny...)
 	d.Hooks.PreToolUse[0].Hooks[0] = hook{"command", s.Hook + hookArgument, hookSeconds, "block"}
@@ -107,7 +109,8 @@ func Parse(data []byte) (Settings, error) {
 	}
 	// A shell runs the command, so the path may hold nothing that a shell reads.
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+@-"
-	if !path.IsAbs(s.Hook) || path.Clean(s.Hook) != s.Hook || path.Base(s.Hook) != "agent-hook" || strings.Trim(s.Hook, plain) != "" {
+	if !path.IsAbs(s.Hook) || path.Clean(s.Hook) != s.Hook || path.Base(s.Hook) != "agent-hook" ||
+		strings.Trim(s.Hook, plain) != "" {
 		return Settings{}, fmt.Errorf("the hook %q is not a plain absolute path to agent-hook", s.Hook)
 	}
 	return s, nil

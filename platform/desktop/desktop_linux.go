@@ -22,5 +22,6 @@ func notify(ctx context.Context, title, text string) error {
 	// The body of a notification is markup.
 	const service = "org.freedesktop.Notifications"
 	return bus.Object(service, "/org/freedesktop/Notifications").CallWithContext(ctx, service+".Notify", 0,
-		"agentctl", uint32(0), "dialog-question", title, html.EscapeString(text), []string{}, map[string]dbus.Variant{}, int32(-1)).Err
+		"agentctl", uint32(0), "dialog-question", title, html.EscapeString(text), []string{}, map[string]dbus.Variant{},
+		int32(-1)).Err
 }

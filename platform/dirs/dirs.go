@@ -67,7 +67,10 @@ func PerUser() (Layout, error) {
 
 // Under returns the layout that keeps everything in one directory.
 func Under(dir string) Layout {
-	return Layout{Config: dir, State: dir, UserState: dir, Public: dir, Run: filepath.Join(dir, "run"), Cache: filepath.Join(dir, "cache")}
+	return Layout{
+		Config: dir, State: dir, UserState: dir, Public: dir, Run: filepath.Join(dir, "run"),
+		Cache: filepath.Join(dir, "cache"),
+	}
 }
 
 // ConfigFile is config.json.

@@ -50,7 +50,10 @@ func Load(harnesses []string) (*Probes, error) {
 	}
 	p := &Probes{}
 	if err := p.load(harnesses); err != nil {
-		return nil, &AbsentError{"the kernel refused the sensor's programs: " + err.Error(), "the sensor needs Linux 5.15 or later, without lockdown=confidentiality"}
+		return nil, &AbsentError{
+			"the kernel refused the sensor's programs: " + err.Error(),
+			"the sensor needs Linux 5.15 or later, without lockdown=confidentiality",
+		}
 	}
 	return p, nil
 }
@@ -61,8 +64,11 @@ func check() error {
 	}
 	var sets [2]unix.CapUserData
 	const needed = 1<<(unix.CAP_BPF-32) | 1<<(unix.CAP_PERFMON-32)
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil || sets[1].Effective&needed != needed {
-		return &AbsentError{"the sensor lacks CAP_BPF or CAP_PERFMON", "start it from its own unit: sudo systemctl restart agentctl-sensor"}
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil ||
+		sets[1].Effective&needed != needed {
+		return &AbsentError{
+			"the sensor lacks CAP_BPF or CAP_PERFMON", "start it from its own unit: sudo systemctl restart agentctl-sensor",
+		}
 	}
 	var namespace syscall.Stat_t
 	if err := syscall.Stat("/proc/self/ns/pid", &namespace); err != nil || namespace.Ino != firstPIDNamespace {
@@ -98,7 +104,9 @@ func (p *Probes) load(harnesses []string) error {
 	if p.ring, err = ringbuf.NewReader(l.Events); err != nil {
 		return err
 	}
-	for name, program := range map[string]*ebpf.Program{"sched_process_exec": l.Exec, "sched_process_fork": l.Fork, "sched_process_exit": l.Exit} {
+	for name, program := range map[string]*ebpf.Program{
+		"sched_process_exec": l.Exec, "sched_process_fork": l.Fork, "sched_process_exit": l.Exit,
+	} {
 		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: program})
 		if err != nil {
 			return err

@@ -20,7 +20,9 @@ var (
 	libraryPatterns = []string{"/usr/lib/*-linux-gnu/libssl.so.*", "/usr/lib64/libssl.so.*", "/usr/lib/libssl.so.*"}
 
 	tlsFunctions = []string{"SSL_read", "SSL_write", "SSL_read_ex", "SSL_write_ex"}
-	tlsCookies   = []uint64{uint64(TLSRead), uint64(TLSWrite), uint64(TLSRead) | countsByPointer, uint64(TLSWrite) | countsByPointer}
+	tlsCookies   = []uint64{
+		uint64(TLSRead), uint64(TLSWrite), uint64(TLSRead) | countsByPointer, uint64(TLSWrite) | countsByPointer,
+	}
 )
 
 // tlsProbes are the probes on the system's OpenSSL. They can be absent while the
@@ -68,7 +70,9 @@ func (t *tlsProbes) attach() {
 		found, _ := filepath.Glob(pattern)
 		for _, library := range found {
 			info, err := os.Stat(library)
-			if err != nil || slices.ContainsFunc(t.libraries, func(probed os.FileInfo) bool { return os.SameFile(probed, info) }) {
+			if err != nil || slices.ContainsFunc(t.libraries, func(probed os.FileInfo) bool {
+				return os.SameFile(probed, info)
+			}) {
 				continue
 			}
 			if err := t.probe(library); err != nil {

@@ -65,7 +65,8 @@ func parent(pid int) int {
 
 func withAddress(path string, use func(name string) error) error {
 	if limit := len(unix.RawSockaddrUnix{}.Path); len(path) >= limit {
-		return fmt.Errorf("%s is longer than a socket's limit of %d bytes: set AGENTCTL_HOME to a shorter path", path, limit-1)
+		return fmt.Errorf("%s is longer than a socket's limit of %d bytes: set AGENTCTL_HOME to a shorter path",
+			path, limit-1)
 	}
 	return use(path)
 }

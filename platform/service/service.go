@@ -71,7 +71,9 @@ func (s Service) control(act func(service.Service) error) error {
 	}
 	managed, err := service.New(nil, &service.Config{
 		Name: s.Name, Executable: literal(s.Program), EnvVars: env,
-		Option: service.KeyValue{"UserService": true, "SystemdScript": s.Unit, "LaunchdConfig": s.Plist, "LogDirectory": s.LogDir},
+		Option: service.KeyValue{
+			"UserService": true, "SystemdScript": s.Unit, "LaunchdConfig": s.Plist, "LogDirectory": s.LogDir,
+		},
 	})
 	if err != nil {
 		return err

@@ -133,7 +133,8 @@ func (p *dotenv) assignment() error {
 	if _, seen := p.values[name]; !seen {
 		p.names = append(p.names, name)
 	}
-	if p.values[name] = value; len(p.names) > api.MaxSecrets {
+	p.values[name] = value
+	if len(p.names) > api.MaxSecrets {
 		return fmt.Errorf("the vault's limit is %d secrets", api.MaxSecrets)
 	}
 	return nil
@@ -193,7 +194,8 @@ func (p *dotenv) expand(s string, escapes bool) (string, error) {
 			name, fallback, hasFallback := strings.Cut(reference, ":-")
 			value, known := p.values[name]
 			if !known && !hasFallback {
-				return "", errors.New("the value names a variable that no earlier line sets; put it in single quotes if it is meant as written")
+				return "", errors.New(
+					"the value names a variable that no earlier line sets; put it in single quotes if it is meant as written")
 			}
 			out.WriteString(cmp.Or(value, fallback))
 			s = rest

@@ -74,7 +74,9 @@ func login(tool api.Login, name, value string, hosts ...string) api.Secret {
 		return '_'
 	}, strings.ToUpper(name))
 	name = strings.TrimRight(name[:min(len(name), api.MaxSecretName)], "_")
-	return api.Secret{SecretInfo: api.SecretInfo{Name: name, Login: tool, SecretScope: api.SecretScope{Hosts: hosts}}, Value: value}
+	return api.Secret{
+		SecretInfo: api.SecretInfo{Name: name, Login: tool, SecretScope: api.SecretScope{Hosts: hosts}}, Value: value,
+	}
 }
 
 // ghLogins names each secret after the variable that gh reads it from. There is
@@ -101,7 +103,8 @@ func ghLogins(ctx context.Context, hosts []string) (secrets []api.Secret) {
 		switch token := cmp.Or(ask(ctx, "", "gh", "auth", "token", "--hostname", host), saved[host]); {
 		case token == "":
 		case host == "github.com":
-			secrets = append(secrets, login(api.LoginGH, "GH_TOKEN", token, "api.github.com", "github.com", "uploads.github.com"))
+			secrets = append(secrets, login(api.LoginGH, "GH_TOKEN", token, "api.github.com", "github.com",
+				"uploads.github.com"))
 		case !enterprise:
 			enterprise = true
 			secrets = append(secrets, login(api.LoginGH, "GH_ENTERPRISE_TOKEN", token, host))
@@ -155,7 +158,8 @@ func gitLogins(ctx context.Context, hosts []string) (secrets []api.Secret) {
 // npmLogins reads the user's .npmrc, since npm refuses to print a credential.
 func npmLogins(_ context.Context, hosts []string) (secrets []api.Secret) {
 	settings := map[string]map[string]string{}
-	for _, line := range lines(cmp.Or(os.Getenv("NPM_CONFIG_USERCONFIG"), os.Getenv("npm_config_userconfig"), inHome(".npmrc"))) {
+	for _, line := range lines(cmp.Or(os.Getenv("NPM_CONFIG_USERCONFIG"), os.Getenv("npm_config_userconfig"),
+		inHome(".npmrc"))) {
 		key, value, _ := strings.Cut(line, "=")
 		key, scoped := strings.CutPrefix(strings.TrimSpace(key), "//")
 		if i := strings.LastIndexByte(key, ':'); scoped && i > 0 {

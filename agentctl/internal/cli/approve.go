@@ -41,7 +41,9 @@ func newApproveCommand() *cobra.Command {
 		if err := authenticate(cmd, conn); err != nil {
 			return err
 		}
-		given, err := api.Approve.Call(cmd.Context(), conn, api.Answer{ID: question.ID, Seconds: period.Seconds(), Always: *always, Digest: question.Digest})
+		given, err := api.Approve.Call(cmd.Context(), conn, api.Answer{
+			ID: question.ID, Seconds: period.Seconds(), Always: *always, Digest: question.Digest,
+		})
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,8 @@ import (
 // filterFlags adds the flags that choose records.
 func filterFlags(cmd *cobra.Command) *trail.Filter {
 	f, flags := new(trail.Filter), cmd.Flags()
-	flags.Func("decision", "only records whose `DECISION` is allow, ask or deny", oneOf(&f.Decision, action.Allow, action.Ask, action.Deny))
+	flags.Func("decision", "only records whose `DECISION` is allow, ask or deny",
+		oneOf(&f.Decision, action.Allow, action.Ask, action.Deny))
 	flags.Func("event", "only this `EVENT`, such as decision, approval or credential", oneOf(&f.Event, audit.Events()...))
 	flags.StringVar(&f.Run, "run", "", "only the run whose `ID` starts so")
 	flags.StringVar(&f.Rule, "rule", "", "only what this `RULE` decided")
@@ -35,7 +36,8 @@ func filterFlags(cmd *cobra.Command) *trail.Filter {
 
 func oneOf[T ~string](value *T, choices ...T) func(string) error {
 	return func(s string) error {
-		if *value = T(strings.ToLower(s)); !slices.Contains(choices, *value) {
+		*value = T(strings.ToLower(s))
+		if !slices.Contains(choices, *value) {
 			return fmt.Errorf("it is not one of %v", choices)
 		}
 		return nil

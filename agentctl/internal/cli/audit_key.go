@@ -29,7 +29,8 @@ func newAuditKeyCommand() *cobra.Command {
 		}
 		key, err := audit.ParseKey(chain.Key)
 		if err != nil {
-			return api.Errorf(api.Failed, "the chain's key file %w", err).WithHint("the broker writes it again when it next starts: agentctl service stop")
+			return api.Errorf(api.Failed, "the chain's key file %w", err).
+				WithHint("the broker writes it again when it next starts: agentctl service stop")
 		}
 		if *asJSON {
 			return view.JSON(os.Stdout, struct {

@@ -89,7 +89,8 @@ func newLogPrinter(filter trail.Filter, asJSON, brief bool) *logPrinter {
 		p.Format = func(r *audit.Record) []byte { return []byte(trail.LogLine(r, width)) }
 	}
 	p.Write = func(text []byte) error {
-		if p.printed++; p.printed == 1 && !asJSON {
+		p.printed++
+		if p.printed == 1 && !asJSON {
 			fmt.Fprintln(p.out, trail.LogHeader)
 		}
 		_, err := p.out.Write(text)

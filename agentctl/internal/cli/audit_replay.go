@@ -52,11 +52,13 @@ exits 6 if anything differs. FILE is an export to read in place of your own chai
 			if d.Verdict == ruledVerdict(r) {
 				return
 			}
-			if changed++; *asJSON {
+			changed++
+			if *asJSON {
 				report.Changes = append(report.Changes, replayChange{r.Seq, ruledVerdict(r), d, r.Action.Text})
 				return
 			}
-			fmt.Fprintf(out, "%d  %s -> %s  %s  %s\n", r.Seq, view.Text(string(ruledVerdict(r))), d.Verdict, view.Text(d.Rule), view.Clip(r.Action.Text, 100))
+			fmt.Fprintf(out, "%d  %s -> %s  %s  %s\n", r.Seq, view.Text(string(ruledVerdict(r))), d.Verdict, view.Text(d.Rule),
+				view.Clip(r.Action.Text, 100))
 		})
 		if err == nil && *asJSON {
 			err = view.JSON(out, report)
@@ -79,7 +81,9 @@ func ruledVerdict(r *audit.Record) action.Verdict { return cmp.Or(r.PolicyDecisi
 
 // eachDecision visits the recorded decisions that the filter selects, each with
 // the layers that apply to its workspace now.
-func eachDecision(cmd *cobra.Command, export, policyFile string, filter *trail.Filter, visit func(*audit.Record, policy.Layers)) error {
+func eachDecision(
+	cmd *cobra.Command, export, policyFile string, filter *trail.Filter, visit func(*audit.Record, policy.Layers),
+) error {
 	user, err := chosenPolicy(cmd, policyFile)
 	if err != nil {
 		return err
@@ -96,7 +100,8 @@ func eachDecision(cmd *cobra.Command, export, policyFile string, filter *trail.F
 		if err != nil {
 			return err
 		}
-		if r.Action == nil || r.Event != audit.EventDecision && r.Event != audit.EventRunStart || r.Decision == "" || !filter.Match(r) {
+		if r.Action == nil || r.Event != audit.EventDecision && r.Event != audit.EventRunStart || r.Decision == "" ||
+			!filter.Match(r) {
 			continue
 		}
 		layers, ok := byWorkspace[r.Action.Workspace]

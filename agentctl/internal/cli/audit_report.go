@@ -46,7 +46,9 @@ If it does not verify, the page says so and the exit status is 6.`,
 		if *from == "" {
 			source, _ = os.Hostname()
 		}
-		if err := writeOutput(file, func(w io.Writer) error { return report.Write(w, result, source, filter.String()) }); err != nil {
+		if err := writeOutput(file, func(w io.Writer) error {
+			return report.Write(w, result, source, filter.String())
+		}); err != nil {
 			return err
 		}
 		if *asJSON && file != "-" {

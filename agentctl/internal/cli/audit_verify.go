@@ -159,7 +159,8 @@ func journalHeads(cmd *cobra.Command) ([]audit.Head, error) {
 		if err != nil {
 			return nil, err
 		}
-		hint = "reading them takes root or the group systemd-journal: sudo agentctl audit verify --journal --user " + enrolment.Name
+		hint = "reading them takes root or the group systemd-journal: sudo agentctl audit verify --journal --user " +
+			enrolment.Name
 	}
 	lines, err := systemd.Heads(cmd.Context(), account, layout.State, enrolment.Time)
 	if err != nil {

@@ -112,7 +112,10 @@ func checkEnv(ctx context.Context, workspace string) (env classify.Env, err erro
 	if err != nil {
 		return env, err
 	}
-	env = classify.Env{Workspace: workspace, Temp: []string{"/tmp", os.TempDir()}, Own: []string{layout.Config, layout.State, layout.Run}, Files: userfs.Local}
+	env = classify.Env{
+		Workspace: workspace, Temp: []string{"/tmp", os.TempDir()}, Own: []string{layout.Config, layout.State, layout.Run},
+		Files: userfs.Local,
+	}
 	if workspace == "" {
 		env.Dir = "."
 		if env.Workspace, err = currentWorkspace(); err != nil {
@@ -123,7 +126,9 @@ func checkEnv(ctx context.Context, workspace string) (env classify.Env, err erro
 	if env.Home, err = os.UserHomeDir(); err != nil {
 		env.Home = "/nonexistent"
 	}
-	for _, dir := range []*string{&env.Workspace, &env.Dir, &env.Home, &env.Temp[0], &env.Temp[1], &env.Own[0], &env.Own[1], &env.Own[2]} {
+	for _, dir := range []*string{
+		&env.Workspace, &env.Dir, &env.Home, &env.Temp[0], &env.Temp[1], &env.Own[0], &env.Own[1], &env.Own[2],
+	} {
 		if *dir, err = filepath.Abs(*dir); err == nil {
 			*dir, err = userfs.Local.Resolve(*dir)
 		}
@@ -196,12 +201,14 @@ func (c *checker) call(line []byte) (action.Action, error) {
 func (c *checker) report(a action.Action) error {
 	a.Profile, a.Confined = c.profile, c.confined
 	d := c.layers.Decide(&a)
-	observing := c.profile.AtLeast(c.layers.Admin.Profile) == action.Observe && c.layers.Binding(&a).Verdict == action.Allow
+	observing := c.profile.AtLeast(c.layers.Admin.Profile) == action.Observe &&
+		c.layers.Binding(&a).Verdict == action.Allow
 	if c.asJSON {
 		// The leading part is the first that is decided as the whole is.
 		lead, alone := a.Parts[0], a
 		for i := 1; i < len(a.Parts); i++ {
-			if alone.Parts = a.Parts[i-1 : i]; c.layers.Decide(&alone).Rule == d.Rule {
+			alone.Parts = a.Parts[i-1 : i]
+			if c.layers.Decide(&alone).Rule == d.Rule {
 				break
 			}
 			lead = a.Parts[i]

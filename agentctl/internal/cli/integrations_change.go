@@ -34,8 +34,10 @@ func (f *changeFlags) addInstall(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	profileFlag(cmd, &f.Profile, "`PROFILE`: recommended, strict or observe-only (default: as installed, or recommended)")
 	flags.StringVar(&f.scope, "scope", "user", "whose settings to change: user or project")
-	flags.BoolVar(&f.Managed, "install-managed-settings", false, "also install Claude Code's managed settings, through sudo")
-	flags.BoolVar(&f.Replace, "replace-managed-settings", false, "with that, set aside a managed-settings file that somebody else wrote")
+	flags.BoolVar(&f.Managed, "install-managed-settings", false,
+		"also install Claude Code's managed settings, through sudo")
+	flags.BoolVar(&f.Replace, "replace-managed-settings", false,
+		"with that, set aside a managed-settings file that somebody else wrote")
 	flags.BoolVar(&f.noWrap, "no-wrap-mcp", false, "do not start the tool's stdio MCP servers through agentctl")
 }
 
@@ -68,7 +70,8 @@ func (f *changeFlags) install(cmd *cobra.Command, in *integrate.Integration) (pl
 	if err != nil || len(plan.Wraps) == 0 || f.yes || f.dryRun || !canAsk() {
 		return plan, err
 	}
-	if f.Wrap = confirm("Start these MCP servers through `agentctl mcp wrap`: " + view.Text(strings.Join(plan.Wraps, ", "))); f.Wrap {
+	f.Wrap = confirm("Start these MCP servers through `agentctl mcp wrap`: " + view.Text(strings.Join(plan.Wraps, ", ")))
+	if f.Wrap {
 		return plan, nil
 	}
 	return in.Install(cmd.Context(), f.Options)
@@ -76,7 +79,10 @@ func (f *changeFlags) install(cmd *cobra.Command, in *integrate.Integration) (pl
 
 func newIntegrationsPlanCommand() *cobra.Command {
 	f := &changeFlags{dryRun: true}
-	cmd := &cobra.Command{Use: "plan", Short: "Show every change that install would make, as a diff", Example: "  agentctl integrations plan claude-code --profile strict"}
+	cmd := &cobra.Command{
+		Use: "plan", Short: "Show every change that install would make, as a diff",
+		Example: "  agentctl integrations plan claude-code --profile strict",
+	}
 	f.addInstall(cmd)
 	return f.command(cmd, toolsOnPath, f.install, "")
 }
@@ -91,26 +97,34 @@ func newIntegrationsInstallCommand() *cobra.Command {
 	}
 	f.addInstall(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, toolsOnPath, f.install, "Installed. `agentctl integrations status %s` says what can be shown so far.")
+	return f.command(cmd, toolsOnPath, f.install,
+		"Installed. `agentctl integrations status %s` says what can be shown so far.")
 }
 
 func newIntegrationsRepairCommand() *cobra.Command {
 	f := &changeFlags{}
-	cmd := &cobra.Command{Use: "repair", Short: "Put back agentctl's keys, and touch no others", Example: "  agentctl integrations repair gemini --yes"}
+	cmd := &cobra.Command{
+		Use: "repair", Short: "Put back agentctl's keys, and touch no others",
+		Example: "  agentctl integrations repair gemini --yes",
+	}
 	f.addScope(cmd)
 	f.addConsent(cmd)
-	return f.command(cmd, installedTools(api.Failed), func(cmd *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
-		servers, err := policyServers(cmd)
-		if err != nil {
-			return nil, err
-		}
-		return in.Repair(cmd.Context(), f.Scope, servers)
-	}, "Repaired the integration of %s.")
+	return f.command(cmd, installedTools(api.Failed),
+		func(cmd *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
+			servers, err := policyServers(cmd)
+			if err != nil {
+				return nil, err
+			}
+			return in.Repair(cmd.Context(), f.Scope, servers)
+		}, "Repaired the integration of %s.")
 }
 
 func newIntegrationsRemoveCommand() *cobra.Command {
 	f := &changeFlags{}
-	cmd := &cobra.Command{Use: "remove", Short: "Take out what agentctl added, and keep everything else", Example: "  agentctl integrations remove claude-code --dry-run"}
+	cmd := &cobra.Command{
+		Use: "remove", Short: "Take out what agentctl added, and keep everything else",
+		Example: "  agentctl integrations remove claude-code --dry-run",
+	}
 	f.addScope(cmd)
 	f.addConsent(cmd)
 	return f.command(cmd, knownTools, func(_ *cobra.Command, in *integrate.Integration) (*integrate.Plan, error) {
@@ -138,7 +152,8 @@ func (f *changeFlags) command(cmd *cobra.Command, all selection, makePlan planne
 			return plan.Refusal()
 		case f.yes:
 		case !canAsk():
-			return api.Errorf(api.Aborted, "nothing was changed: there is no terminal to ask on").WithHint("to go ahead, add --yes")
+			return api.Errorf(api.Aborted, "nothing was changed: there is no terminal to ask on").
+				WithHint("to go ahead, add --yes")
 		case !plan.Empty() && !confirm("Make these changes"):
 			return api.Errorf(api.Aborted, "nothing was changed").WithHint("to see the changes again, add --dry-run")
 		}
@@ -217,7 +232,8 @@ func printPlan(w io.Writer, report planReport) error {
 		block(c.Diff)
 	}
 	if m := report.Managed; m != nil {
-		block(fmt.Sprintf("\nThis needs an administrator.\nPath:      %s\nReason:    %s\nConflict:  %s\nRollback:  %s\nCommand:   %s",
+		block(fmt.Sprintf(
+			"\nThis needs an administrator.\nPath:      %s\nReason:    %s\nConflict:  %s\nRollback:  %s\nCommand:   %s",
 			m.Path, m.Reason, cmp.Or(m.Conflict, "none"), m.Rollback, m.Command))
 		if m.Content != "" {
 			block("Exact bytes:\n" + m.Content)

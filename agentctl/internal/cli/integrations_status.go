@@ -103,7 +103,9 @@ func readLevels(cmd *cobra.Command, names []string) ([]levelReport, error) {
 }
 
 func newIntegrationsListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the tools, each with its protection level", Example: "  agentctl integrations list"}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the tools, each with its protection level", Example: "  agentctl integrations list",
+	}
 	takeTool(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -181,7 +183,9 @@ func printLevel(w io.Writer, r levelReport) error {
 	for _, kind := range []level.Kind{level.Exercised, level.HostAttested, level.ReadBack, level.Absent} {
 		for _, e := range r.Evidence {
 			if e.Kind == kind {
-				rows = append(rows, []string{string(kind), time.Unix(e.ObservedAt, 0).Format(time.DateTime), e.Subject + ": " + e.Detail})
+				rows = append(rows, []string{
+					string(kind), time.Unix(e.ObservedAt, 0).Format(time.DateTime), e.Subject + ": " + e.Detail,
+				})
 			}
 		}
 	}

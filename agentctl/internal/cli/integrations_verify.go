@@ -34,7 +34,9 @@ Where managed settings are installed, also try to override them in the real tool
 Nothing reaches a provider. The exit status is 6 if either fails or cannot be made.`,
 		Example: "  agentctl integrations verify claude-code",
 	}
-	return toolCommand(cmd, installedTools(api.Unverified), verifyTool, func(w io.Writer, r verifyReport) error { return printLevel(w, r.levelReport) })
+	return toolCommand(cmd, installedTools(api.Unverified), verifyTool, func(w io.Writer, r verifyReport) error {
+		return printLevel(w, r.levelReport)
+	})
 }
 
 func verifyTool(cmd *cobra.Command, in *integrate.Integration, report func(verifyReport) error) error {

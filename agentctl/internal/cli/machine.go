@@ -42,7 +42,8 @@ func newMachineEnrollCommand() *cobra.Command {
 	flags.Uint32Var(&e.Machine.Context, "cid", 0, "accept the key only from the vsock context ID `N`")
 	flags.Uint32Var(&e.Port, "port", 0, "listen on the vsock port `N` (default 100000 plus your uid)")
 	flags.StringArrayVar(&e.Machine.Remotes, "remote", nil, "treat `URL` as its runs' git remote; can be repeated")
-	flags.StringArrayVar(&e.Machine.Registries, "registry", nil, "treat `URL` as its runs' package registry; can be repeated")
+	flags.StringArrayVar(&e.Machine.Registries, "registry", nil,
+		"treat `URL` as its runs' package registry; can be repeated")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		e.Machine.Name, e.Machine.DID = args[0], strings.TrimSpace(args[1])
 		conn, err := operator(cmd, client.StartBroker)
@@ -100,7 +101,9 @@ func newMachineListCommand() *cobra.Command {
 			if m.Context != 0 {
 				from = strconv.FormatUint(uint64(m.Context), 10)
 			}
-			rows = append(rows, []string{m.Name, from, m.Profile.Title(), m.DID, strings.Join(append(m.Remotes, m.Registries...), ",")})
+			rows = append(rows, []string{
+				m.Name, from, m.Profile.Title(), m.DID, strings.Join(append(m.Remotes, m.Registries...), ","),
+			})
 		}
 		return view.Table(os.Stdout, []string{"NAME", "CID", "AT LEAST", "KEY", "MAY READ"}, rows)
 	}

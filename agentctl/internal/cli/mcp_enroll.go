@@ -64,7 +64,8 @@ time is up, with its connection, or by agentctl revoke ID. Without a code, this 
 		if *asJSON {
 			return view.JSON(cmd.OutOrStdout(), enrolled)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Enrolled %s until %s. To end it sooner: agentctl revoke %[1]s\n", enrolled.ID, enrolled.Until.Local().Format(time.DateTime))
+		fmt.Fprintf(cmd.OutOrStdout(), "Enrolled %s until %s. To end it sooner: agentctl revoke %[1]s\n", enrolled.ID,
+			enrolled.Until.Local().Format(time.DateTime))
 		return nil
 	}
 	return cmd
@@ -73,7 +74,8 @@ time is up, with its connection, or by agentctl revoke ID. Without a code, this 
 // explainEnrolment says what is being trusted. Of a harness inside a run it also asks.
 func explainEnrolment(cmd *cobra.Command, e api.HarnessEnrolment) error {
 	out := cmd.ErrOrStderr()
-	fmt.Fprintf(out, "The code is shown by process %d, whose client calls itself \"%s\".\n%s\n", e.PID, view.Text(e.Harness), enrolmentTrust)
+	fmt.Fprintf(out, "The code is shown by process %d, whose client calls itself \"%s\".\n%s\n", e.PID,
+		view.Text(e.Harness), enrolmentTrust)
 	if e.Run == "" {
 		return nil
 	}

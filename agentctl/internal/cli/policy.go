@@ -77,7 +77,8 @@ func newPolicyShowCommand() *cobra.Command {
 		for _, layer := range shown {
 			printLayer(cmd, layer)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), "The first rule that matches decides; the project's can only tighten. What none matches is denied.")
+		fmt.Fprintln(cmd.OutOrStdout(),
+			"The first rule that matches decides; the project's can only tighten. What none matches is denied.")
 		return nil
 	}
 	return cmd

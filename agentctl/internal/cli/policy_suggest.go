@@ -36,7 +36,8 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 				return
 			}
 			for _, rule := range suggested {
-				if times[rule.Match.String()]++; times[rule.Match.String()] == 1 {
+				times[rule.Match.String()]++
+				if times[rule.Match.String()] == 1 {
 					rule.ID = "suggested-" + strconv.FormatUint(r.Seq, 10) + "-" + strconv.Itoa(len(rules)+1)
 					rules = append(rules, rule)
 				}
@@ -46,7 +47,8 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 			return err
 		}
 		if left > 0 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Left out, because no narrow rule of yours could allow them: %d. See: agentctl audit log --decision deny\n", left)
+			fmt.Fprintf(cmd.ErrOrStderr(),
+				"Left out, because no narrow rule of yours could allow them: %d. See: agentctl audit log --decision deny\n", left)
 		}
 		out := cmd.OutOrStdout()
 		if *asJSON {
@@ -55,7 +57,8 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 		fmt.Fprintln(out, `{"rules": [`)
 		for i, rule := range rules {
 			comma := ","[:min(1, len(rules)-1-i)]
-			fmt.Fprintf(out, "  %s%s // times stopped: %d\n", audit.Printable([]byte(rule.String())), comma, times[rule.Match.String()])
+			fmt.Fprintf(out, "  %s%s // times stopped: %d\n", audit.Printable([]byte(rule.String())), comma,
+				times[rule.Match.String()])
 		}
 		_, err = fmt.Fprintln(out, "]}")
 		return err

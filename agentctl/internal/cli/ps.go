@@ -41,11 +41,15 @@ func newPsCommand() *cobra.Command {
 		rows := make([][]string, len(runs))
 		for i, run := range runs {
 			rows[i] = []string{
-				run.ID, cmp.Or(run.Parent, "-"), cmp.Or(run.Machine, strconv.Itoa(run.PID)), view.Protection(run.Profile, run.Confined),
-				time.Since(run.Started).Round(time.Second).String(), strconv.FormatInt(run.Summary.Usage.Total(), 10), view.Clip(run.Command, 60),
+				run.ID, cmp.Or(run.Parent, "-"), cmp.Or(run.Machine, strconv.Itoa(run.PID)),
+				view.Protection(run.Profile, run.Confined),
+				time.Since(run.Started).Round(time.Second).String(), strconv.FormatInt(run.Summary.Usage.Total(), 10),
+				view.Clip(run.Command, 60),
 			}
 		}
-		return view.Table(cmd.OutOrStdout(), []string{"ID", "PARENT", "PID OR MACHINE", "PROTECTION", "AGE", "TOKENS", "COMMAND"}, rows)
+		return view.Table(cmd.OutOrStdout(), []string{
+			"ID", "PARENT", "PID OR MACHINE", "PROTECTION", "AGE", "TOKENS", "COMMAND",
+		}, rows)
 	}
 	return cmd
 }

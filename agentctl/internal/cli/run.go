@@ -34,7 +34,8 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	flags.StringArrayVar(&o.Env, "env", nil, "pass on the variable `NAME`, although it holds a credential")
 	flags.StringArrayVar(&o.Write, "write", nil, "let the command write `PATH`")
 	flags.StringArrayVar(&o.Sockets, "socket", nil, "let the command reach the Unix socket at `PATH`")
-	flags.StringArrayVar(&o.Publish, "publish", nil, "serve the command's `PORT` (or OUTSIDE:INSIDE) on this machine's loopback")
+	flags.StringArrayVar(&o.Publish, "publish", nil,
+		"serve the command's `PORT` (or OUTSIDE:INSIDE) on this machine's loopback")
 	flags.StringVar(&o.Harness, "harness", "", "give a script or a shell the logins and history of the harness `NAME`")
 	secrets := flags.StringArray("secret", nil, "run it as a task that can use the vault's secret `NAME`")
 	direct := flags.Bool("direct", false, "put the secrets themselves in the task's environment")

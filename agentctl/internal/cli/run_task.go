@@ -23,7 +23,8 @@ func newTaskExecCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: taskrun.ExecCommand, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return exitStatus{launch.ExitDenied, api.Errorf(api.Denied, "%w", taskrun.Exec(args)).WithHint("nothing was run; request the task again")}
+			return exitStatus{launch.ExitDenied, api.Errorf(api.Denied, "%w", taskrun.Exec(args)).
+				WithHint("nothing was run; request the task again")}
 		},
 	}
 }
@@ -62,7 +63,9 @@ func requestTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, inRun 
 // is approved, with the only connection that can execute the task. With piped,
 // the task's streams are those given to task.Execute, and nothing is asked on
 // the terminal.
-func approvedTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec, piped bool) (_ *rpc.Conn, id string, err error) {
+func approvedTask(
+	cmd *cobra.Command, o launch.Options, spec api.TaskSpec, piped bool,
+) (_ *rpc.Conn, id string, err error) {
 	inRun := dirs.RunSocket() != ""
 	if flags := taskrun.Flags(o); inRun && len(flags) > 0 {
 		return nil, "", api.Errorf(api.Usage, "a task that is requested inside a run cannot have %s", flags[0]).
@@ -117,7 +120,8 @@ type requester struct {
 }
 
 func (r *requester) connect() (err error) {
-	if r.proven = r.cmd.Flags().Changed(passphraseFlag); r.proven {
+	r.proven = r.cmd.Flags().Changed(passphraseFlag)
+	if r.proven {
 		r.operator, err = operator(r.cmd, client.IfRunning)
 	} else {
 		r.operator, err = client.Operator(r.cmd.Context(), client.IfRunning)
@@ -129,7 +133,8 @@ func (r *requester) connect() (err error) {
 func (r *requester) waiting(w api.Waiting) error {
 	ctx, out := r.cmd.Context(), r.cmd.ErrOrStderr()
 	if r.operator == nil {
-		fmt.Fprintf(out, "agentctl: this task waits %v for a person to run, in another terminal: agentctl approve %s\n", time.Until(w.Until).Round(time.Minute), w.Approval)
+		fmt.Fprintf(out, "agentctl: this task waits %v for a person to run, in another terminal: agentctl approve %s\n",
+			time.Until(w.Until).Round(time.Minute), w.Approval)
 		if dirs.RunSocket() == "" { // inside a run, its launcher does this
 			_ = desktop.Notify("agentctl", "A task needs approval: agentctl approve "+w.Approval)
 		}
@@ -161,11 +166,13 @@ func (r *requester) consent() error {
 	if err != nil {
 		return err
 	}
-	if r.proven = true; status.Passphrase {
+	r.proven = true
+	if status.Passphrase {
 		fmt.Fprintln(r.cmd.ErrOrStderr(), "Your passphrase approves this task; Ctrl-C declines it.")
 		return authenticate(r.cmd, r.operator)
 	}
-	if answer, _ := askVisible("Run this task? [y/N] "); !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+	if answer, _ := askVisible("Run this task? [y/N] "); !strings.EqualFold(answer, "y") &&
+		!strings.EqualFold(answer, "yes") {
 		return api.Errorf(api.Aborted, "the task was not approved").WithHint("nothing was run; answer y to run it")
 	}
 	return nil

@@ -52,7 +52,9 @@ func newSecretSetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := v.set([]api.Secret{{SecretInfo: api.SecretInfo{Name: args[0], SecretScope: scope}, Value: value}}); err != nil {
+			if _, err := v.set([]api.Secret{
+				{SecretInfo: api.SecretInfo{Name: args[0], SecretScope: scope}, Value: value},
+			}); err != nil {
 				return err
 			}
 			fmt.Fprintf(os.Stderr, "Stored %s.\n", args[0])
@@ -63,7 +65,8 @@ func newSecretSetCommand() *cobra.Command {
 	flags.StringSliceVar(&scope.Hosts, "host", nil, "the exact `HOST` that may be sent the value; can be repeated")
 	flags.StringArrayVar(&scope.Paths, "path", nil, "send it only for paths under `PREFIX`; can be repeated")
 	flags.StringSliceVar(&scope.Methods, "method", nil, "send it only with the method `M`; can be repeated")
-	flags.StringVar(&scope.Header, "header", "", "send it only in the header `NAME` (default Authorization and the usual API key headers)")
+	flags.StringVar(&scope.Header, "header", "",
+		"send it only in the header `NAME` (default Authorization and the usual API key headers)")
 	flags.DurationVar(&lifetime, "lifetime", 0, "end a task after `DURATION` (default 1h)")
 	flags.IntVar(&scope.Requests, "max-requests", 0, "let a task make `N` requests with it (default 10000)")
 	flags.IntVar(&scope.Connections, "max-connections", 0, "let a task use it on `N` connections (default 1000)")

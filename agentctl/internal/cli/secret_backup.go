@@ -66,7 +66,8 @@ func newSecretRestoreCommand() *cobra.Command {
 		restore := func() (api.Stored, error) { return api.Restore.Call(cmd.Context(), v.Conn, backup) }
 		stored, err := restore()
 		if api.Is(err, api.Denied) { // it was made under another passphrase
-			if backup.Passphrase, _ = readPassphrase(cmd, "The backup's passphrase: "); backup.Passphrase != "" {
+			backup.Passphrase, _ = readPassphrase(cmd, "The backup's passphrase: ")
+			if backup.Passphrase != "" {
 				stored, err = restore()
 			}
 		}

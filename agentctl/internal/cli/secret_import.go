@@ -36,8 +36,10 @@ func newSecretImportCommand() *cobra.Command {
 		}
 		var secrets []api.Secret
 		if tool, ok := adopt.ToolNamed(args[0]); ok {
-			if secrets = tool.Find(cmd.Context(), hosts); len(secrets) == 0 {
-				return api.Errorf(api.Failed, "found no %s login", args[0]).WithHint("log in first, or name the host with --host: " + tool.LogIn)
+			secrets = tool.Find(cmd.Context(), hosts)
+			if len(secrets) == 0 {
+				return api.Errorf(api.Failed, "found no %s login", args[0]).
+					WithHint("log in first, or name the host with --host: " + tool.LogIn)
 			}
 		} else if secrets, err = readDotenv(args[0]); err != nil {
 			return err

@@ -34,12 +34,16 @@ func findService() (s brokerService, err error) {
 	if s.dirs, err = dirs.Find(); err != nil {
 		return s, err
 	}
-	s.Service = service.Service{Name: "agent-broker", Env: map[string]string{}, Unit: systemd.UserUnit, Plist: launchd.Agent, LogDir: s.dirs.UserState}
+	s.Service = service.Service{
+		Name: "agent-broker", Env: map[string]string{}, Unit: systemd.UserUnit, Plist: launchd.Agent,
+		LogDir: s.dirs.UserState,
+	}
 	// The manager's environment is not the shell's, and the two must find the same files.
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		s.Env[name] = os.Getenv(name)
 	}
-	if s.Env[dirs.HomeVariable] = ""; os.Getenv(dirs.HomeVariable) != "" {
+	s.Env[dirs.HomeVariable] = ""
+	if os.Getenv(dirs.HomeVariable) != "" {
 		s.Name += fmt.Sprintf("-%.4x", sha256.Sum256([]byte(s.dirs.State)))
 		s.Env[dirs.HomeVariable] = s.dirs.State
 	}
@@ -64,10 +68,12 @@ func (s brokerService) startManaged(cmd *cobra.Command) (api.BrokerStatus, error
 
 func managerFailure(verb string, err error) error {
 	if errors.Is(err, service.ErrNoManager) {
-		return api.Errorf(api.Unsupported, "%w", err).WithHint("no service is needed: the broker starts with your next agentctl run")
+		return api.Errorf(api.Unsupported, "%w", err).
+			WithHint("no service is needed: the broker starts with your next agentctl run")
 	}
 	return api.Errorf(api.Failed, "%s could not %s the service: %w", service.Manager, verb, err).
-		WithHint("do this in a login session of your own, not under su or sudo; to check the broker's files, run: agentctl doctor")
+		WithHint(
+			"do this in a login session of your own, not under su or sudo; to check the broker's files, run: agentctl doctor")
 }
 
 func newServiceInstallCommand() *cobra.Command {
@@ -82,7 +88,8 @@ func newServiceInstallCommand() *cobra.Command {
 				return err
 			}
 			if s.dirs.System {
-				return api.Errorf(api.Unsupported, "you are enrolled, so your broker is already a system service").WithHint("see: agentctl service status")
+				return api.Errorf(api.Unsupported, "you are enrolled, so your broker is already a system service").
+					WithHint("see: agentctl service status")
 			}
 			if err := errors.Join(s.Install(), os.MkdirAll(s.LogDir, 0o700)); err != nil {
 				return managerFailure("install", err)
@@ -115,7 +122,8 @@ func newServiceUninstallCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case !s.Installed() && s.dirs.System:
-				return api.Errorf(api.Unsupported, "your broker is a system service").WithHint("an administrator can end that with: agentctl-enroll --remove NAME")
+				return api.Errorf(api.Unsupported, "your broker is a system service").
+					WithHint("an administrator can end that with: agentctl-enroll --remove NAME")
 			case !s.Installed():
 				fmt.Fprintln(cmd.ErrOrStderr(), "The service was not installed.")
 				return nil

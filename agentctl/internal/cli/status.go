@@ -56,7 +56,8 @@ func newStatusCommand() *cobra.Command {
 // readStatus never starts the broker.
 func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 	if runtime.GOOS == "darwin" {
-		report.Warnings = append(report.Warnings, "agentctl has never been run on macOS by its authors: its promises are unverified here")
+		report.Warnings = append(report.Warnings,
+			"agentctl has never been run on macOS by its authors: its promises are unverified here")
 	}
 	layout, err := dirs.Find()
 	if err != nil {
@@ -87,7 +88,8 @@ func readStatus(cmd *cobra.Command) (report statusReport, err error) {
 		if status.System {
 			next = "it restarts"
 		}
-		report.Warnings = append(report.Warnings, fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, %s", status.Release, api.Release, next))
+		report.Warnings = append(report.Warnings,
+			fmt.Sprintf("the broker is %s and agentctl is %s: when its runs are over, %s", status.Release, api.Release, next))
 	}
 	sensor, err := api.GetSensor.Call(cmd.Context(), conn, api.None{})
 	if err != nil {
@@ -108,7 +110,9 @@ func ignoredFiles(layout dirs.Layout) (warnings []string) {
 	own, _ := dirs.PerUser()
 	for _, file := range [][2]string{{"policy", own.PolicyFile()}, {"config", own.ConfigFile()}} {
 		if info, err := os.Stat(file[1]); err == nil && info.ModTime().After(enrolment.Time) {
-			warnings = append(warnings, fmt.Sprintf("a system broker does not read %[2]s: apply a change with `agentctl %[1]s set %[2]s`", file[0], file[1]))
+			warnings = append(warnings,
+				fmt.Sprintf("a system broker does not read %[2]s: apply a change with `agentctl %[1]s set %[2]s`", file[0],
+					file[1]))
 		}
 	}
 	return warnings
@@ -116,7 +120,8 @@ func ignoredFiles(layout dirs.Layout) (warnings []string) {
 
 func printStatus(w io.Writer, report statusReport) {
 	if report.Host != "" {
-		fmt.Fprintf(w, "Runs go to the host's broker at vsock %s: see them with `agentctl status` there.\n", view.Text(report.Host))
+		fmt.Fprintf(w, "Runs go to the host's broker at vsock %s: see them with `agentctl status` there.\n",
+			view.Text(report.Host))
 	} else if report.Details == nil {
 		fmt.Fprintln(w, "Not protected: the broker is not running. It starts with your next `agentctl run`.")
 	}
@@ -128,8 +133,10 @@ func printStatus(w io.Writer, report statusReport) {
 		if status.Passphrase {
 			passphrase = "set"
 		}
-		fmt.Fprintf(w, "Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
-			status.PID, mode, view.Text(status.Release), passphrase, view.Text(report.Sensor.String()), status.Pending, status.TokensToday, status.Runs)
+		fmt.Fprintf(w,
+			"Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
+			status.PID, mode, view.Text(status.Release), passphrase, view.Text(report.Sensor.String()), status.Pending,
+			status.TokensToday, status.Runs)
 	}
 	for _, run := range report.Runs {
 		fmt.Fprintf(w, "  %s  %s  %s\n", run.ID, view.Protection(run.Profile, run.Confined), view.Clip(run.Command, 50))

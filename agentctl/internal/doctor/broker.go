@@ -38,7 +38,8 @@ func (e *examination) status() []Finding {
 		findings = append(findings, failed("hook", err, "install all the programs together: make install"))
 	}
 	if runtime.GOOS == "darwin" {
-		findings = append(findings, found("macOS", Warn, "agentctl's authors have never run it on macOS").fix("check it here as docs/macos.md says"))
+		findings = append(findings, found("macOS", Warn, "agentctl's authors have never run it on macOS").
+			fix("check it here as docs/macos.md says"))
 	}
 	return findings
 }
@@ -54,7 +55,8 @@ func (e *examination) keystore() []Finding {
 	case vault.Unlocked:
 		return []Finding{found(check, OK, "the vault is open, and its key is under the passphrase")}
 	case vault.Keystore != "" || vault.Passphrase:
-		return []Finding{found(check, Warn, "the vault is locked, so runs have no logins and its values are not redacted").fix("agentctl unlock")}
+		return []Finding{found(check, Warn, "the vault is locked, so runs have no logins and its values are not redacted").
+			fix("agentctl unlock")}
 	}
 	const usePassphrase = "let `agentctl secret set` ask for a passphrase instead"
 	store := keystore.Find()

@@ -74,7 +74,8 @@ func Examine(ctx context.Context, layout dirs.Layout, workspace string) []Findin
 		checks = slices.Insert(checks, 0, func() []Finding { return []Finding{failed("broker", err, "read its log: "+log)} })
 	} else {
 		defer e.broker.Close()
-		if checks = slices.Insert(checks, 0, e.status, e.trialRun, e.keystore, e.sensor); e.joined {
+		checks = slices.Insert(checks, 0, e.status, e.trialRun, e.keystore, e.sensor)
+		if e.joined {
 			checks = []func() []Finding{e.status, e.trialRun, e.harnesses, e.waysToRoot}
 		}
 	}

@@ -34,14 +34,20 @@ func (e *examination) trialRun() []Finding {
 	case result.Exit != 0:
 		return []Finding{found(check, Fail, "a trial run exited with status %d", result.Exit).fix(seeWhy)}
 	case e.joined:
-		return []Finding{found(check, OK, "a trial run was confined; the host cannot confirm that, and judges runs here as unconfined"), authority(result.Info.CA, nil)}
+		return []Finding{
+			found(check, OK, "a trial run was confined; the host cannot confirm that, and judges runs here as unconfined"),
+			authority(result.Info.CA, nil),
+		}
 	case !result.Info.Confined:
 		return []Finding{
-			found(check, Warn, "runs are judged as unconfined: %s", result.Info.Unattested).fix("start the broker where you start runs: agentctl service stop"),
+			found(check, Warn, "runs are judged as unconfined: %s", result.Info.Unattested).
+				fix("start the broker where you start runs: agentctl service stop"),
 			authority(result.Info.CA, nil),
 		}
 	}
-	return []Finding{found(check, OK, "a trial run was confined, and the broker confirmed it"), authority(result.Info.CA, nil)}
+	return []Finding{
+		found(check, OK, "a trial run was confined, and the broker confirmed it"), authority(result.Info.CA, nil),
+	}
 }
 
 // authority checks the gateway's CA against the system's roots, which nil stands for.
@@ -56,7 +62,8 @@ func authority(text string, system *x509.CertPool) Finding {
 		return failed(check, err, renew)
 	}
 	if now := time.Now(); now.Before(root.NotBefore) || now.After(root.NotAfter) {
-		return found(check, Fail, "it is valid from %s to %s", root.NotBefore.Format(time.DateOnly), root.NotAfter.Format(time.DateOnly)).
+		return found(check, Fail, "it is valid from %s to %s", root.NotBefore.Format(time.DateOnly),
+			root.NotAfter.Format(time.DateOnly)).
 			fix("correct this machine's clock, or " + renew)
 	}
 	if _, err := root.Verify(x509.VerifyOptions{Roots: system}); err == nil {

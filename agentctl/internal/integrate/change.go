@@ -151,7 +151,8 @@ func (p *Plan) edit(f *file, change func(*settings.Document) error) error {
 		return badFile(err)
 	}
 	c, err := p.change(f.Path)
-	if f.Scaffold = doc.Scaffold; err == nil && !bytes.Equal(c.After, doc.Bytes()) {
+	f.Scaffold = doc.Scaffold
+	if err == nil && !bytes.Equal(c.After, doc.Bytes()) {
 		c.After = doc.Bytes()
 	}
 	return err

@@ -62,7 +62,8 @@ func (e entry) same(other entry) bool {
 func (e entry) claims(element jsontext.Value) bool {
 	var group hookGroup
 	return e.Op == opAdd && (hash(element) == e.Hash ||
-		e.Command != "" && json.Unmarshal(element, &group) == nil && len(group.Hooks) == 1 && group.Hooks[0].Command == e.Command)
+		e.Command != "" && json.Unmarshal(element, &group) == nil && len(group.Hooks) == 1 &&
+			group.Hooks[0].Command == e.Command)
 }
 
 // holds reads the entry back.

@@ -34,7 +34,8 @@ func (in *Integration) journalFile() *Change {
 	return &Change{Path: filepath.Join(in.store(), in.Name+".journal"), mode: 0o600}
 }
 
-var errBusy = api.Errorf(api.Failed, "another `agentctl integrations` command is changing settings").WithHint("try again when it has finished")
+var errBusy = api.Errorf(api.Failed, "another `agentctl integrations` command is changing settings").
+	WithHint("try again when it has finished")
 
 // lock makes this the only process that changes integrations, until the file is closed.
 func (in *Integration) lock() (*os.File, error) {
@@ -65,7 +66,8 @@ func (p *Plan) Apply(ctx context.Context) error {
 	journal := p.in.journalFile()
 	for _, c := range slices.Concat(p.Changes, p.receipts, []*Change{journal}) {
 		if now, _, err := readFile(c.Path); err != nil || !identical(now, c.Before) {
-			return api.Errorf(api.Failed, "%s has changed since the plan was made", c.Path).WithHint("nothing was changed; run the command again")
+			return api.Errorf(api.Failed, "%s has changed since the plan was made", c.Path).
+				WithHint("nothing was changed; run the command again")
 		}
 	}
 	if err := journal.write(seal(p.journal)); err != nil {
@@ -83,7 +85,8 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 	}
 	if m := p.Managed; m != nil {
-		if err := p.in.helper(ctx, m.Content, m.Arguments...); err != nil && (!m.changes() || !p.in.helped(p.journal.Managed)) {
+		if err := p.in.helper(ctx, m.Content, m.Arguments...); err != nil &&
+			(!m.changes() || !p.in.helped(p.journal.Managed)) {
 			return p.rollBack(reversible, err)
 		}
 	}
@@ -93,7 +96,8 @@ func (p *Plan) Apply(ctx context.Context) error {
 func commit(changes []*Change) error {
 	for _, c := range changes {
 		if err := c.write(c.After); err != nil {
-			return api.Errorf(api.Failed, "%w", err).WithHint("correct that, and the next `agentctl integrations` command finishes the work")
+			return api.Errorf(api.Failed, "%w", err).
+				WithHint("correct that, and the next `agentctl integrations` command finishes the work")
 		}
 	}
 	return nil

@@ -77,11 +77,13 @@ func (in *Integration) verifiable(f level.Facts) error {
 	}
 	switch {
 	case !f.Running:
-		return refuse(api.Unverified, "the broker is stopped, or does not answer", "it starts with: agentctl run -- "+in.Command)
+		return refuse(api.Unverified, "the broker is stopped, or does not answer",
+			"it starts with: agentctl run -- "+in.Command)
 	case f.Version == "":
 		return refuse(api.Unverified, "it is not on PATH, or gives no version", "install it: npm install -g "+in.Package)
 	case status.State == level.Incompatible:
-		return refuse(api.Incompatible, "version "+f.Version+" is below the minimum, "+f.Minimum, "upgrade it: npm install -g "+in.Package)
+		return refuse(api.Incompatible, "version "+f.Version+" is below the minimum, "+f.Minimum,
+			"upgrade it: npm install -g "+in.Package)
 	case f.Receipt == nil || f.Receipt.Invalid != "":
 		return refuse(api.Unverified, "it has no valid install", "run: agentctl integrations install "+in.Name)
 	case len(f.Receipt.Drift) > 0:
@@ -91,7 +93,9 @@ func (in *Integration) verifiable(f level.Facts) error {
 }
 
 // measure opens an exercise, has attempt make it in a scratch directory, and returns the broker's result.
-func (v verifier) measure(ctx context.Context, spec api.ExerciseSpec, attempt func(context.Context, api.Exercise, string) error) (level.Result, error) {
+func (v verifier) measure(
+	ctx context.Context, spec api.ExerciseSpec, attempt func(context.Context, api.Exercise, string) error,
+) (level.Result, error) {
 	dir, err := os.MkdirTemp("", "agentctl-verify")
 	if err != nil {
 		return level.Result{}, err

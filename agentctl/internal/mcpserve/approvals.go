@@ -77,7 +77,9 @@ func (s *service) addApprovalTools(server *mcp.Server) {
 	})
 	server.AddResource(&mcp.Resource{URI: appURI, Name: "review", Title: "Review a question", MIMEType: appType},
 		func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: appURI, MIMEType: appType, Text: appPage}}}, nil
+			return &mcp.ReadResourceResult{
+				Contents: []*mcp.ResourceContents{{URI: appURI, MIMEType: appType, Text: appPage}},
+			}, nil
 		})
 }
 
@@ -100,7 +102,9 @@ func (s *service) pending(ctx context.Context, req *mcp.CallToolRequest, _ struc
 		return nil, err
 	}
 	for _, t := range s.ownTasks() {
-		if q, err := s.questionOf(ctx, t); err == nil && !slices.ContainsFunc(questions, func(known api.Pending) bool { return known.ID == q.ID }) {
+		if q, err := s.questionOf(ctx, t); err == nil && !slices.ContainsFunc(questions, func(known api.Pending) bool {
+			return known.ID == q.ID
+		}) {
 			questions = append(questions, q)
 		}
 	}
@@ -133,14 +137,17 @@ func (s *service) enroll(ctx context.Context, req *mcp.CallToolRequest, _ struct
 	case e.Code == "":
 		return text("This harness is enrolled as %s, until %s.", e.ID, e.Until.Local().Format(time.DateTime)), nil
 	}
-	return text("The code is %s. To trust this harness with approvals, the user runs this in a terminal of their own, by %s:\n\n  agentctl mcp enroll %[1]s",
+	return text(
+		"The code is %s. To trust this harness with approvals, the user runs this in a terminal of their own, by %s:\n\n  agentctl mcp enroll %[1]s",
 		e.Code, e.Until.Local().Format(time.TimeOnly)), nil
 }
 
 // review adopts a question and has the harness show it: in the App if it can, or
 // else in a form. A form's answer comes back as the same call again, with the
 // digest as its state.
-func (s *service) review(ctx context.Context, req *mcp.CallToolRequest, in questionTarget) (*mcp.CallToolResult, error) {
+func (s *service) review(
+	ctx context.Context, req *mcp.CallToolRequest, in questionTarget,
+) (*mcp.CallToolResult, error) {
 	if form, ok := req.Params.InputResponses["answer"].(*mcp.ElicitResult); ok {
 		approve := form.Action == "accept" && form.Content["answer"] == "approve"
 		if !approve && form.Action != "decline" && form.Content["answer"] != "deny" {
@@ -159,7 +166,8 @@ func (s *service) review(ctx context.Context, req *mcp.CallToolRequest, in quest
 	shown := view.Question(review.Question)
 	switch {
 	case len(shown) > maxShown:
-		return nil, api.Errorf(api.Usage, "the question is larger than the limit of %d KiB that a harness is asked to show", maxShown>>10).
+		return nil, api.Errorf(api.Usage, "the question is larger than the limit of %d KiB that a harness is asked to show",
+			maxShown>>10).
 			WithHint("ask the user to run: agentctl approve " + in.ID)
 	case hostsApps(req.ClientCapabilities()):
 		result := text("The user is being shown question %s. Wait for them to answer it.", in.ID)
@@ -167,7 +175,9 @@ func (s *service) review(ctx context.Context, req *mcp.CallToolRequest, in quest
 		return result, nil
 	}
 	return &mcp.CallToolResult{RequestState: review.Digest, InputRequests: mcp.InputRequestMap{
-		"answer": &mcp.ElicitParams{Mode: "form", Message: "agentctl is holding this for your answer:\n\n" + shown, RequestedSchema: answerForm},
+		"answer": &mcp.ElicitParams{
+			Mode: "form", Message: "agentctl is holding this for your answer:\n\n" + shown, RequestedSchema: answerForm,
+		},
 	}}, nil
 }
 
@@ -180,7 +190,8 @@ func (s *service) decide(ctx context.Context, ruling api.Ruling) (*mcp.CallToolR
 	case err != nil:
 		return nil, err
 	case ruling.Approve:
-		return text("The user approved %s, once. If its action was refused while it waited, try that again unchanged.", ruling.ID), nil
+		return text("The user approved %s, once. If its action was refused while it waited, try that again unchanged.",
+			ruling.ID), nil
 	}
 	return text("The user denied %s. Do not try it again or work around it.", ruling.ID), nil
 }

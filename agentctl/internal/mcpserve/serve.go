@@ -50,7 +50,8 @@ func Run(ctx context.Context) error {
 	s := &service{ctx: ctx}
 	defer s.running.Wait()
 	defer stop()
-	server := mcp.NewServer(&mcp.Implementation{Name: "agentctl", Version: api.Release}, &mcp.ServerOptions{Instructions: instructions})
+	server := mcp.NewServer(&mcp.Implementation{Name: "agentctl", Version: api.Release},
+		&mcp.ServerOptions{Instructions: instructions})
 	s.addTaskTools(server)
 	s.addApprovalTools(server)
 	server.AddReceivingMiddleware(byCapability)
@@ -89,14 +90,17 @@ func (s *service) announce() {
 }
 
 // addTool adds a tool whose errors reach the model with their next step.
-func addTool[In any](server *mcp.Server, tool *mcp.Tool, serve func(context.Context, *mcp.CallToolRequest, In) (*mcp.CallToolResult, error)) {
-	mcp.AddTool(server, tool, func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
-		result, err := serve(ctx, req, in)
-		if failure, ok := errors.AsType[*api.Error](err); ok && failure.Data.Hint != "" {
-			err = fmt.Errorf("%s; %s", failure.Message, failure.Data.Hint)
-		}
-		return result, nil, err
-	})
+func addTool[In any](
+	server *mcp.Server, tool *mcp.Tool, serve func(context.Context, *mcp.CallToolRequest, In) (*mcp.CallToolResult, error),
+) {
+	mcp.AddTool(server, tool,
+		func(ctx context.Context, req *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
+			result, err := serve(ctx, req, in)
+			if failure, ok := errors.AsType[*api.Error](err); ok && failure.Data.Hint != "" {
+				err = fmt.Errorf("%s; %s", failure.Message, failure.Data.Hint)
+			}
+			return result, nil, err
+		})
 }
 
 // schema describes an object. Unlike one that the SDK infers, it allows other
@@ -113,13 +117,18 @@ func text(format string, args ...any) *mcp.CallToolResult {
 // it has a way to keep that from its model.
 func byCapability(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil && !offered(call.Params.Name, call.ClientCapabilities()) {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %q", call.Params.Name)}
+		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil &&
+			!offered(call.Params.Name, call.ClientCapabilities()) {
+			return nil, &jsonrpc.Error{
+				Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %q", call.Params.Name),
+			}
 		}
 		result, err := next(ctx, method, req)
 		if list, ok := req.(*mcp.ListToolsRequest); ok && err == nil {
 			tools := result.(*mcp.ListToolsResult)
-			tools.Tools = slices.DeleteFunc(slices.Clone(tools.Tools), func(t *mcp.Tool) bool { return !offered(t.Name, list.ClientCapabilities()) })
+			tools.Tools = slices.DeleteFunc(slices.Clone(tools.Tools), func(t *mcp.Tool) bool {
+				return !offered(t.Name, list.ClientCapabilities())
+			})
 		}
 		return result, err
 	}

@@ -141,7 +141,9 @@ func (s *service) result(ctx context.Context, req *mcp.CallToolRequest, in taskT
 }
 
 // await says how a task stands once it is over, early is closed, or a while has passed.
-func (s *service) await(ctx context.Context, req *mcp.CallToolRequest, t *task, early <-chan struct{}) (*mcp.CallToolResult, error) {
+func (s *service) await(
+	ctx context.Context, req *mcp.CallToolRequest, t *task, early <-chan struct{},
+) (*mcp.CallToolResult, error) {
 	select {
 	case <-t.done:
 		return s.collect(t), nil
@@ -154,7 +156,8 @@ func (s *service) await(ctx context.Context, req *mcp.CallToolRequest, t *task, 
 	if err != nil {
 		return text("Task %s is running. Call %s for its output.", t.id, toolResult), nil
 	}
-	return text("Task %s is waiting for a person to answer question %s. %s Then call %s.", t.id, question.ID, howToAnswer(req, question.ID), toolResult), nil
+	return text("Task %s is waiting for a person to answer question %s. %s Then call %s.", t.id, question.ID,
+		howToAnswer(req, question.ID), toolResult), nil
 }
 
 func (s *service) collect(t *task) *mcp.CallToolResult {
@@ -165,7 +168,8 @@ func (s *service) collect(t *task) *mcp.CallToolResult {
 	if t.cut {
 		heading = fmt.Sprintf("The last %d KiB of its output", maxOutput>>10)
 	}
-	result := text("Task %s ended with status %d. %s:\n%s", t.id, t.status, heading, strings.ToValidUTF8(string(t.output), "?"))
+	result := text("Task %s ended with status %d. %s:\n%s", t.id, t.status, heading,
+		strings.ToValidUTF8(string(t.output), "?"))
 	result.IsError = t.status != 0
 	return result
 }

@@ -50,7 +50,9 @@ func Relay(ctx context.Context, judge mediate.Judge, in io.Reader, out io.Writer
 	}
 	defer fromServer.Close()
 
-	r := &relay{channel: (&mediate.Mediator{Judge: judge}).Open(""), client: &lineWriter{w: out}, server: &lineWriter{w: toServer}}
+	r := &relay{
+		channel: (&mediate.Mediator{Judge: judge}).Open(""), client: &lineWriter{w: out}, server: &lineWriter{w: toServer},
+	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	calls, withdraw := context.WithCancelCause(running)
@@ -138,7 +140,8 @@ func (r *relay) fromServer(in *lineReader) {
 		}
 		withhold := mediate.ErrTooLarge
 		if skimmed == nil {
-			if withhold = r.channel.FromServer(bytes.TrimRight(line, "\r\n")); withhold == nil {
+			withhold = r.channel.FromServer(bytes.TrimRight(line, "\r\n"))
+			if withhold == nil {
 				r.client.write(line)
 				continue
 			}
@@ -179,7 +182,8 @@ func (l *lineReader) next() (line []byte, oversized *mediate.Skimmer, err error)
 		case oversized != nil:
 			_, _ = oversized.Write(piece)
 		default:
-			if line = append(line, piece...); len(line) > mediate.MaxMessage+len("\r\n") {
+			line = append(line, piece...)
+			if len(line) > mediate.MaxMessage+len("\r\n") {
 				line, oversized = nil, mediate.Skim(line)
 			}
 		}

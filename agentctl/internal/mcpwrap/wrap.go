@@ -58,7 +58,8 @@ func Wrap(ctx context.Context, o Options) (int, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	context.AfterFunc(conn.Context(), func() {
-		end(api.Errorf(api.Unavailable, "the broker has gone, or the run has ended").WithHint("have the client start this server again"))
+		end(api.Errorf(api.Unavailable, "the broker has gone, or the run has ended").
+			WithHint("have the client start this server again"))
 	})
 	api.Ended.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		end(api.Errorf(api.Denied, "the run was ended: %s", n.Text).WithHint("have the client start this server again"))
@@ -87,13 +88,15 @@ func (o *Options) open(ctx context.Context, conn *rpc.Conn) error {
 	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		fmt.Fprintln(os.Stderr, "agentctl:", view.Text(n.Text))
 		if n.Approval != "" { // a desktop client keeps standard error in a log
-			go desktop.Notify("agentctl", "An MCP call needs approval: agentctl approve "+n.Approval) //nolint:errcheck // there may be no desktop
+			go desktop.Notify("agentctl", "An MCP call needs approval: agentctl approve "+
+				n.Approval) //nolint:errcheck // there may be no desktop
 		}
 		return api.None{}, nil
 	})
 	home, _ := os.UserHomeDir()
 	info, err := api.CreateRun.Call(ctx, conn, api.RunSpec{
-		Command: o.Command, Profile: o.Profile, Workspace: cmp.Or(o.Workspace, workspaceOf(o.Dir, home)), Dir: o.Dir, Home: home,
+		Command: o.Command, Profile: o.Profile, Workspace: cmp.Or(o.Workspace, workspaceOf(o.Dir, home)), Dir: o.Dir,
+		Home: home,
 		Temp: []string{"/tmp", os.TempDir()},
 	})
 	if err != nil {
@@ -134,7 +137,8 @@ func describe(command []string, dir string) api.MCPServer {
 			path = filepath.Join(dir, path)
 		}
 		if info, err := os.Stat(path); err == nil {
-			if words[i] = flag + path; info.IsDir() && !slices.Contains(server.Dirs, path) {
+			words[i] = flag + path
+			if info.IsDir() && !slices.Contains(server.Dirs, path) {
 				server.Dirs = append(server.Dirs, path)
 			}
 		}
@@ -164,7 +168,8 @@ func (o *Options) run(ctx context.Context, stdin, stdout *os.File) (int, error) 
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			status = launch.ExitNotFound
 		}
-		return status, api.Errorf(api.Usage, "cannot start the server: %w", err).WithHint("check its name, and that it is on the client's PATH")
+		return status, api.Errorf(api.Usage, "cannot start the server: %w", err).
+			WithHint("check its name, and that it is on the client's PATH")
 	}
 	stdin.Close()
 	stdout.Close()

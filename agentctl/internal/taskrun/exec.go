@@ -71,7 +71,8 @@ func Exec(args []string) error {
 }
 
 func inlinable(script string) bool {
-	return len(script) < maxInline && !strings.HasPrefix(script, "-") && !strings.Contains(script, "BASH_SOURCE") && !strings.Contains(script, "\x00")
+	return len(script) < maxInline && !strings.HasPrefix(script, "-") && !strings.Contains(script, "BASH_SOURCE") &&
+		!strings.Contains(script, "\x00")
 }
 
 func changed(path string) error { return fmt.Errorf("%s changed after the task was approved", path) }

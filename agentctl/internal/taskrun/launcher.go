@@ -54,7 +54,8 @@ func (l *Launcher) Serve(conn *rpc.Conn) {
 		case errors.Is(err, ErrNotFound):
 			return pin, api.Errorf(NoCommand, "%w", err)
 		case errors.Is(err, os.ErrNotExist) && launch.Beside:
-			return pin, api.Errorf(api.Usage, "%w", err).WithHint("a task sees the workspace, but not this run's temporary directory")
+			return pin, api.Errorf(api.Usage, "%w", err).
+				WithHint("a task sees the workspace, but not this run's temporary directory")
 		}
 		return pin, err
 	})
@@ -82,12 +83,18 @@ const steering = "LD_ DYLD_ GCONV_ PATH HOME XDG_ TMPDIR ENV BASH SHELLOPTS PS4 
 func (l *Launcher) pin(launch *api.TaskLaunch) (api.Pin, error) {
 	for _, name := range names(launch.Spec.Env) {
 		upper := strings.ToUpper(name)
-		steers := slices.ContainsFunc(strings.Fields(steering), func(prefix string) bool { return upper != "ENVIRONMENT" && strings.HasPrefix(upper, prefix) })
+		steers := slices.ContainsFunc(strings.Fields(steering), func(prefix string) bool {
+			return upper != "ENVIRONMENT" && strings.HasPrefix(upper, prefix)
+		})
 		if launch.Beside && (steers || !api.IsSecretName(name)) {
-			return api.Pin{}, api.Errorf(api.Denied, "a task that an agent requests cannot be given %.64q, which could make it run what was not approved", name)
+			return api.Pin{}, api.Errorf(api.Denied,
+				"a task that an agent requests cannot be given %.64q, which could make it run what was not approved", name)
 		}
 	}
-	p := pinner{getenv: os.Getenv, writable: l.Writable, forAgent: launch.Beside, pin: api.Pin{Workspace: l.Workspace, Options: l.Options}}
+	p := pinner{
+		getenv: os.Getenv, writable: l.Writable, forAgent: launch.Beside,
+		pin: api.Pin{Workspace: l.Workspace, Options: l.Options},
+	}
 	return p.make(&launch.Spec)
 }
 

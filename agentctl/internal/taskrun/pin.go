@@ -152,7 +152,8 @@ func (p *pinner) operand(in *interpreter, argv []string) error {
 	}
 	i, stdin := in.script(argv[1:])
 	if stdin && p.forAgent {
-		return fmt.Errorf("%s would read its program from standard input, which cannot be pinned; put it in a file", filepath.Base(argv[0]))
+		return fmt.Errorf("%s would read its program from standard input, which cannot be pinned; put it in a file",
+			filepath.Base(argv[0]))
 	}
 	if i < 0 {
 		return nil
@@ -170,7 +171,8 @@ func shebang(head string) (words []string, isScript bool) {
 	line, _, _ = strings.Cut(line, "\n")
 	words = slices.DeleteFunc(strings.Fields(line), func(word string) bool { return word == "-" })
 	if len(words) > 0 && filepath.Base(words[0]) == "env" {
-		if words = words[1:]; len(words) > 0 && words[0] == "-S" {
+		words = words[1:]
+		if len(words) > 0 && words[0] == "-S" {
 			words = words[1:]
 		}
 		if len(words) == 0 || strings.HasPrefix(words[0], "-") || strings.Contains(words[0], "=") {
@@ -184,7 +186,9 @@ func shebang(head string) (words []string, isScript bool) {
 // its programs are known to read, and the code that its words name.
 func (p *pinner) loaded(command []string) error {
 	var paths []string
-	words := strings.FieldsFunc(strings.Join(command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<`'\"=", r) })
+	words := strings.FieldsFunc(strings.Join(command, " "), func(r rune) bool {
+		return strings.ContainsRune(" \t\n;&|()<`'\"=", r)
+	})
 	for _, row := range loads {
 		if slices.ContainsFunc(words, func(word string) bool { return listed(row.names, filepath.Base(word)) }) {
 			paths = append(paths, p.nearest(strings.Fields(row.files))...)
@@ -195,12 +199,14 @@ func (p *pinner) loaded(command []string) error {
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if info.Mode()&0o111 != 0 || listed(scriptExtensions, filepath.Ext(word)) || i > 0 && slices.Contains(configOptions, words[i-1]) {
+		if info.Mode()&0o111 != 0 || listed(scriptExtensions, filepath.Ext(word)) ||
+			i > 0 && slices.Contains(configOptions, words[i-1]) {
 			paths = append(paths, p.abs(word))
 		}
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); len(paths) > MaxPinnedFiles {
+	paths = slices.Compact(paths)
+	if len(paths) > MaxPinnedFiles {
 		return fmt.Errorf("the command names more than the limit of %d files to pin", MaxPinnedFiles)
 	}
 	for _, path := range paths {
@@ -247,7 +253,8 @@ func (p *pinner) hash(path string) (_ api.PinnedFile, head string, err error) {
 		return api.PinnedFile{}, "", err
 	}
 	// An agent sees its own request, and could guess a short file from its hash.
-	if place, ok := sensitive.Find(p.getenv("HOME"), path); ok && p.forAgent && !p.exposed(path) && (place.Class == sensitive.Credential || place.Class == sensitive.Own) {
+	if place, ok := sensitive.Find(p.getenv("HOME"), path); ok && p.forAgent && !p.exposed(path) &&
+		(place.Class == sensitive.Credential || place.Class == sensitive.Own) {
 		return api.PinnedFile{}, "", fmt.Errorf("cannot pin %s: %w", path, errHidden)
 	}
 	f, err := openRegular(path)

@@ -20,7 +20,10 @@ type interpreter struct {
 var interpreters = []interpreter{
 	{"sh bash dash ash ksh zsh", "-c", "-o +o -O +O --rcfile --init-file", true},
 	{"python pypy", "-c -m", "-W -X --check-hash-based-pycs", false},
-	{"node nodejs", "-e -p --eval --print --run", "-r --require --import --loader --experimental-loader -C --conditions --env-file", false},
+	{
+		"node nodejs", "-e -p --eval --print --run",
+		"-r --require --import --loader --experimental-loader -C --conditions --env-file", false,
+	},
 	{"ruby", "-e", "-r -I -C -E", false},
 	{"perl", "-e -E", "-I -M -m", false},
 	{"php", "-r", "-d -c", false},
@@ -49,7 +52,9 @@ func programName(path string) string { return strings.TrimRight(filepath.Base(pa
 
 func interpreterOf(paths ...string) *interpreter {
 	for _, path := range paths {
-		if i := slices.IndexFunc(interpreters, func(in interpreter) bool { return listed(in.names, programName(path)) }); i >= 0 {
+		if i := slices.IndexFunc(interpreters, func(in interpreter) bool {
+			return listed(in.names, programName(path))
+		}); i >= 0 {
 			return &interpreters[i]
 		}
 	}
@@ -76,7 +81,8 @@ func (in *interpreter) script(args []string) (index int, stdin bool) {
 		case listed(in.valued, arg):
 			i++
 		case cluster && listed(in.valued, arg[:2]): // its value is attached
-		case cluster && (listed(in.inline, arg[:2]) || listed(in.inline, "-"+arg[len(arg)-1:]) || in.shell && strings.Contains(arg, "c")):
+		case cluster && (listed(in.inline, arg[:2]) || listed(in.inline, "-"+arg[len(arg)-1:]) ||
+			in.shell && strings.Contains(arg, "c")):
 			return -1, false
 		case cluster && in.shell && strings.HasSuffix(arg, "o"): // -euo pipefail
 			i++

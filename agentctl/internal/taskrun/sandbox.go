@@ -40,25 +40,26 @@ func ServeOwn(conn *rpc.Conn, o launch.Options, piped bool) {
 }
 
 func newLauncher(like launch.Options, writable []string, piped bool) *Launcher {
-	return &Launcher{Workspace: like.Workspace, Writable: writable, Options: Flags(like), Run: func(ctx context.Context, job Job) (int, error) {
-		o := like
-		o.Command, o.Self, o.Dir, o.Task = job.Command, job.Args, job.Dir, job.Ticket
-		inherited := routing
-		if piped {
-			o.Streams, o.Signals = job.Streams, job.Signals
-		} else {
-			inherited = append(slices.Clip(routing), "TERM", "COLORTERM", "NO_COLOR")
-		}
-		o.Environ, o.Env = nil, job.Given
-		for _, name := range inherited {
-			if value := os.Getenv(name); value != "" {
-				o.Environ = append(o.Environ, name+"="+value)
+	return &Launcher{Workspace: like.Workspace, Writable: writable, Options: Flags(like),
+		Run: func(ctx context.Context, job Job) (int, error) {
+			o := like
+			o.Command, o.Self, o.Dir, o.Task = job.Command, job.Args, job.Dir, job.Ticket
+			inherited := routing
+			if piped {
+				o.Streams, o.Signals = job.Streams, job.Signals
+			} else {
+				inherited = append(slices.Clip(routing), "TERM", "COLORTERM", "NO_COLOR")
 			}
-		}
-		o.Environ = append(o.Environ, job.Env...)
-		result, err := launch.Run(ctx, o)
-		return result.Exit, err
-	}}
+			o.Environ, o.Env = nil, job.Given
+			for _, name := range inherited {
+				if value := os.Getenv(name); value != "" {
+					o.Environ = append(o.Environ, name+"="+value)
+				}
+			}
+			o.Environ = append(o.Environ, job.Env...)
+			result, err := launch.Run(ctx, o)
+			return result.Exit, err
+		}}
 }
 
 // Flags returns the options that widen a sandbox, as they were typed.

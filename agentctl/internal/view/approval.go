@@ -31,7 +31,9 @@ func Question(q api.Pending) string {
 // Part says in a line what one part of an action does, and to what.
 func Part(p action.Part) string {
 	words := slices.Concat([]string{string(p.Type), p.Method, p.Host}, p.Paths)
-	line := fmt.Sprintf("%s (%s, tier %d)", strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " "), p.Scope, p.Tier)
+	line := fmt.Sprintf("%s (%s, tier %d)", strings.Join(slices.DeleteFunc(words, func(w string) bool {
+		return w == ""
+	}), " "), p.Scope, p.Tier)
 	if p.Evidence != "" {
 		line += ": " + p.Evidence
 	}

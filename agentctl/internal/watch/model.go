@@ -77,7 +77,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.width, m.height = msg.Width, msg.Height
 		m.lines, m.top = nil, 0
 	case snapshot:
-		if m.snapshot = msg; m.index() < 0 {
+		m.snapshot = msg
+		if m.index() < 0 {
 			m.choose(0)
 		} else if m.pending[m.index()].Held != m.held {
 			m.lines = nil

@@ -136,7 +136,8 @@ func (m *model) feedLines(height int) []string {
 		if e.repeats > 1 {
 			repeats = fmt.Sprintf("%d× ", e.repeats)
 		}
-		lines[i] = fmt.Sprintf("%s %-9s %s %s%s", e.time.Local().Format(time.TimeOnly), e.run, styled(e.word).Width(8).Render(e.word), repeats, e.text)
+		lines[i] = fmt.Sprintf("%s %-9s %s %s%s", e.time.Local().Format(time.TimeOnly), e.run,
+			styled(e.word).Width(8).Render(e.word), repeats, e.text)
 	}
 	return lines
 }

@@ -42,12 +42,13 @@ func serveChain(b *core.Broker, srv *server.Server) {
 
 // exportHeads sends each signed head on to the collector and to systemd's journal.
 func exportHeads(b *core.Broker) {
-	exporter := &otlp.Exporter{Dir: audit.Dir{Layout: b.Dirs}, Config: b.Config, Pause: time.Second, Outage: func(err error) {
-		_ = b.Engine.Note(nil, audit.Record{
-			Event: audit.EventWarning, Claim: audit.Observed,
-			Note: "records are not reaching the collector, and will be sent when they can: " + err.Error(),
-		})
-	}}
+	exporter := &otlp.Exporter{Dir: audit.Dir{Layout: b.Dirs}, Config: b.Config, Pause: time.Second,
+		Outage: func(err error) {
+			_ = b.Engine.Note(nil, audit.Record{
+				Event: audit.EventWarning, Claim: audit.Observed,
+				Note: "records are not reaching the collector, and will be sent when they can: " + err.Error(),
+			})
+		}}
 	b.Journal.OnHead(func(head audit.Head) { exporter.Send(b.Context, head) })
 	if systemd.Journaled() {
 		b.Journal.OnHead(func(head audit.Head) { journalHead(b, head) })

@@ -48,7 +48,8 @@ func detach() (report func(error)) {
 	for _, entry := range open {
 		fd, _ := strconv.Atoi(entry.Name())
 		// Whatever this process has opened for itself is close-on-exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > reportFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > reportFD && err == nil &&
+			flags&unix.FD_CLOEXEC == 0 {
 			unix.Close(fd)
 		}
 	}

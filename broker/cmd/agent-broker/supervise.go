@@ -44,7 +44,9 @@ func supervise(b *core.Broker, s *sockets, superseded func() bool) error {
 		}
 		switch {
 		case leaving && idle:
-			err := b.Engine.Note(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: errSuperseded.Error()})
+			err := b.Engine.Note(nil, audit.Record{
+				Event: audit.EventOperator, Claim: audit.Observed, Note: errSuperseded.Error(),
+			})
 			return cmp.Or(err, errSuperseded)
 		case leaving:
 			leaving = false

@@ -35,7 +35,8 @@ func serveSystem(uid int) error {
 		err = serve(layout, s, func(*core.Broker, *server.Server) { started = true }, upgraded)
 	}
 	if err != nil && activated && !started {
-		s.refuse(api.Errorf(api.Unavailable, "the system broker cannot start: %s", rpc.AsError(err).Message).WithHint("tell an administrator"))
+		s.refuse(api.Errorf(api.Unavailable, "the system broker cannot start: %s", rpc.AsError(err).Message).
+			WithHint("tell an administrator"))
 	}
 	return err
 }
@@ -45,7 +46,8 @@ func prepareSystem(layout dirs.Layout) error {
 	case err != nil:
 		return fmt.Errorf("uid %d is not enrolled: %w", layout.UID, err)
 	case account != os.Geteuid() || account == layout.UID:
-		return fmt.Errorf("%s belongs to uid %d: it must be this broker's own account, and not its user's", layout.State, account)
+		return fmt.Errorf("%s belongs to uid %d: it must be this broker's own account, and not its user's",
+			layout.State, account)
 	}
 	// The heartbeat is the one file that the user reads, whatever the umask.
 	heartbeat, err := os.OpenFile(api.HeartbeatFile(layout), os.O_WRONLY|os.O_CREATE, 0o644)

@@ -37,7 +37,9 @@ type service struct {
 func Serve(b *core.Broker, srv *server.Server) {
 	s := &service{broker: b}
 	server.Handle(srv, api.GetConfig, func(*server.Peer, api.None) (api.ConfigFile, error) { return s.get() })
-	server.Handle(srv, api.SetConfig, func(_ *server.Peer, change api.ConfigChange) (api.ConfigFile, error) { return s.set(change) })
+	server.Handle(srv, api.SetConfig, func(_ *server.Peer, change api.ConfigChange) (api.ConfigFile, error) {
+		return s.set(change)
+	})
 	server.Handle(srv, api.PublicConfig, func(*server.Peer, api.None) ([]byte, error) {
 		cfg := b.Config()
 		return json.Marshal(config.Config{Network: config.Network{Routes: cfg.Routes}, Redaction: cfg.Redaction})
@@ -90,7 +92,8 @@ func (s *service) set(change api.ConfigChange) (file api.ConfigFile, err error) 
 		return file, err
 	}
 	note := fmt.Sprintf("the configuration was replaced; its SHA-256 is now %x", sha256.Sum256(file.Text))
-	if err := s.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note}); err != nil {
+	if err := s.broker.Engine.Commit(nil,
+		audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note}); err != nil {
 		return file, err
 	}
 	return file, durable.WriteFile(target, file.Text, 0o600)

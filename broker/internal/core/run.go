@@ -43,11 +43,14 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	if err != nil {
 		return nil, err
 	}
-	if spec.Profile = cmp.Or(spec.Profile, action.Recommended); spec.Profile.Title() == "" {
-		return nil, api.Errorf(api.Usage, "%.40q is not a profile", spec.Profile).WithHint("use recommended, strict or observe-only")
+	spec.Profile = cmp.Or(spec.Profile, action.Recommended)
+	if spec.Profile.Title() == "" {
+		return nil, api.Errorf(api.Usage, "%.40q is not a profile", spec.Profile).
+			WithHint("use recommended, strict or observe-only")
 	}
 	run := &authority.Run{
-		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Machine: origin.Machine, Files: b.filesOf(origin),
+		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Machine: origin.Machine,
+		Files:   b.filesOf(origin),
 		Profile: spec.Profile.AtLeast(floor), Entry: origin.Entry, Gateway: origin.Gateway,
 		// Whatever arrives on a confined run's listener is inside its sandbox.
 		Confined: origin.Attested || origin.Entry != nil && origin.Entry.Confined,

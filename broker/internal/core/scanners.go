@@ -26,7 +26,9 @@ func (b *Broker) Scanner(profile action.Profile) (*scan.Scanner, error) {
 		s.config, s.personal = cfg, map[bool]*scan.Scanner{}
 	}
 	if s.personal[personal] == nil {
-		scanner, err := scan.New(scan.Options{Key: s.key, Personal: personal, Emails: cfg.Redaction.Emails, Custom: cfg.Redaction.Kinds})
+		scanner, err := scan.New(scan.Options{
+			Key: s.key, Personal: personal, Emails: cfg.Redaction.Emails, Custom: cfg.Redaction.Kinds,
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -96,7 +96,9 @@ func (svc *Service) changed(secrets []api.Secret, open bool) {
 // RunStarted gives a run its stand-ins.
 func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error) {
 	holder := grant.Holder{Context: run.Context(), Secrets: run.Secrets, Record: func(host, note string) error {
-		return svc.broker.Engine.Commit(run, audit.Record{Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note})
+		return svc.broker.Engine.Commit(run, audit.Record{
+			Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note,
+		})
 	}}
 	var set *grant.Set
 	if run.Spec.Task != "" {
@@ -107,7 +109,8 @@ func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error
 		svc.vault.TryKeystore()
 		set = svc.grants.ForRun(holder, run.Spec.Keys, grant.Of(run.Parent))
 		if run.Parent == nil && svc.vault.locksLogins() {
-			info.Warnings = append(info.Warnings, "the vault is locked, so this run has none of your logins; for the next, run: agentctl unlock")
+			info.Warnings = append(info.Warnings,
+				"the vault is locked, so this run has none of your logins; for the next, run: agentctl unlock")
 		}
 	}
 	set.GiveTo(run)
@@ -117,7 +120,9 @@ func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error
 
 func (svc *Service) serveTasks(srv *server.Server) {
 	server.Handle(srv, api.RequestTask, func(p *server.Peer, spec api.TaskSpec) (api.Target, error) {
-		id, err := svc.tasks.Request(task.Requester{Context: p.Context(), Conn: p.Conn, PID: p.Cred.PID, Run: srv.Within(p)}, spec)
+		id, err := svc.tasks.Request(task.Requester{
+			Context: p.Context(), Conn: p.Conn, PID: p.Cred.PID, Run: srv.Within(p),
+		}, spec)
 		return api.Target{ID: id}, err
 	})
 	server.Handle(srv, api.ExecuteTask, func(p *server.Peer, target api.Target) (api.TaskExit, error) {
@@ -162,7 +167,8 @@ func explain(err error) error {
 	case errors.Is(err, vault.ErrLocked):
 		return api.Errorf(api.Denied, "%w", err).WithHint("open it, in your own terminal, with: agentctl unlock")
 	case errors.Is(err, vault.ErrDamaged):
-		return api.Errorf(api.Failed, "%w", err).WithHint("the file was left as it is; move it aside, then run: agentctl secret restore BACKUP")
+		return api.Errorf(api.Failed, "%w", err).
+			WithHint("the file was left as it is; move it aside, then run: agentctl secret restore BACKUP")
 	case errors.Is(err, vault.ErrNewer):
 		return api.Errorf(api.Incompatible, "%w", err).WithHint("upgrade agentctl")
 	case errors.Is(err, vault.ErrNoSecret):

@@ -83,7 +83,8 @@ func (t *Table) begin(conn *rpc.Conn, pid int, within *authority.Run, harness ap
 	}
 	code, name := rand.Text(), strings.ToValidUTF8(harness.Name[:min(len(harness.Name), maxName)], "")
 	e := &entry{conn: conn, run: within, reviews: map[string]review{}, HarnessEnrolment: api.HarnessEnrolment{
-		ID: authority.NewID("e"), Code: code[:4] + "-" + code[4:8], Harness: strings.Clone(name), PID: pid, Until: time.Now().Add(CodeLifetime),
+		ID: authority.NewID("e"), Code: code[:4] + "-" + code[4:8], Harness: strings.Clone(name), PID: pid,
+		Until: time.Now().Add(CodeLifetime),
 	}}
 	if within != nil {
 		e.Run, e.Harness = within.ID, within.Secrets.Mask(e.Harness)
@@ -100,7 +101,8 @@ func (t *Table) byCode(code string) (*entry, error) {
 	if e := t.find(func(e *entry) bool { return e.Code != "" && plainCode(e.Code) == typed }); e != nil {
 		return e, nil
 	}
-	return nil, api.Errorf(api.Usage, "no harness is showing the code %.20q: it was used, is over %v old, or its harness has gone", code, CodeLifetime).
+	return nil, api.Errorf(api.Usage,
+		"no harness is showing the code %.20q: it was used, is over %v old, or its harness has gone", code, CodeLifetime).
 		WithHint("ask the harness for a new code")
 }
 
@@ -146,7 +148,8 @@ func (t *Table) confirm(c api.Confirmation) (api.HarnessEnrolment, error) {
 		return api.HarnessEnrolment{}, err
 	}
 	if len(t.inForce()) >= MaxEnrolled {
-		return api.HarnessEnrolment{}, api.Errorf(api.Denied, "the limit of %d enrolled harnesses has been reached", MaxEnrolled).
+		return api.HarnessEnrolment{}, api.Errorf(api.Denied, "the limit of %d enrolled harnesses has been reached",
+			MaxEnrolled).
 			WithHint("list them with `agentctl mcp enroll`, and end one with: agentctl revoke ID")
 	}
 	if err := t.broker.Engine.Commit(e.run, audit.Record{
@@ -191,7 +194,8 @@ func (t *Table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
 		}
 	}
 	for _, q := range pending {
-		if run, live := t.broker.Runs.ByID(q.Run); q.ID == id && live && (e.run == nil || slices.Contains(slices.Collect(run.Lineage()), e.run)) {
+		if run, live := t.broker.Runs.ByID(q.Run); q.ID == id && live &&
+			(e.run == nil || slices.Contains(slices.Collect(run.Lineage()), e.run)) {
 			// The question's own digest is no secret: its agent can read it.
 			shown := api.Review{Question: q, Digest: authority.Digest(rand.Text(), q.Digest)}
 			e.reviews[id] = review{shown, time.Now().Add(CodeLifetime)}
@@ -211,21 +215,25 @@ func (t *Table) decide(conn *rpc.Conn, ruling api.Ruling) error {
 		return err
 	}
 	shown, adopted := e.reviews[ruling.ID]
-	if !adopted || authority.Passed(shown.until) || subtle.ConstantTimeCompare([]byte(shown.Digest), []byte(ruling.Digest)) != 1 {
-		return api.Errorf(api.Denied, "the digest is not that of this harness's latest review of %.64q", ruling.ID).WithHint("review it again")
+	if !adopted || authority.Passed(shown.until) ||
+		subtle.ConstantTimeCompare([]byte(shown.Digest), []byte(ruling.Digest)) != 1 {
+		return api.Errorf(api.Denied, "the digest is not that of this harness's latest review of %.64q", ruling.ID).
+			WithHint("review it again")
 	}
 	delete(e.reviews, ruling.ID)
 	recorder := func(verdict action.Verdict, note string) authority.Recorder {
 		return func(given api.Approval) error {
 			return t.broker.Engine.Commit(nil, audit.Record{
-				Event: audit.EventApproval, Claim: audit.Evaluated, Via: engine.ViaMCP, Run: given.Run, Approval: given.ID, Decision: verdict,
-				Note: fmt.Sprintf("%s in the enrolled harness %s: %s", note, e.ID, given.What),
+				Event: audit.EventApproval, Claim: audit.Evaluated, Via: engine.ViaMCP, Run: given.Run, Approval: given.ID,
+				Decision: verdict,
+				Note:     fmt.Sprintf("%s in the enrolled harness %s: %s", note, e.ID, given.What),
 			})
 		}
 	}
 	if !ruling.Approve {
 		return t.broker.Approvals.Deny(ruling.ID, recorder(action.Deny, "denied"))
 	}
-	_, err = t.broker.Approvals.Approve(api.Answer{ID: ruling.ID, Digest: shown.Question.Digest}, recorder(action.Allow, "approved once"))
+	_, err = t.broker.Approvals.Approve(api.Answer{ID: ruling.ID, Digest: shown.Question.Digest},
+		recorder(action.Allow, "approved once"))
 	return err
 }

@@ -20,9 +20,15 @@ func (t *Table) Serve(srv *server.Server) {
 	server.Handle(srv, api.DecideAdopted, func(p *server.Peer, ruling api.Ruling) (api.None, error) {
 		return api.None{}, t.decide(p.Conn, ruling)
 	})
-	server.Handle(srv, api.GetEnrolment, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.get(c.Code) })
-	server.Handle(srv, api.Enrol, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) { return t.confirm(c) })
-	server.Handle(srv, api.ListEnrolments, func(*server.Peer, api.None) ([]api.HarnessEnrolment, error) { return t.list(), nil })
+	server.Handle(srv, api.GetEnrolment, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) {
+		return t.get(c.Code)
+	})
+	server.Handle(srv, api.Enrol, func(_ *server.Peer, c api.Confirmation) (api.HarnessEnrolment, error) {
+		return t.confirm(c)
+	})
+	server.Handle(srv, api.ListEnrolments, func(*server.Peer, api.None) ([]api.HarnessEnrolment, error) {
+		return t.list(), nil
+	})
 }
 
 // Revoke ends the enrolment with the ID.

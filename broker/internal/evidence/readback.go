@@ -21,7 +21,9 @@ import (
 func (s *Store) configuration() string {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q", api.Release, s.ca)
-	for _, path := range []string{s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), dirs.AdminConfig, dirs.AdminPolicy} {
+	for _, path := range []string{
+		s.broker.Dirs.ConfigFile(), s.broker.Dirs.PolicyFile(), dirs.AdminConfig, dirs.AdminPolicy,
+	} {
 		data, _ := userfs.Local.Read(path) // missing counts as empty; one that cannot be read stops every run
 		fmt.Fprintf(digest, "%q", data)
 	}

@@ -72,9 +72,15 @@ func (s *Store) Serve(srv *server.Server) {
 	server.Handle(srv, api.EvidenceReport, func(p *server.Peer, r api.BypassReport) (api.None, error) {
 		return api.None{}, s.report(srv.Within(p), r)
 	})
-	server.Handle(srv, api.EvidenceStatus, func(_ *server.Peer, t api.Tool) (level.Observed, error) { return s.status(t.Tool), nil })
-	server.Handle(srv, api.BeginExercise, func(p *server.Peer, spec api.ExerciseSpec) (api.Exercise, error) { return s.begin(p.Context(), spec) })
-	server.Handle(srv, api.FinishExercise, func(_ *server.Peer, end api.ExerciseEnd) (level.Result, error) { return s.finish(end) })
+	server.Handle(srv, api.EvidenceStatus, func(_ *server.Peer, t api.Tool) (level.Observed, error) {
+		return s.status(t.Tool), nil
+	})
+	server.Handle(srv, api.BeginExercise, func(p *server.Peer, spec api.ExerciseSpec) (api.Exercise, error) {
+		return s.begin(p.Context(), spec)
+	})
+	server.Handle(srv, api.FinishExercise, func(_ *server.Peer, end api.ExerciseEnd) (level.Result, error) {
+		return s.finish(end)
+	})
 }
 
 // ServedSettings notes that a run's Claude Code was sent settings by its server.
@@ -113,7 +119,9 @@ func (s *Store) keep(tool string, o level.Observed) {
 
 // record puts evidence in the chain.
 func (s *Store) record(run *authority.Run, format string, args ...any) error {
-	return s.broker.Engine.Note(run, audit.Record{Event: audit.EventEvidence, Claim: audit.Observed, Note: fmt.Sprintf(format, args...)})
+	return s.broker.Engine.Note(run, audit.Record{
+		Event: audit.EventEvidence, Claim: audit.Observed, Note: fmt.Sprintf(format, args...),
+	})
 }
 
 // RunStarted observes a managed launch. A nested run is an agent's doing, and a
@@ -163,7 +171,8 @@ func (s *Store) report(run *authority.Run, r api.BypassReport) error {
 		if i := slices.IndexFunc(o.Bypasses, same); i >= 0 && time.Since(o.Bypasses[i].Time) < quiet {
 			continue
 		}
-		o.Bypasses = append(slices.DeleteFunc(slices.Clone(o.Bypasses), same), level.Sighting{Bypass: b, Where: where, Time: time.Now()})
+		o.Bypasses = append(slices.DeleteFunc(slices.Clone(o.Bypasses), same),
+			level.Sighting{Bypass: b, Where: where, Time: time.Now()})
 		s.keep(r.Tool, o)
 		if err := s.record(run, "%s: a bypass: %s", r.Tool, b.Text()); err != nil {
 			return err

@@ -62,8 +62,10 @@ func newClient(cfg *config.Config, key string) (*client, error) {
 		return nil, errors.New("the parent proxy is not a valid URL")
 	}
 	return &client{config: cfg, url: u.String(), resource: resource(key, cfg.OTLP.Attributes), http: &http.Client{
-		Timeout:   requestTimeout,
-		Transport: &http.Transport{Proxy: http.ProxyURL(proxy), TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Minute},
+		Timeout: requestTimeout,
+		Transport: &http.Transport{
+			Proxy: http.ProxyURL(proxy), TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Minute,
+		},
 		// A redirect would take the headers to another host, or turn the POST into a GET that succeeds.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil

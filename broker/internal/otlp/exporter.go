@@ -119,7 +119,8 @@ func (e *Exporter) catchUp(cfg *config.Config, head audit.Head) (err error) {
 			continue
 		}
 		batch = append(batch, recordLog(r, line.Text))
-		if size += len(line.Text); len(batch) == maxBatch || size >= maxBatchBytes {
+		size += len(line.Text)
+		if len(batch) == maxBatch || size >= maxBatchBytes {
 			if err := e.deliver(batch, at); err != nil {
 				return err
 			}

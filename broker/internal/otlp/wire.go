@@ -107,12 +107,17 @@ func recordLog(r *audit.Record, line []byte) logRecord {
 }
 
 func headLog(h audit.Head) logRecord {
-	return logRecord{h.Time.UnixNano(), severityInfo, "agentctl.head", value{String: string(h.Line)}, []attribute{{"agentctl.head", number(h.Seq)}}}
+	return logRecord{
+		h.Time.UnixNano(), severityInfo, "agentctl.head", value{String: string(h.Line)},
+		[]attribute{{"agentctl.head", number(h.Seq)}},
+	}
 }
 
 // withoutBody stands in for a record that a collector will not take.
 func (l logRecord) withoutBody() logRecord {
-	l.Attributes = []attribute{l.Attributes[0], {"agentctl.omitted_sha256", value{String: audit.Sum([]byte(l.Body.String)).String()}}}
+	l.Attributes = []attribute{
+		l.Attributes[0], {"agentctl.omitted_sha256", value{String: audit.Sum([]byte(l.Body.String)).String()}},
+	}
 	l.Body, l.Severity = value{String: "the collector refused this line, which is in the chain"}, severityWarn
 	return l
 }

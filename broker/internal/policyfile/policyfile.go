@@ -28,7 +28,9 @@ type service struct {
 func Serve(b *core.Broker, srv *server.Server) {
 	s := &service{broker: b}
 	server.Handle(srv, api.GetPolicy, func(*server.Peer, api.None) (api.PolicyFile, error) { return s.get() })
-	server.Handle(srv, api.SetPolicy, func(_ *server.Peer, change api.PolicyChange) (api.PolicyFile, error) { return s.set(change) })
+	server.Handle(srv, api.SetPolicy, func(_ *server.Peer, change api.PolicyChange) (api.PolicyFile, error) {
+		return s.set(change)
+	})
 }
 
 func (s *service) get() (file api.PolicyFile, err error) {
@@ -68,7 +70,8 @@ func (s *service) set(change api.PolicyChange) (api.PolicyFile, error) {
 		return file, err
 	}
 	note += fmt.Sprintf("; its SHA-256 is now %x", sha256.Sum256(file.Text))
-	if err := s.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note}); err != nil {
+	if err := s.broker.Engine.Commit(nil,
+		audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: note}); err != nil {
 		return file, err
 	}
 	return file, durable.WriteFile(target, file.Text, 0o600)

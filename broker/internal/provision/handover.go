@@ -54,7 +54,9 @@ func HandOver(w io.Writer, layout dirs.Layout, store vault.Keystore, passphrase 
 }
 
 func gather(layout dirs.Layout, store vault.Keystore, passphrase string) (carried manifest, err error) {
-	v := vault.New(filepath.Join(layout.State, vault.FileName), store, func(secrets []api.Secret, _ bool) { carried.Secrets = secrets })
+	v := vault.New(filepath.Join(layout.State, vault.FileName), store, func(secrets []api.Secret, _ bool) {
+		carried.Secrets = secrets
+	})
 	if v.IsSet() {
 		if err = v.Present(passphrase); errors.Is(err, vault.ErrWrongPassphrase) {
 			return carried, api.Errorf(api.Denied, "the user's vault has a passphrase, and this is not it")

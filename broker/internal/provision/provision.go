@@ -56,7 +56,9 @@ func Create(state, passphrase string, handOver io.Reader) error {
 		if err != nil {
 			return err
 		}
-		note = fmt.Sprintf("enrolled, carrying over %d secrets and %d records: until now the signing key was in the user's own files", len(carried.Secrets), records)
+		note = fmt.Sprintf(
+			"enrolled, carrying over %d secrets and %d records: until now the signing key was in the user's own files",
+			len(carried.Secrets), records)
 	}
 	// The new vault is whole before the old one moves.
 	current := filepath.Join(layout.State, vault.FileName)

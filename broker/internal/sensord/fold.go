@@ -27,11 +27,14 @@ const (
 
 var kinds = map[ebpf.Kind]action.Observed{
 	ebpf.Exec: action.SawExec, ebpf.Read: action.SawRead, ebpf.Write: action.SawWrite, ebpf.Rename: action.SawRename,
-	ebpf.Delete: action.SawDelete, ebpf.Connect: action.SawConnect, ebpf.TLSRead: action.SawTLSRead, ebpf.TLSWrite: action.SawTLSWrite,
+	ebpf.Delete: action.SawDelete, ebpf.Connect: action.SawConnect, ebpf.TLSRead: action.SawTLSRead,
+	ebpf.TLSWrite: action.SawTLSWrite,
 }
 
 // routinePlaces are what every program reads as it starts.
-var routinePlaces = []string{"/usr/", "/lib/", "/lib64/", "/proc/", "/sys/", "/dev/", "/etc/ld.so.cache", "/etc/ssl/certs/"}
+var routinePlaces = []string{
+	"/usr/", "/lib/", "/lib64/", "/proc/", "/sys/", "/dev/", "/etc/ld.so.cache", "/etc/ssl/certs/",
+}
 
 // A folder decides which of a run's events are reported singly, and counts the
 // rest. Every event is one or the other.

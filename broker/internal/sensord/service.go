@@ -125,11 +125,17 @@ func (s *Service) unmanaged(e *ebpf.Event) {
 		return
 	}
 	kept := s.launches[e.User]
-	if slices.ContainsFunc(kept, func(l *launch) bool { return l.Program == e.Program && time.Since(l.Time) < sameLaunch }) {
+	if slices.ContainsFunc(kept, func(l *launch) bool {
+		return l.Program == e.Program && time.Since(l.Time) < sameLaunch
+	}) {
 		return
 	}
 	slog.Warn("a harness was started outside agentctl run", "harness", e.Program, "uid", e.User, "pid", e.PID)
-	l := &launch{Observation: action.Observation{Kind: action.SawUnmanaged, PID: e.PID, Program: e.Program, Target: e.Target, Time: time.Now()}}
+	l := &launch{
+		Observation: action.Observation{
+			Kind: action.SawUnmanaged, PID: e.PID, Program: e.Program, Target: e.Target, Time: time.Now(),
+		},
+	}
 	s.launches[e.User] = append(kept[max(len(kept)-MaxBacklog+1, 0):], l)
 	for _, sub := range s.subscribers {
 		s.tellLaunches(sub)

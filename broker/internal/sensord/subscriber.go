@@ -171,7 +171,8 @@ func (s *Service) leave(sub *subscriber) {
 func (s *Service) subscribe(sub *subscriber, pid int, want api.Subscription) error {
 	switch process, _ := ebpf.ReadProcess(pid); {
 	case want.Version != api.Version:
-		return api.Errorf(api.Incompatible, "the sensor (%s) speaks version %d of the protocol, not %d", api.Release, api.Version, want.Version).
+		return api.Errorf(api.Incompatible, "the sensor (%s) speaks version %d of the protocol, not %d", api.Release,
+			api.Version, want.Version).
 			WithHint("install one release of both, then: sudo systemctl restart agentctl-sensor")
 	case s.Absent != nil:
 		return api.Errorf(api.Unsupported, "%s", s.Absent.Cause).WithHint(s.Absent.Fix)

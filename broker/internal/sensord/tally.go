@@ -32,7 +32,8 @@ func (t *tally) add(name string, bytes int64) {
 	}
 	t.count, t.bytes = t.count+1, t.bytes+bytes
 	name = t.groupOf(name)
-	if t.groups[name]++; len(t.groups) > MaxGroups && !t.merge() && name != elsewhere && t.groups[name] == 1 {
+	t.groups[name]++
+	if len(t.groups) > MaxGroups && !t.merge() && name != elsewhere && t.groups[name] == 1 {
 		delete(t.groups, name)
 		t.groups[elsewhere]++
 	}
@@ -74,7 +75,8 @@ func (t *tally) merge() bool {
 				continue
 			}
 			seen[[2]string{dir, next}] = true
-			if width[dir]++; cmp.Or(width[dir]-width[widest], len(dir)-len(widest)) > 0 {
+			width[dir]++
+			if cmp.Or(width[dir]-width[widest], len(dir)-len(widest)) > 0 {
 				widest = dir
 			}
 		}
@@ -98,6 +100,8 @@ func (t *tally) summary(kind action.Observed) action.Observation {
 	for name, count := range t.groups {
 		o.Groups = append(o.Groups, action.Group{Name: name, Count: count})
 	}
-	slices.SortFunc(o.Groups, func(a, b action.Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(o.Groups, func(a, b action.Group) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
+	})
 	return o
 }

@@ -37,7 +37,8 @@ func (t *tree) holder(inner uint32) *watch {
 }
 
 func (w *watch) report(sighting api.Sighting) {
-	if sighting.Run = w.run; !w.tree.subscriber.send(sighting) {
+	sighting.Run = w.run
+	if !w.tree.subscriber.send(sighting) {
 		w.lost += max(sighting.Observation.Count, 1)
 	}
 }
@@ -51,7 +52,8 @@ func (s *Service) summarise(w *watch) {
 		total := max(s.Kernel.Lost(t.id), t.lost)
 		w.lost, t.lost = w.lost+total-t.lost, total
 	}
-	if sub := w.tree.subscriber; w.lost > 0 && sub.send(api.Sighting{Run: w.run, Observation: action.Observation{Kind: action.SawLoss, Count: w.lost}}) {
+	if sub := w.tree.subscriber; w.lost > 0 &&
+		sub.send(api.Sighting{Run: w.run, Observation: action.Observation{Kind: action.SawLoss, Count: w.lost}}) {
 		sub.lost, w.lost = sub.lost+w.lost, 0
 	}
 }
@@ -113,7 +115,8 @@ func (s *Service) watch(sub *subscriber, want api.Watched) error {
 	for queue := ebpf.Children(root); len(queue) > 0; queue = queue[1:] {
 		old := s.Kernel.TagOf(queue[0])
 		other := s.trees[old.Outer]
-		if (other == nil || old.Inner == before.Inner || sub.outranks(other.subscriber)) && s.Kernel.SetTag(queue[0], tag) == nil {
+		if (other == nil || old.Inner == before.Inner || sub.outranks(other.subscriber)) &&
+			s.Kernel.SetTag(queue[0], tag) == nil {
 			queue = append(queue, ebpf.Children(queue[0])...)
 		}
 	}
@@ -151,7 +154,8 @@ func (s *Service) unwatch(sub *subscriber, run string) {
 func (s *Service) remove(w *watch) {
 	t := w.tree
 	delete(t.subscriber.watches, w.run)
-	if t.watches = slices.DeleteFunc(t.watches, func(other *watch) bool { return other == w }); len(t.watches) == 0 {
+	t.watches = slices.DeleteFunc(t.watches, func(other *watch) bool { return other == w })
+	if len(t.watches) == 0 {
 		s.Kernel.Close(t.id)
 		delete(s.trees, t.id)
 	}

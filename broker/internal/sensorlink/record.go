@@ -22,7 +22,9 @@ func (l *Link) gap(run *authority.Run, why string) {
 func (l *Link) note(run *authority.Run, o *action.Observation) {
 	blind := o.Kind == action.SawGap || o.Kind == action.SawLoss
 	// It has happened already, so a chain that cannot be written changes nothing.
-	_ = l.broker.Engine.Note(run, audit.Record{Event: audit.EventSensor, Claim: audit.Observed, Via: via, Sensor: o, Note: o.String(), Unmeasured: blind})
+	_ = l.broker.Engine.Note(run, audit.Record{
+		Event: audit.EventSensor, Claim: audit.Observed, Via: via, Sensor: o, Note: o.String(), Unmeasured: blind,
+	})
 }
 
 func (l *Link) record(s *api.Sighting) {
@@ -72,7 +74,8 @@ func redacted(s *api.Sighting, mask func(string) string) *action.Observation {
 		if *text == "" {
 			continue
 		}
-		if *text = mask(*text); len(*text) > MaxText {
+		*text = mask(*text)
+		if len(*text) > MaxText {
 			*text = (*text)[:MaxText] + "…"
 		}
 		*text = strings.ToValidUTF8(*text, "\uFFFD")
@@ -85,7 +88,8 @@ func redacted(s *api.Sighting, mask func(string) string) *action.Observation {
 func commandLine(args []string, cut bool, mask func(string) string) string {
 	words := make([]string, 0, len(args)+1)
 	for _, arg := range args {
-		if arg = mask(arg); arg == "" || strings.ContainsFunc(arg, needsQuotes) {
+		arg = mask(arg)
+		if arg == "" || strings.ContainsFunc(arg, needsQuotes) {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 		words = append(words, arg)

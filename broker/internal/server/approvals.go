@@ -23,7 +23,9 @@ func (s *Server) visible(p *Peer) []api.Pending {
 	within := s.Within(p)
 	return slices.DeleteFunc(pending, func(question api.Pending) bool {
 		run, ok := s.broker.Runs.ByID(question.Run)
-		return !ok || !slices.ContainsFunc(slices.Collect(run.Lineage()), func(r *authority.Run) bool { return r == within || r.Owner == p.Conn })
+		return !ok || !slices.ContainsFunc(slices.Collect(run.Lineage()), func(r *authority.Run) bool {
+			return r == within || r.Owner == p.Conn
+		})
 	})
 }
 
@@ -67,7 +69,8 @@ func (s *Server) deny(_ *Peer, target api.Target) (api.None, error) {
 
 func (s *Server) recordAnswer(given api.Approval, verdict action.Verdict, note string) error {
 	return s.broker.Engine.Commit(nil, audit.Record{
-		Event: audit.EventApproval, Claim: audit.Evaluated, Run: given.Run, Approval: given.ID, Decision: verdict, Note: note + ": " + given.What,
+		Event: audit.EventApproval, Claim: audit.Evaluated, Run: given.Run, Approval: given.ID, Decision: verdict,
+		Note: note + ": " + given.What,
 	})
 }
 
@@ -97,6 +100,8 @@ func (s *Server) revoke(p *Peer, target api.Target) (api.Revoked, error) {
 		return api.Revoked{}, api.Errorf(api.Usage, "nothing live has the ID %.64q", id).
 			WithHint("list IDs with: agentctl ps, agentctl pending or agentctl pending --approved")
 	}
-	_ = b.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: "revoked " + what + " " + id})
+	_ = b.Engine.Commit(nil, audit.Record{
+		Event: audit.EventOperator, Claim: audit.Observed, Note: "revoked " + what + " " + id,
+	})
 	return api.Revoked{What: what}, storeErr
 }

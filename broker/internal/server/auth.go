@@ -52,8 +52,12 @@ func (s *Server) auth(p *Peer, credentials api.Credentials) (api.None, error) {
 	if !s.hasPassphrase() {
 		return api.None{}, api.Errorf(api.Usage, "no passphrase is set").WithHint("set one with: agentctl passphrase")
 	}
-	if err := s.attempts.try(p.Context(), func() error { return s.parts.Passphrase.Present(credentials.Passphrase) }); err != nil {
-		_ = s.broker.Engine.Note(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Denied, Note: "a passphrase was refused"})
+	if err := s.attempts.try(p.Context(), func() error {
+		return s.parts.Passphrase.Present(credentials.Passphrase)
+	}); err != nil {
+		_ = s.broker.Engine.Note(nil, audit.Record{
+			Event: audit.EventOperator, Claim: audit.Denied, Note: "a passphrase was refused",
+		})
 		return api.None{}, err
 	}
 	p.mu.Lock()

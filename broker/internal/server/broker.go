@@ -14,7 +14,9 @@ import (
 
 func (s *Server) status(p *Peer, _ api.None) (api.BrokerStatus, error) {
 	b := s.broker
-	status := api.BrokerStatus{PID: os.Getpid(), Release: api.Release, System: b.Dirs.System, Started: s.started, Passphrase: s.hasPassphrase()}
+	status := api.BrokerStatus{
+		PID: os.Getpid(), Release: api.Release, System: b.Dirs.System, Started: s.started, Passphrase: s.hasPassphrase(),
+	}
 	if p.Socket != Operator {
 		return status, nil
 	}
@@ -32,7 +34,9 @@ func (s *Server) stop(p *Peer, _ api.None) (api.None, error) {
 	if raw, err := p.raw.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _, _ = syscall.Dup(int(fd)) })
 	}
-	_ = s.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: "the broker was told to stop"})
+	_ = s.broker.Engine.Commit(nil, audit.Record{
+		Event: audit.EventOperator, Claim: audit.Observed, Note: "the broker was told to stop",
+	})
 	s.broker.Stop()
 	return api.None{}, nil
 }

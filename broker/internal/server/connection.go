@@ -62,7 +62,8 @@ func (s *Server) admit(conn *net.UnixConn, c *Connection) error {
 		return api.Errorf(api.Denied, "this broker serves another user")
 	}
 	if c.Socket == Operator && attest.Inside(conn, c.Cred.PID) {
-		return api.Errorf(api.Denied, "the operator socket refuses a process that is inside a sandbox or another network namespace").
+		return api.Errorf(api.Denied,
+			"the operator socket refuses a process that is inside a sandbox or another network namespace").
 			WithHint("run the command in an ordinary terminal")
 	}
 	if err := peer.OnExit(c.Context(), conn, c.Cred, func() { c.Conn.Close() }); err != nil {
@@ -89,7 +90,8 @@ func (s *Server) hello(p *Peer, greeting api.Greeting) (api.Welcome, error) {
 	defer p.mu.Unlock()
 	welcome := api.Welcome{Version: api.Version, Release: api.Release}
 	if greeting.Version != api.Version {
-		p.refusal = api.Errorf(api.Incompatible, "the broker (%s) speaks version %d of the protocol, not %d", api.Release, api.Version, greeting.Version).
+		p.refusal = api.Errorf(api.Incompatible, "the broker (%s) speaks version %d of the protocol, not %d", api.Release,
+			api.Version, greeting.Version).
 			WithHint("use the agentctl that the broker came with to run: agentctl service stop")
 		return welcome, p.refusal
 	}
@@ -97,7 +99,8 @@ func (s *Server) hello(p *Peer, greeting api.Greeting) (api.Welcome, error) {
 		run, ok := s.broker.Runs.Asker(greeting.Token, p.Entry)
 		// A token that the shared socket would take is for a run on this machine.
 		if !ok || p.machine != nil && run.Machine != p.machine.Name {
-			p.refusal = api.Errorf(api.Denied, "the run that this process belongs to has ended").WithHint("start a new one with: agentctl run")
+			p.refusal = api.Errorf(api.Denied, "the run that this process belongs to has ended").
+				WithHint("start a new one with: agentctl run")
 			return welcome, p.refusal
 		}
 		p.token, welcome.Run = run, run.ID
@@ -153,5 +156,6 @@ func (s *Server) Asking(p *Peer, id string) (*authority.Run, error) {
 	if run := s.Within(p); run != nil && run.Alive() {
 		return run, nil
 	}
-	return nil, api.Errorf(api.Denied, "this process is not inside a live run").WithHint("start it with: agentctl run -- COMMAND")
+	return nil, api.Errorf(api.Denied, "this process is not inside a live run").
+		WithHint("start it with: agentctl run -- COMMAND")
 }

@@ -108,7 +108,8 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	b := s.broker
 	launch := action.Action{Kind: action.Launch, Tool: run.Spec.Harness, Text: strings.Join(run.Spec.Command, " ")}
 	if out := b.Engine.Decide(run.Context(), run, engine.Question{Action: launch, Via: engine.ViaSocket}); !out.Allowed() {
-		return api.Errorf(api.Denied, "the run was denied (rule %s): %s", out.Rule, out.Reason).WithHint("see the rules with: agentctl policy show")
+		return api.Errorf(api.Denied, "the run was denied (rule %s): %s", out.Rule, out.Reason).
+			WithHint("see the rules with: agentctl policy show")
 	}
 	info.ID, info.Profile, info.Confined = run.ID, run.Profile, run.Confined
 	info.Token, info.Capability, info.Env = run.Token, run.Capability, map[string]string{}
@@ -130,7 +131,8 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	info.Proxy = (&url.URL{Scheme: "http", User: url.UserPassword(run.ID, run.Capability), Host: info.Gateway}).String()
 	for _, route := range b.Config().Routes {
 		info.Routes = append(info.Routes, api.Route{
-			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port), Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
+			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port),
+			Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
 		})
 	}
 	for _, starter := range s.parts.Starters {
@@ -157,7 +159,8 @@ func (s *Server) listRuns(*Peer, api.None) ([]api.RunStatus, error) {
 	for _, run := range s.broker.Runs.List() {
 		command := run.Secrets.Mask(strings.Join(run.Spec.Command, " "))
 		status := api.RunStatus{
-			ID: run.ID, PID: run.OwnerPID, Machine: run.Machine, Command: command[:min(len(command), longest)], Harness: run.Spec.Harness,
+			ID: run.ID, PID: run.OwnerPID, Machine: run.Machine, Command: command[:min(len(command), longest)],
+			Harness:   run.Spec.Harness,
 			Workspace: run.Spec.Workspace, Profile: run.Profile, Confined: run.Confined, Started: run.Started,
 			Summary: run.Tally.Summary(),
 		}
@@ -175,6 +178,10 @@ func (s *Server) decideCall(p *Peer, call api.Call) (api.CallDecision, error) {
 	if err != nil {
 		return api.CallDecision{}, err
 	}
-	out := s.broker.Engine.DecideCall(p.Context(), run, engine.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Dir: call.Dir, Via: engine.ViaHook})
-	return api.CallDecision{Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq}, nil
+	out := s.broker.Engine.DecideCall(p.Context(), run, engine.Call{
+		ID: call.ID, Tool: call.Tool, Input: call.Input, Dir: call.Dir, Via: engine.ViaHook,
+	})
+	return api.CallDecision{
+		Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq,
+	}, nil
 }

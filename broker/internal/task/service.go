@@ -112,7 +112,8 @@ func (s *Service) terms(spec *api.TaskSpec) (terms []grant.Terms, _ error) {
 func (s *Service) ask(from Requester, t *task) (err error) {
 	t.launch.Pin, err = api.PinTask.Call(t.ctx, t.launcher, t.launch)
 	if api.Is(err, rpc.MethodNotFound) {
-		return api.Errorf(api.Unsupported, "the launcher of this run does not start tasks").WithHint("request it from outside this run")
+		return api.Errorf(api.Unsupported, "the launcher of this run does not start tasks").
+			WithHint("request it from outside this run")
 	}
 	if err != nil {
 		return err
@@ -124,18 +125,22 @@ func (s *Service) ask(from Requester, t *task) (err error) {
 	run := from.Run
 	if run == nil { // a question needs a run, and the task's own does not exist yet
 		origin := core.Origin{Context: t.ctx, Owner: from.Conn, OwnerPID: from.PID}
-		if run, err = s.Broker.NewRun(origin, api.RunSpec{Command: t.launch.Spec.Command, Workspace: t.launch.Pin.Workspace}); err != nil {
+		if run, err = s.Broker.NewRun(origin,
+			api.RunSpec{Command: t.launch.Spec.Command, Workspace: t.launch.Pin.Workspace}); err != nil {
 			return err
 		}
 		defer run.End(authority.ErrFinished)
 	}
 	until := time.Now().Add(Wait)
-	out := s.Broker.Engine.Decide(t.ctx, run, engine.Question{Action: question, Via: engine.ViaSocket, Wait: Wait, Held: func(id string) {
-		_ = api.TaskWaiting.Notify(t.owner, api.Waiting{Task: t.id, Approval: id, Until: until}) // a lost owner ends the wait
-	}})
+	out := s.Broker.Engine.Decide(t.ctx, run,
+		engine.Question{Action: question, Via: engine.ViaSocket, Wait: Wait, Held: func(id string) {
+			// a lost owner ends the wait
+			_ = api.TaskWaiting.Notify(t.owner, api.Waiting{Task: t.id, Approval: id, Until: until})
+		}})
 	switch {
 	case !out.Allowed():
-		return api.Errorf(api.Denied, "the task was denied (rule %s): %s", out.Rule, out.Reason).WithHint("see what happened with: agentctl audit log")
+		return api.Errorf(api.Denied, "the task was denied (rule %s): %s", out.Rule, out.Reason).
+			WithHint("see what happened with: agentctl audit log")
 	case out.Approval == "":
 		return api.Errorf(api.Denied, "rule %s allowed the task, but only a person can release a secret", out.Rule)
 	}

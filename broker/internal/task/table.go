@@ -197,7 +197,8 @@ func (tb *table) interruption(t *task) error {
 	if t.run == nil {
 		return nil
 	}
-	if cause := context.Cause(t.run.Context()); !errors.Is(cause, authority.ErrFinished) && !errors.Is(cause, rpc.ErrClosed) {
+	if cause := context.Cause(t.run.Context()); !errors.Is(cause, authority.ErrFinished) &&
+		!errors.Is(cause, rpc.ErrClosed) {
 		return cause
 	}
 	return nil

@@ -32,7 +32,8 @@ func normalise(secrets []api.Secret) ([]api.Secret, error) {
 		s := &secrets[i]
 		if !api.IsSecretName(s.Name) {
 			// The name is not repeated: it may be a value, typed in the wrong place.
-			return nil, fmt.Errorf("%w name: a secret is named like a variable, with up to %d letters, digits and _", ErrInvalid, api.MaxSecretName)
+			return nil, fmt.Errorf("%w name: a secret is named like a variable, with up to %d letters, digits and _",
+				ErrInvalid, api.MaxSecretName)
 		}
 		if err := errors.Join(checkValue(s), normaliseScope(&s.SecretScope)); err != nil {
 			return nil, fmt.Errorf("%w secret %s: %w", ErrInvalid, s.Name, err)
@@ -104,7 +105,8 @@ func normaliseMethod(method string) (string, error) {
 }
 
 func normalisePrefix(prefix string) (string, error) {
-	if _, err := url.PathUnescape(prefix); err != nil || prefix == "" || strings.ContainsAny(prefix, "*?#") || strings.Contains(prefix, "..") {
+	if _, err := url.PathUnescape(prefix); err != nil || prefix == "" || strings.ContainsAny(prefix, "*?#") ||
+		strings.Contains(prefix, "..") {
 		return "", fmt.Errorf("%q is not a plain path prefix, such as /repos/acme", prefix)
 	}
 	return path.Clean("/" + prefix), nil

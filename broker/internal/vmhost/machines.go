@@ -77,8 +77,12 @@ type host struct {
 // Machines may connect at once, so every other method must have been added.
 func Serve(b *core.Broker, srv *server.Server, gateway server.Gateway, listen func(port uint32) (net.Listener, error)) {
 	h := &host{broker: b, server: srv, gateway: gateway, listen: listen}
-	server.Handle(srv, api.EnrollMachine, func(_ *server.Peer, e api.Enrolment) (api.Machines, error) { return h.enroll(e) })
-	server.Handle(srv, api.RemoveMachine, func(_ *server.Peer, name api.Target) (api.None, error) { return api.None{}, h.remove(name.ID) })
+	server.Handle(srv, api.EnrollMachine, func(_ *server.Peer, e api.Enrolment) (api.Machines, error) {
+		return h.enroll(e)
+	})
+	server.Handle(srv, api.RemoveMachine, func(_ *server.Peer, name api.Target) (api.None, error) {
+		return api.None{}, h.remove(name.ID)
+	})
 	server.Handle(srv, api.ListMachines, func(*server.Peer, api.None) (api.Machines, error) { return h.list() })
 	context.AfterFunc(b.Context, func() {
 		h.mu.Lock()
@@ -88,7 +92,10 @@ func Serve(b *core.Broker, srv *server.Server, gateway server.Gateway, listen fu
 	go func() {
 		// vsock's failure is not the local runs' concern.
 		if list, err := h.list(); err != nil || list.Problem != "" {
-			_ = b.Engine.Note(nil, audit.Record{Event: audit.EventWarning, Claim: audit.Observed, Note: fmt.Sprint("no machine can connect: ", cmp.Or(err, errors.New(list.Problem)))})
+			_ = b.Engine.Note(nil, audit.Record{
+				Event: audit.EventWarning, Claim: audit.Observed,
+				Note: fmt.Sprint("no machine can connect: ", cmp.Or(err, errors.New(list.Problem))),
+			})
 		}
 	}()
 }
@@ -131,7 +138,10 @@ func (h *host) loadKey() (err error) {
 
 func (h *host) newMember(m api.Machine) *member {
 	ctx, end := context.WithCancelCause(h.broker.Context)
-	return &member{Machine: m, ctx: ctx, end: end, slots: semaphore.NewWeighted(MaxConnections), memory: semaphore.NewWeighted(4 * rpc.MaxMessage)}
+	return &member{
+		Machine: m, ctx: ctx, end: end, slots: semaphore.NewWeighted(MaxConnections),
+		memory: semaphore.NewWeighted(4 * rpc.MaxMessage),
+	}
 }
 
 func (h *host) store(port uint32, members []*member) error {
@@ -195,7 +205,8 @@ func (h *host) stopListening() {
 
 func check(m *api.Machine) error {
 	if ok, _ := regexp.MatchString(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`, m.Name); !ok {
-		return api.Errorf(api.Usage, "%.80q is not a machine's name: use up to 64 letters, digits, dots, dashes and underscores", m.Name)
+		return api.Errorf(api.Usage,
+			"%.80q is not a machine's name: use up to 64 letters, digits, dots, dashes and underscores", m.Name)
 	}
 	if _, err := vmlink.ParseDID(m.DID); err != nil {
 		return api.Errorf(api.Usage, "%w", err).WithHint("in the machine, print its key with: agentctl machine key")
@@ -221,9 +232,11 @@ func (h *host) enroll(e api.Enrolment) (none api.Machines, err error) {
 	port := cmp.Or(e.Port, h.port, FirstPort+uint32(h.broker.User))
 	switch i := slices.IndexFunc(others, func(other *member) bool { return other.DID == m.DID }); {
 	case i >= 0:
-		return none, api.Errorf(api.Usage, "that key is enrolled as %s", others[i].Name).WithHint("remove that first: agentctl machine rm " + others[i].Name)
+		return none, api.Errorf(api.Usage, "that key is enrolled as %s", others[i].Name).
+			WithHint("remove that first: agentctl machine rm " + others[i].Name)
 	case len(others) >= MaxMachines:
-		return none, api.Errorf(api.Usage, "the limit of %d machines has been reached", MaxMachines).WithHint("remove one: agentctl machine rm NAME")
+		return none, api.Errorf(api.Usage, "the limit of %d machines has been reached", MaxMachines).
+			WithHint("remove one: agentctl machine rm NAME")
 	case len(others) > 0 && port != h.port:
 		return none, api.Errorf(api.Usage, "the other machines use port %d", h.port).WithHint("leave out --port")
 	}
@@ -238,7 +251,8 @@ func (h *host) enroll(e api.Enrolment) (none api.Machines, err error) {
 	}
 	m.Enrolled = time.Now().UTC().Truncate(time.Second)
 	members := append(others, h.newMember(m)) //nolint:gocritic // others is a copy
-	err = h.record("enrolled machine %s (%s), at least %s, with remotes %q and registries %q", m.Name, m.DID, m.Profile.Title(), m.Remotes, m.Registries)
+	err = h.record("enrolled machine %s (%s), at least %s, with remotes %q and registries %q", m.Name, m.DID,
+		m.Profile.Title(), m.Remotes, m.Registries)
 	if err == nil {
 		err = h.store(port, members)
 	}
@@ -265,7 +279,8 @@ func (h *host) remove(name string) error {
 	}
 	others := h.without(name)
 	if len(others) == len(h.members) {
-		return api.Errorf(api.Usage, "no machine is enrolled as %.80q", name).WithHint("see their names with: agentctl machine list")
+		return api.Errorf(api.Usage, "no machine is enrolled as %.80q", name).
+			WithHint("see their names with: agentctl machine list")
 	}
 	h.replace(others)
 	if len(others) == 0 {
@@ -273,7 +288,8 @@ func (h *host) remove(name string) error {
 	}
 	_ = h.record("removed machine %s", name)
 	if err := h.store(h.port, others); err != nil {
-		return api.Errorf(api.Failed, "%s is shut out only until the broker restarts: %w", name, err).WithHint("make room, then remove it from " + h.file())
+		return api.Errorf(api.Failed, "%s is shut out only until the broker restarts: %w", name, err).
+			WithHint("make room, then remove it from " + h.file())
 	}
 	return nil
 }
@@ -293,5 +309,7 @@ func (h *host) replace(members []*member) {
 }
 
 func (h *host) record(format string, args ...any) error {
-	return h.broker.Engine.Commit(nil, audit.Record{Event: audit.EventOperator, Claim: audit.Observed, Note: fmt.Sprintf(format, args...)})
+	return h.broker.Engine.Commit(nil, audit.Record{
+		Event: audit.EventOperator, Claim: audit.Observed, Note: fmt.Sprintf(format, args...),
+	})
 }

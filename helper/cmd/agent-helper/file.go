@@ -93,7 +93,8 @@ func (h helper) swap(dir *os.File, current, content []byte) error {
 		err = errors.New("its bytes differ")
 	}
 	if err = errors.Join(err, dir.Sync()); err != nil {
-		return errors.Join(fmt.Errorf("%s did not read back, so it is rolled back: %w", managed.Path, err), rollBack(), dir.Sync())
+		return errors.Join(fmt.Errorf("%s did not read back, so it is rolled back: %w", managed.Path, err), rollBack(),
+			dir.Sync())
 	}
 	return nil
 }
@@ -142,7 +143,8 @@ func (h helper) lock(old string) (dir *os.File, current []byte, err error) {
 	}
 	if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		err = fmt.Errorf("%s is locked by another process: %w", managed.Dir, err)
-	} else if current, err = h.tree.ReadAt(dir, managed.Name, false); err == nil && old != "" && managed.Digest(current) != old {
+	} else if current, err = h.tree.ReadAt(dir, managed.Name, false); err == nil && old != "" &&
+		managed.Digest(current) != old {
 		err = fmt.Errorf("%s is not the file that was shown: its digest differs", managed.Path)
 	}
 	if err != nil {
@@ -151,7 +153,8 @@ func (h helper) lock(old string) (dir *os.File, current []byte, err error) {
 	}
 	discard(int(dir.Fd()), staged, previous)
 	// A backup of a file that was then never replaced must not come back later.
-	if backup, _ := h.tree.ReadAt(dir, managed.Backup, false); backup != nil && current != nil && bytes.Equal(backup, current) {
+	if backup, _ := h.tree.ReadAt(dir, managed.Backup, false); backup != nil && current != nil &&
+		bytes.Equal(backup, current) {
 		discard(int(dir.Fd()), managed.Backup)
 	}
 	return dir, current, nil

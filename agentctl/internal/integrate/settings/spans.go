@@ -72,7 +72,8 @@ func (s *scanner) value() *node {
 		s.at++
 		for s.skip(); !s.has("}") && !s.has("]"); s.skip() {
 			it := s.item(c == '{')
-			if s.skip(); s.has(",") {
+			s.skip()
+			if s.has(",") {
 				it.comma = s.at
 				s.at++
 			}
@@ -127,7 +128,8 @@ func (s *scanner) key() (path Path) {
 			s.until(".=]" + space)
 			path = append(path, s.text[start:s.at])
 		}
-		if s.skip(); !s.has(".") {
+		s.skip()
+		if !s.has(".") {
 			return path
 		}
 		s.at++
