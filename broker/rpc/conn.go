@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
+	"agentctl/broker/panics"
 	"agentctl/platform/peer"
 )
 
@@ -186,7 +187,7 @@ func (c *Conn) Serve() {
 		}
 		var l line
 		if l, err = in.next(); err == nil {
-			err = c.receive(in, l, slots)
+			err = panics.Catch(func() error { return c.receive(in, l, slots) })
 		}
 	}
 	c.cancel(ErrClosed)
@@ -273,7 +274,11 @@ func (c *Conn) serve(m message, files []*os.File) {
 		c.answer(m.ID, nil, &Error{Code: MethodNotFound, Message: fmt.Sprintf("there is no method %.64q", m.Method)})
 		return
 	}
-	result, err := handler(c.ctx, &Request{Method: m.Method, Params: m.Params, Files: files, Notification: m.ID == nil})
+	var result jsontext.Value
+	err := panics.Catch(func() (err error) {
+		result, err = handler(c.ctx, &Request{Method: m.Method, Params: m.Params, Files: files, Notification: m.ID == nil})
+		return err
+	})
 	c.answer(m.ID, result, err)
 }
 

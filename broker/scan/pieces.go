@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"agentctl/broker/panics"
 )
 
 const (
@@ -48,12 +50,13 @@ func (s *Session) findLarge(f *finder, text []byte) {
 	other := finders.Get().(*finder)
 	defer other.release()
 	other.scanner, other.filter, other.held, other.seen = f.scanner, f.filter, f.held, f.seen
-	var helper sync.WaitGroup
+	wait := func() {}
 	if len(pieces)*pieceSize >= worthSharing && runtime.GOMAXPROCS(0) > 1 {
-		helper.Go(func() { work(other) })
+		wait = panics.Go(func() { work(other) })
 	}
+	defer wait() // if this side panics, other is still in use
 	work(f)
-	helper.Wait()
+	wait()
 	f.hits = append(f.hits, other.hits...)
 
 	s.clean.mu.Lock()

@@ -3,9 +3,9 @@ package scan
 import (
 	"bytes"
 	"slices"
-	"sync"
 
 	"agentctl/broker/action"
+	"agentctl/broker/panics"
 	"agentctl/broker/rawjson"
 )
 
@@ -28,14 +28,14 @@ func (s *Session) RedactJSON(room Room, doc rawjson.Value, exempt func() []rawjs
 	defer f.release()
 	text := doc.Document()
 	request := s.memory.requests.Add(1)
-	var noting sync.WaitGroup
-	if note := func() { s.noteSent(doc, request) }; len(text) >= worthSharing {
-		noting.Go(note)
+	note, noted := func() { s.noteSent(doc, request) }, func() {}
+	if len(text) >= worthSharing {
+		noted = panics.Go(note)
 	} else {
 		note()
 	}
 	s.findInRequest(f, text, request, exempt)
-	noting.Wait()
+	noted()
 	f.hits = s.withinStrings(f.hits, doc, request)
 	return s.rewrite(f, room, text, true)
 }

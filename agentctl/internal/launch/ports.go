@@ -1,14 +1,11 @@
 package launch
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
@@ -16,13 +13,10 @@ import (
 	"strings"
 
 	"agentctl/broker/api"
+	"agentctl/broker/connect"
 	"agentctl/platform/sandbox"
 )
 
-// maxRefusal bounds how much of the gateway's refusal is read.
-const maxRefusal = 4 << 10
-
-// parsePublish reads PORT or OUTSIDE:INSIDE.
 func parsePublish(flag string) (outside, inside int, err error) {
 	first, second, _ := strings.Cut(flag, ":")
 	a, errA := strconv.ParseUint(first, 10, 16)
@@ -158,26 +152,9 @@ func Tunnel(conn net.Conn, proxy, target string) (_ net.Conn, err error) {
 	if err != nil {
 		return nil, errors.New("the proxy's address is not a URL")
 	}
-	request := &http.Request{
-		Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target,
-		Header: http.Header{"Proxy-Authorization": {"Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.String()))}},
+	err = connect.Ask(conn, target, u.User)
+	if refused, ok := errors.AsType[*connect.RefusedError](err); ok {
+		return nil, api.Errorf(api.Denied, "%s", cmp.Or(refused.Reason, refused.Error()))
 	}
-	if err := request.Write(conn); err != nil {
-		return nil, err
-	}
-	// A byte at a time: what follows the reply is already the server's.
-	reply, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), request)
-	if err != nil {
-		return nil, err
-	}
-	if reply.StatusCode != http.StatusOK {
-		defer reply.Body.Close()
-		text, _ := io.ReadAll(io.LimitReader(reply.Body, maxRefusal))
-		return nil, api.Errorf(api.Denied, "%s", cmp.Or(strings.TrimSpace(string(text)), reply.Status))
-	}
-	return conn, nil
+	return conn, err
 }
-
-type byteReader struct{ io.Reader }
-
-func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }

@@ -14,6 +14,9 @@ const (
 	trimAfter = 2 * time.Second
 	// usualHeap is what ordinary work needs, and would only have to be faulted in again.
 	usualHeap = 4 << 20
+	// softLimit has the collector work harder when the gateway's budget for bodies
+	// is full, where it would otherwise let garbage grow to their size again.
+	softLimit = 384 << 20
 )
 
 // ballast is never touched, so it takes no memory. It spaces out the collections
@@ -24,6 +27,7 @@ var ballast []byte
 // takes minutes over that.
 func trimWhenIdle(b *core.Broker) {
 	ballast = make([]byte, 6<<20)
+	debug.SetMemoryLimit(softLimit)
 	idle := time.AfterFunc(trimAfter, trim)
 	b.Journal.OnHead(func(audit.Head) { idle.Reset(trimAfter) })
 }

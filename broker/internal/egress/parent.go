@@ -1,20 +1,15 @@
 package egress
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/url"
 
+	"agentctl/broker/connect"
 	"agentctl/broker/netaddr"
 )
-
-const maxParentReply = 64 << 10
 
 func (n *Network) behindParent(t netaddr.Target) bool {
 	if n.parent == nil {
@@ -62,25 +57,5 @@ func (n *Network) connect(conn net.Conn, t netaddr.Target) (net.Conn, error) {
 		}
 		conn = tls.Client(conn, &tls.Config{ServerName: n.parent.Hostname(), RootCAs: roots})
 	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: t.String()}, Host: t.String(), Header: http.Header{}}
-	if user := n.parent.User; user != nil {
-		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
-	if err := req.Write(conn); err != nil {
-		return nil, err
-	}
-	// A byte at a time, because what follows the reply belongs to the tunnel.
-	resp, err := http.ReadResponse(bufio.NewReader(byteReader{io.LimitReader(conn, maxParentReply)}), req) //nolint:bodyclose // the body is the tunnel
-	if err != nil {
-		return nil, err
-	}
-	if resp.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("refused %s with status %d", t, resp.StatusCode)
-	}
-	return conn, nil
+	return conn, connect.Ask(conn, t.String(), n.parent.User)
 }
-
-type byteReader struct{ io.Reader }
-
-func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }

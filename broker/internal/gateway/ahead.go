@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"agentctl/broker/panics"
 )
 
 const copySize = 64 << 10
@@ -36,6 +38,7 @@ func readAhead(source io.ReadCloser) *aheadReader {
 }
 
 func (a *aheadReader) pump() {
+	source := panics.Reader(a.source)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for !a.closed {
@@ -48,7 +51,7 @@ func (a *aheadReader) pump() {
 		}
 		free := a.buf[a.end:]
 		a.mu.Unlock()
-		n, err := a.source.Read(free)
+		n, err := source.Read(free)
 		a.mu.Lock()
 		a.end, a.err = a.end+n, err
 		a.changed.Broadcast()
@@ -66,7 +69,8 @@ func (a *aheadReader) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n := copy(p, a.buf[a.start:a.end])
-	if a.start += n; a.start < a.end {
+	a.start += n
+	if a.start < a.end {
 		return n, nil
 	}
 	a.changed.Broadcast()

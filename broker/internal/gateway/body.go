@@ -82,6 +82,20 @@ func (x *exchange) closeIfUnread() {
 	}
 }
 
+// streams reports whether the body is one to scan as it passes, unless there is a reason to hold it.
+func (x *exchange) streams() bool {
+	size := x.req.ContentLength
+	return x.vendor == "" && (size < 0 || size > maxScannedFirst)
+}
+
+// readable is the held body: decoded if that was possible, and else as it came.
+func (x *exchange) readable() []byte {
+	if x.plain == nil {
+		return x.body.data
+	}
+	return x.plain
+}
+
 // readBody holds the body if it must be seen whole: a model request, a small
 // body, or a compressed one, whose bytes cannot be judged as they pass.
 func (x *exchange) readBody() error {
@@ -90,7 +104,8 @@ func (x *exchange) readBody() error {
 	}
 	size := x.req.ContentLength
 	decode, undecodable := contentDecoder(x.req.Header)
-	if x.vendor == "" && !x.mcp.hold && (size < 0 || size > maxScannedFirst) && (decode == nil || size > maxBody) {
+	mustDecode := decode != nil && size <= maxBody
+	if x.streams() && !x.mcp.Hold && !mustDecode {
 		x.unmeasured = decode != nil || undecodable != nil
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentctl/broker/netaddr"
+	"agentctl/broker/panics"
 )
 
 const (
@@ -35,7 +36,11 @@ func (x *exchange) connect() {
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	x.conn.unread = slices.Concat(early, x.conn.unread)
 
-	inspect, err := x.openConnect()
+	var inspect bool
+	err = panics.Catch(func() (err error) {
+		inspect, err = x.openConnect()
+		return err
+	})
 	if err == nil && inspect {
 		err = x.enter()
 	}

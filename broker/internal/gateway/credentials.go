@@ -9,35 +9,38 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
+	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
+	"agentctl/broker/netaddr"
 )
 
 // smallReply is the longest JSON reply that is scrubbed whole, and so keeps its length.
 const smallReply = 64 << 10
 
-// credentials is what an exchange knows of the stand-ins in its request.
+// credentials is what an exchange knows of the stand-ins and keys in its request.
 type credentials struct {
 	use    grant.Use
+	out    grant.Outgoing
 	echoes bool // the server may know a value that the run must not
 }
 
 // findCredentials runs before the request is scanned and decided.
 func (x *exchange) findCredentials() error {
-	grants := grant.Of(x.run)
 	if x.vendor == provider.Gemini && x.req.URL.RawQuery != "" {
 		// A real value goes only in a header, which this API also takes.
-		x.req.URL.RawQuery = editQuery(x.req.URL.RawQuery, func(name, value string) (string, bool) {
-			if name == keyParameter && grant.IsStandIn(value) {
+		x.req.URL.RawQuery = netaddr.EditQuery(x.req.URL.RawQuery, func(name, value string) (string, bool) {
+			if name == grant.KeyParameter && grant.IsStandIn(value) {
 				x.req.Header.Set("X-Goog-Api-Key", value)
 				return "", false
 			}
 			return value, true
 		})
 	}
-	use, err := grants.Match(grant.Request{
+	use, err := grant.Examine(x.run, grant.Request{
 		Target: x.target, TLS: x.secure, Routed: x.route != nil, Provider: string(x.vendor),
-		Method: x.req.Method, Path: cmp.Or(rawPath(x.req.URL), "/"), Header: x.req.Header,
+		Method: x.req.Method, Path: cmp.Or(rawPath(x.req.URL), "/"), Query: x.req.URL.RawQuery,
+		Header: x.req.Header, Body: x.plain, Unread: x.incoming != nil && x.plain == nil,
 		Fetches: x.part.Has(action.Fetches), Conn: x.conn,
 	})
 	if err != nil {
@@ -46,17 +49,60 @@ func (x *exchange) findCredentials() error {
 	if use.Mark != "" {
 		x.mark(use.Mark)
 	}
-	x.ownKey, x.launchedWithKey = use.OwnKey, grants.HasKey(string(x.vendor))
-	x.credentials = credentials{use: use, echoes: use.Swaps() || grants.Echoes(x.target.Host)}
+	if use.Renews {
+		x.mark(action.ModelHost)
+	}
+	if use.Foreign != "" {
+		x.mark(action.ForeignKey)
+		x.part.Context = use.Foreign
+	}
+	x.credentials = credentials{use: use, echoes: use.Swaps() || grant.Of(x.run).Echoes(x.target.Host)}
 	return nil
 }
 
 // attachCredentials runs once the request is allowed, just before it is sent.
 func (x *exchange) attachCredentials() error {
-	if err := x.credentials.use.Swap(x.bind); err != nil {
+	out := &x.credentials.out
+	out.Request, out.Send = x.req, x.sendForGrant
+	if x.body != nil {
+		out.Held = x.body.data
+	}
+	if err := x.credentials.use.Attach(out, x.bind); err != nil {
 		return outsideGrant(err)
 	}
+	if x.body != nil {
+		x.body.data, out.Held = out.Held, nil
+	}
+	if out.OnReply != nil {
+		acceptReadable(x.req.Header)
+	}
 	return nil
+}
+
+func (x *exchange) sendForGrant(req *http.Request) (*http.Response, error) {
+	if x.rehearsed() {
+		return nil, x.refuse(http.StatusForbidden, "this run reaches no network")
+	}
+	target, err := netaddr.ParseTarget(req.URL.Host, egress.UsualPort(req.URL.Scheme))
+	if err != nil {
+		return nil, err
+	}
+	return x.network.RoundTrip(target, req)
+}
+
+// editReply lets the way in which a credential was attached see what it brought back.
+func (x *exchange) editReply(resp *http.Response) error {
+	out := &x.credentials.out
+	if out.OnReply == nil || resp.StatusCode != http.StatusOK {
+		return nil
+	}
+	if err := x.decodeReply(resp); err != nil {
+		return unreadableReply(err)
+	}
+	start, err := out.EditReply(resp.Body)
+	resp.Body, resp.ContentLength = readCloser{io.MultiReader(bytes.NewReader(start), resp.Body), resp.Body}, -1
+	resp.Header.Del("Content-Length")
+	return err
 }
 
 func outsideGrant(err error) error {
@@ -69,6 +115,9 @@ func (x *exchange) scrubs() bool { return x.credentials.echoes }
 // scrubCredentials keeps a credential that the server echoes from the client.
 func (x *exchange) scrubCredentials(resp *http.Response) error {
 	x.pointToLogin(resp)
+	if err := x.editReply(resp); err != nil {
+		return err
+	}
 	if !x.scrubs() {
 		return nil
 	}

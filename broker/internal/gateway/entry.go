@@ -1,13 +1,13 @@
 package gateway
 
 import (
-	"encoding/base64"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/egress"
+	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
 	"agentctl/broker/netaddr"
 )
@@ -34,7 +34,7 @@ func namesGateway(conn *clientConn, u *url.URL) bool {
 }
 
 func (g *Gateway) serveProxy(conn *clientConn, w http.ResponseWriter, r *http.Request) {
-	run := g.authenticate(conn, credentialsIn(r.Header.Get("Proxy-Authorization"))...)
+	run := g.authenticate(conn, grant.CredentialsIn(r.Header.Get("Proxy-Authorization"))...)
 	if run == nil {
 		// git waits for this challenge, and then tries again on the same socket.
 		w.Header().Set("Proxy-Authenticate", `Basic realm="agentctl"`)
@@ -85,19 +85,20 @@ func (g *Gateway) serveBaseURL(conn *clientConn, w http.ResponseWriter, r *http.
 func (g *Gateway) takeCapability(conn *clientConn, r *http.Request, inPath string) *authority.Run {
 	run := g.authenticate(conn, inPath)
 	names := func(value string) bool {
-		named := g.authenticate(conn, credentialsIn(value)...)
+		named := g.authenticate(conn, grant.CredentialsIn(value)...)
 		if run == nil {
 			run = named
 		}
 		return named != nil
 	}
-	for _, name := range append([]string{"Proxy-Authorization", capabilityHeader}, keyHeaders...) {
+	for _, name := range append([]string{"Proxy-Authorization", capabilityHeader}, grant.KeyHeaders...) {
 		if names(r.Header.Get(name)) {
 			r.Header.Del(name)
 		}
 	}
-	r.URL.RawQuery = editQuery(r.URL.RawQuery, func(name, value string) (string, bool) {
-		return value, name != keyParameter && name != "agentctl_capability" || !names(value)
+	r.URL.RawQuery = netaddr.EditQuery(r.URL.RawQuery, func(name, value string) (string, bool) {
+		mayName := name == grant.KeyParameter || name == "agentctl_capability"
+		return value, !mayName || !names(value)
 	})
 	return run
 }
@@ -111,20 +112,4 @@ func (g *Gateway) authenticate(conn *clientConn, candidates ...string) *authorit
 		}
 	}
 	return nil
-}
-
-// credentialsIn returns the password and user of a Basic header, the token of
-// any other scheme, or else the value itself.
-func credentialsIn(value string) []string {
-	scheme, token, found := strings.Cut(value, " ")
-	if !found {
-		return []string{value}
-	}
-	token = strings.TrimSpace(token)
-	plain, err := base64.StdEncoding.DecodeString(token)
-	if err != nil || !strings.EqualFold(scheme, "Basic") {
-		return []string{token}
-	}
-	user, password, _ := strings.Cut(string(plain), ":")
-	return []string{password, user}
 }

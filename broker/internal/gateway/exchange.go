@@ -13,8 +13,11 @@ import (
 	"agentctl/broker/config"
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/gateway/mcphttp"
+	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
 	"agentctl/broker/netaddr"
+	"agentctl/broker/panics"
 )
 
 // steps is the pipeline that every inspected request passes, in order. The
@@ -26,8 +29,6 @@ var steps = []func(*exchange) error{
 	(*exchange).readBody,
 	(*exchange).describe,
 	(*exchange).findCredentials,
-	(*exchange).checkKey,
-	(*exchange).checkLogin,
 	(*exchange).inspect,
 	(*exchange).decide,
 	(*exchange).mediate,
@@ -57,12 +58,8 @@ type exchange struct {
 	body     *heldBody // nil if the body streams
 	plain    []byte    // the held body, decoded; nil if it cannot be
 
-	credentials     credentials
-	ownKey          bool // the request carries the stand-in of the run's provider key
-	launchedWithKey bool
-	login           *login // nil unless the request renews one
-
-	mcp mcpExchange
+	credentials credentials
+	mcp         mcphttp.Exchange
 
 	judgement
 	answered bool // the client has been sent a status
@@ -94,14 +91,18 @@ func (g *Gateway) newExchange(conn *clientConn, to destination, w http.ResponseW
 func (x *exchange) serve() {
 	defer x.finish()
 	x.watchBody()
+	if err := panics.Catch(x.takeSteps); err != nil && !errors.Is(err, errAnswered) {
+		x.answerRefusal(err)
+	}
+}
+
+func (x *exchange) takeSteps() error {
 	for _, step := range steps {
-		if err := step(x); errors.Is(err, errAnswered) {
-			return
-		} else if err != nil {
-			x.answerRefusal(err)
-			return
+		if err := step(x); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // bind has the exchange end when ctx does.
@@ -138,7 +139,8 @@ func (x *exchange) locate() (err error) {
 		return &refusal{status: http.StatusBadGateway, rule: "parent-proxy", reason: err.Error()}
 	}
 	x.secure = x.scheme == "https"
-	if x.route = x.network.Route(x.target); x.route != nil {
+	x.route = x.network.Route(x.target)
+	if x.route != nil {
 		x.mark(action.Routed)
 		x.vendor = cmp.Or(provider.Vendor(x.route.Provider), x.vendor)
 		x.secure = cmp.Or(x.route.Address.Scheme, x.scheme) == "https"
@@ -220,8 +222,10 @@ func (x *exchange) describe() error {
 }
 
 // url is the request's URL as the client sees it.
-func (x *exchange) url() string {
-	return x.scheme + "://" + x.target.Authority(egress.UsualPort(x.scheme)) + x.req.URL.RequestURI()
+func (x *exchange) url() string { return x.origin() + x.req.URL.RequestURI() }
+
+func (x *exchange) origin() string {
+	return x.scheme + "://" + x.target.Authority(egress.UsualPort(x.scheme))
 }
 
 // text is the request as a record shows it.
@@ -231,7 +235,7 @@ func (x *exchange) text() string {
 	}
 	address, query, found := strings.Cut(x.url(), "?")
 	if found && x.vendor != "" {
-		query = editQuery(query, func(name, value string) (string, bool) { return value, name != keyParameter })
+		query = netaddr.EditQuery(query, func(name, value string) (string, bool) { return value, name != grant.KeyParameter })
 	}
 	if query != "" {
 		address += "?" + query

@@ -27,15 +27,15 @@ func (x *exchange) forward() error {
 }
 
 func (x *exchange) send() (*http.Response, error) {
-	var guard *guard
+	var watch *leakWatch
 	switch {
 	case x.body != nil:
 		x.body.attach(x.req)
 		x.plain = nil
 		defer x.body.drop() // a long reply must not keep the request in memory
 	case x.incoming != nil:
-		guard = x.newGuard()
-		x.req.Body = guard.body(x.req)
+		watch = x.watchLeaks()
+		x.req.Body = watch.body(x.req)
 	}
 	if x.rehearsed() {
 		return x.rehearse()
@@ -47,8 +47,8 @@ func (x *exchange) send() (*http.Response, error) {
 	switch {
 	case err == nil:
 		return resp, nil
-	case guard != nil:
-		return nil, guard.cause(x.unreachable(err))
+	case watch != nil:
+		return nil, watch.cause(x.unreachable(err))
 	}
 	return nil, x.unreachable(err)
 }
@@ -75,9 +75,6 @@ func (x *exchange) relay(resp *http.Response) error {
 
 	dropHopHeaders(resp.Header)
 	if err := x.scrubCredentials(resp); err != nil {
-		return err
-	}
-	if err := x.adoptRenewal(resp); err != nil {
 		return err
 	}
 	if err := x.noticeServedSettings(resp); err != nil {

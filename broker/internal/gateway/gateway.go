@@ -59,7 +59,6 @@ type Gateway struct {
 type runState struct {
 	first    sync.Once
 	memory   *budget
-	keys     keyring
 	services services
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // A heldBody is a request body that was read whole. The transport may still be
-// reading it after the reply has begun, so its memory is given back only when
+// reading it after the reply has begun, so it counts against the budget until
 // the exchange and every reader have let go.
 type heldBody struct {
 	data  []byte
@@ -21,7 +21,6 @@ type heldBody struct {
 
 // attach makes the body req's, in a form that the transport can send again.
 func (b *heldBody) attach(req *http.Request) {
-	b.claim.keepOnly(b.data)
 	req.ContentLength, req.TransferEncoding = int64(len(b.data)), nil
 	if len(req.Trailer) > 0 {
 		req.ContentLength = -1
@@ -36,7 +35,7 @@ func (b *heldBody) open() io.ReadCloser {
 	switch {
 	case len(b.data) == 0:
 		return http.NoBody
-	case len(b.claim.buffers) == 0 && len(b.data) <= smallBody:
+	case len(b.data) <= smallBody:
 		// The transport knows this type, and sends it in one write with the headers.
 		return io.NopCloser(bytes.NewReader(b.data))
 	}
@@ -72,7 +71,8 @@ func (r *heldReader) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n := copy(p, r.rest)
-	if r.rest = r.rest[n:]; len(r.rest) == 0 {
+	r.rest = r.rest[n:]
+	if len(r.rest) == 0 {
 		return n, io.EOF
 	}
 	return n, nil

@@ -11,6 +11,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/netaddr"
+	"agentctl/broker/panics"
 )
 
 // maxIssuingReply is the size up to which a reply is searched for tokens that
@@ -23,10 +24,7 @@ func (x *exchange) findLeaks() {
 	head := appendHeader([]byte(x.req.Method+" "+x.url()+"\n"), x.req.Header, nil)
 	texts := [][]byte{head}
 	if x.body != nil {
-		texts = [][]byte{appendHeader(head, x.req.Trailer, nil), x.plain}
-		if x.plain == nil {
-			texts[1] = x.body.data
-		}
+		texts = [][]byte{appendHeader(head, x.req.Trailer, nil), x.readable()}
 	}
 	var findings []action.Finding
 	for _, text := range texts {
@@ -49,57 +47,57 @@ func appendHeader(text []byte, h http.Header, except []string) []byte {
 	return text
 }
 
-// A guard scans what streams out after the decision. A secret in it is a new
+// A leakWatch scans what streams out after the decision. A secret in it is a new
 // action, decided before its first byte leaves.
-type guard struct {
+type leakWatch struct {
 	x       *exchange
 	text    string
 	refused chan error
 }
 
-func (x *exchange) newGuard() *guard {
-	return &guard{x: x, text: x.text(), refused: make(chan error, 1)}
+func (x *exchange) watchLeaks() *leakWatch {
+	return &leakWatch{x: x, text: x.text(), refused: make(chan error, 1)}
 }
 
-func (g *guard) allow(findings []action.Finding) bool {
+func (w *leakWatch) allow(findings []action.Finding) bool {
 	if len(findings) == 0 {
 		return true
 	}
-	j := g.x.next()
+	j := w.x.next()
 	j.leaks(findings)
-	err := g.x.ask(j, g.text)
+	err := w.x.ask(j, w.text)
 	if err != nil {
 		select {
-		case g.refused <- err:
+		case w.refused <- err:
 		default:
 		}
 	}
 	return err == nil
 }
 
-func (g *guard) reader(r io.Reader) io.Reader {
-	return g.x.run.Secrets.Guard(g.x.target.Host, r, g.allow)
+func (w *leakWatch) reader(r io.Reader) io.Reader {
+	return w.x.run.Secrets.Guard(w.x.target.Host, r, w.allow)
 }
 
 // cause returns the refusal that broke the stream, or else err.
-func (g *guard) cause(err error) error {
+func (w *leakWatch) cause(err error) error {
 	select {
-	case refused := <-g.refused:
+	case refused := <-w.refused:
 		return refused
 	default:
 		return err
 	}
 }
 
-// body guards a request's body, and then its trailers.
-func (g *guard) body(req *http.Request) io.ReadCloser {
+// body watches a request's body, and then its trailers.
+func (w *leakWatch) body(req *http.Request) io.ReadCloser {
 	trailers := &lazyReader{open: func() (io.Reader, error) {
-		if !g.allow(g.x.run.Secrets.Leaks(g.x.target.Host, appendHeader(nil, req.Trailer, nil))) {
+		if !w.allow(w.x.run.Secrets.Leaks(w.x.target.Host, appendHeader(nil, req.Trailer, nil))) {
 			return nil, errors.New("a trailer holds a secret")
 		}
 		return http.NoBody, nil
 	}}
-	return io.NopCloser(io.MultiReader(g.reader(req.Body), trailers))
+	return io.NopCloser(panics.Reader(io.MultiReader(w.reader(req.Body), trailers))) // the transport reads it
 }
 
 // learnIssued trusts what a reply's headers hand the client: cookies, tokens,
@@ -115,8 +113,11 @@ func (x *exchange) learnIssued(resp *http.Response) {
 		return
 	}
 	target, err := netaddr.ParseTarget(to.Host, egress.UsualPort(to.Scheme))
+	if err != nil {
+		return
+	}
 	// A server that only repeats the request's query has not chosen this URL.
-	if err != nil || x.req.URL.RawQuery != "" && strings.Contains(unescapeQuery(x.req.URL.RawQuery), to.Host) {
+	if strings.Contains(netaddr.UnescapeQuery(x.req.URL.RawQuery), to.Host) {
 		return
 	}
 	x.run.Secrets.TrustFound(target.Host, []byte(location))

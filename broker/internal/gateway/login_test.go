@@ -36,7 +36,7 @@ func TestASubscriptionIsRenewedInMidRunButNobodyElsesIs(t *testing.T) {
 	access, refresh, other := scantest.Secret("AnthropicKey"), scantest.Secret("AnthropicKey"), scantest.Secret("AnthropicKey")
 	store := func(refresh string) {
 		_ = os.Mkdir(filepath.Join(l.run.Spec.Home, ".claude"), 0o700)
-		_ = os.WriteFile(filepath.Join(l.run.Spec.Home, logins[0].file), fmt.Appendf(nil, `{"o":{"accessToken":%q,"refreshToken":%q}}`, access, refresh), 0o600)
+		_ = os.WriteFile(filepath.Join(l.run.Spec.Home, ".claude/.credentials.json"), fmt.Appendf(nil, `{"o":{"accessToken":%q,"refreshToken":%q}}`, access, refresh), 0o600)
 	}
 	store(refresh)
 	for range 3 {

@@ -1,198 +1,69 @@
 package gateway
 
 import (
+	"bufio"
 	"bytes"
-	"context"
 	"errors"
-	"fmt"
 	"io"
-	"mime"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
-	"sync"
 
-	"agentctl/broker/api"
+	"github.com/coder/websocket"
+
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/engine"
-	"agentctl/broker/mcp"
+	"agentctl/broker/internal/gateway/mcphttp"
+	"agentctl/broker/panics"
 )
 
 // errAnswered ends the pipeline for a request that a step has answered itself.
 var errAnswered = errors.New("answered")
 
-var mcpRuns authority.Slot[mcpState]
+var mcpServers authority.Slot[mcphttp.Servers]
 
-// mcpState is the MCP servers that one run has reached over HTTP.
-type mcpState struct {
-	mu      sync.Mutex
-	servers map[string]*mcp.Mediator
-	// streams are those of the HTTP+SSE transport, by where their messages are posted.
-	streams map[string]*eventStream
-}
-
-// mcpExchange is what MCP adds to an exchange.
-type mcpExchange struct {
-	// named says that the headers or the URL show the request to be MCP's, and
-	// hold that its body must be read whole.
-	named, hold bool
-	// channel is set if replies to the request's messages come in its own reply.
-	channel *mcp.Channel
-}
-
-// serverJudge puts one server's calls to the engine.
-type serverJudge struct{ *engine.Server }
-
-func (j serverJudge) Decide(ctx context.Context, call api.MCPCall, held func()) string {
-	if out := j.Server.Decide(ctx, call, held); !out.Allowed() {
-		return out.Message()
-	}
-	return ""
-}
-
-// endpointName is what pins and approvals know a server by. Its query is part of
-// that, since it often chooses the project or the account.
-func endpointName(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	return strings.TrimSuffix(u.Scheme+"://"+u.Host+strings.TrimRight(u.Path, "/")+"?"+u.RawQuery, "?")
-}
-
-func (s *mcpState) find(name string) (*mcp.Mediator, *eventStream) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.servers[name], s.streams[name]
-}
-
-// openChannel returns a new channel to the server at the request's URL.
-func (x *exchange) openChannel() (*mcp.Channel, error) {
-	s, name, b := mcpRuns.Of(x.run), endpointName(x.url()), x.gateway.broker
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.servers[name] == nil {
-		server, err := b.Engine.OpenServer(x.run.Context(), x.run, b.Dirs.State, name, nil)
-		if err != nil {
-			return nil, x.refuse(http.StatusForbidden, err.Error())
-		}
-		if s.servers == nil {
-			s.servers, s.streams = map[string]*mcp.Mediator{}, map[string]*eventStream{}
-		}
-		s.servers[name] = &mcp.Mediator{Judge: serverJudge{server}}
-	}
-	return s.servers[name].Open(x.req.Header.Get("Mcp-Session-Id")), nil
-}
-
-// contentType reports whether the request claims to be JSON, and any encoding
-// other than UTF-8 in which a server would agree to read that.
-func (x *exchange) contentType() (isJSON bool, foreign string) {
-	media, params, _ := mime.ParseMediaType(x.req.Header.Get("Content-Type"))
-	if charset := strings.ToLower(params["charset"]); strings.HasPrefix(charset, "utf-") && charset != "utf-8" {
-		foreign = charset
-	}
-	return strings.HasSuffix(media, "json"), foreign
-}
-
-// namesMCP reports whether anything but the body shows the request to be MCP's.
-func (x *exchange) namesMCP() bool {
-	h := x.req.Header
-	if h["Mcp-Protocol-Version"] != nil || h["Mcp-Session-Id"] != nil || h["Mcp-Method"] != nil {
-		return true
-	}
-	server, stream := mcpRuns.Of(x.run).find(endpointName(x.url()))
-	return server != nil || stream != nil
-}
-
-// noticeMCP has a body held if it looks like MCP. One that streams in spite of
-// being a call is cut off before the server can have read it.
+// noticeMCP has a body held if it looks like MCP.
 func (x *exchange) noticeMCP() error {
-	if x.incoming == nil || x.endpoint.Generates() {
-		return nil
+	x.mcp = mcphttp.Exchange{
+		Run: x.run, Servers: mcpServers.Of(x.run), Request: x.req, Origin: x.origin(), Observe: x.observing(),
+		Open: x.openServer,
 	}
-	isJSON, foreign := x.contentType()
-	x.mcp.named = isJSON && (x.namesMCP() || foreign == "utf-7") // in that one, a call can look like any other text
-	if x.mcp.hold = x.mcp.named; x.mcp.hold || x.vendor != "" || x.req.ContentLength >= 0 && x.req.ContentLength <= maxScannedFirst {
-		return nil
-	}
-	body := x.incoming
-	if accept := strings.Join(x.req.Header["Accept"], ","); isJSON && strings.Contains(accept, "text/event-stream") && strings.Contains(accept, "application/json") {
-		x.mcp.hold = x.req.ContentLength <= mcp.MaxMessage // as every Streamable HTTP client says, and few others
-	}
-	if isJSON && !x.mcp.hold {
-		first := make([]byte, 4<<10)
-		n, _ := body.source.Read(first) // an error comes again with the next Read
-		body.source = io.MultiReader(bytes.NewReader(first[:n]), body.source)
-		x.mcp.hold = bytes.Contains(first[:n], []byte(`"jsonrpc"`)) || mcp.Skim(first[:n]).Calls
-	}
-	if !x.mcp.hold && !x.observing() {
-		body.source = &callGuard{source: body.source}
+	if x.incoming != nil && !x.endpoint.Generates() {
+		x.incoming.source = x.mcp.Notice(x.incoming.source, x.streams())
 	}
 	return nil
 }
 
-// A callGuard fails a body in which it finds a call.
-type callGuard struct {
-	source  io.Reader
-	skimmer mcp.Skimmer
-}
-
-func (g *callGuard) Read(p []byte) (int, error) {
-	n, err := g.source.Read(p)
-	if _, _ = g.skimmer.Write(p[:n]); g.skimmer.Calls {
-		return 0, malformed(errors.New("it is an MCP call, so send it with MCP's headers"))
+func (x *exchange) openServer(name string) (*engine.Server, error) {
+	b := x.gateway.broker
+	server, err := b.Engine.OpenServer(x.run.Context(), x.run, b.Dirs.State, name, nil)
+	if err != nil {
+		return nil, x.refuse(http.StatusForbidden, err.Error())
 	}
-	return n, err
+	return server, nil
 }
 
 // mediate has the calls in a request decided, and answers those that are denied.
 func (x *exchange) mediate() error {
-	if x.body == nil || x.vendor != "" && !x.mcp.named {
+	if x.body == nil || (x.vendor != "" && !x.mcp.Named) {
 		return nil
 	}
-	data := x.plain
-	if data == nil {
-		data = x.body.data
-	}
-	if !x.mcp.named {
-		if skimmed := mcp.Skim(data); !skimmed.Calls && !skimmed.Lists {
-			return nil
-		}
-	}
-	if _, foreign := x.contentType(); foreign != "" && !x.observing() {
-		return malformed(fmt.Errorf("its text is in %.20s, not UTF-8", foreign))
-	}
-	_, stream := mcpRuns.Of(x.run).find(endpointName(x.url()))
-	var channel *mcp.Channel
-	var err error
-	if stream != nil {
-		channel = stream.channel
-	} else if channel, err = x.openChannel(); err != nil {
-		return err
-	}
-	verdict := channel.FromClient(x.req.Context(), data, func() {})
+	verdict, err := x.mcp.Mediate(x.w, x.readable())
 	switch {
-	case verdict.Forward:
-		if acceptReadable(x.req.Header); stream == nil {
-			x.mcp.channel = channel
-		}
-		return nil
-	case verdict.Reply == nil, stream != nil && !verdict.Unreadable && stream.send(verdict.Reply):
-		x.w.WriteHeader(http.StatusAccepted)
-	default:
-		x.w.Header().Set("Content-Type", "application/json")
-		if verdict.Unreadable {
-			x.w.WriteHeader(http.StatusBadRequest)
-		}
-		_, _ = x.w.Write(verdict.Reply)
+	case errors.Is(err, mcphttp.ErrCharset):
+		return malformed(err)
+	case err != nil:
+		return err
+	case verdict == mcphttp.Answered:
+		return errAnswered
+	case verdict == mcphttp.Forward:
+		acceptReadable(x.req.Header)
 	}
-	return errAnswered
+	return nil
 }
 
 // carriesMCP reports whether a reply may hold a server's messages.
 func (x *exchange) carriesMCP(resp *http.Response) bool {
-	return x.mcp.channel != nil || x.vendor == "" && x.req.Method == http.MethodGet && isEventStream(resp)
+	return x.mcp.Awaits() || (x.vendor == "" && x.req.Method == http.MethodGet && isEventStream(resp))
 }
 
 func isEventStream(resp *http.Response) bool {
@@ -201,21 +72,20 @@ func isEventStream(resp *http.Response) bool {
 
 // relayMCP passes a reply on, once the mediator has seen each message in it.
 func (x *exchange) relayMCP(out *replyWriter, resp *http.Response) error {
-	channel := x.mcp.channel
 	if resp.StatusCode/100 != 2 {
-		if channel != nil && slices.Contains([]int{http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized}, resp.StatusCode) {
-			channel.Resend()
-		}
+		x.mcp.Failed(resp.StatusCode)
 		return x.copyReply(out, resp)
 	}
-	if err := x.decodeReply(resp); err != nil && channel == nil {
-		return x.copyReply(out, resp)
-	} else if err != nil {
+	if err := x.decodeReply(resp); err != nil {
+		if !x.mcp.Awaits() {
+			return x.copyReply(out, resp)
+		}
 		return unreadableReply(err)
 	}
 	x.learnIssuedBody(resp)
 	if isEventStream(resp) {
-		return x.relayEvents(out, resp)
+		resp.Header.Del("Content-Length")
+		return x.mcp.RelayEvents(out, resp.Body)
 	}
 	held := claim{budget: x.state.memory}
 	defer held.release()
@@ -223,17 +93,71 @@ func (x *exchange) relayMCP(out *replyWriter, resp *http.Response) error {
 	if err == nil {
 		_, err = io.Copy(io.Discard, resp.Body) // trailers come after the last byte
 	}
+	if err == nil {
+		data, err = x.mcp.Reply(data)
+	}
 	if err != nil {
 		return unreadableReply(err)
 	}
-	if err := channel.FromServer(data); err != nil {
-		if data = channel.Withheld(mcp.Skim(data), err); data == nil {
-			return unreadableReply(err)
-		}
+	if int64(len(data)) != resp.ContentLength {
 		resp.Header.Del("Content-Length")
 	}
 	if len(data) > 0 {
 		_, err = out.Write(data)
 	}
 	return err
+}
+
+// mediated puts the mediator in front of a socket's own handlers.
+func (s *socket) mediated(up, down messageHandler) (_, _ messageHandler) {
+	m := s.x.mcp.Socket()
+	fromClient := func(kind websocket.MessageType, message io.Reader) error {
+		const start = 512
+		peeked := bufio.NewReaderSize(message, start)
+		_, _ = peeked.Peek(1)
+		first, _ := peeked.Peek(peeked.Buffered())
+		if !m.Wants(first) {
+			return up(kind, peeked)
+		}
+		return s.untilHeld(peeked, func(data []byte, held func()) error {
+			verdict, err := m.FromClient(data, held)
+			switch {
+			case verdict.Forward:
+				return up(kind, bytes.NewReader(data))
+			case verdict.Reply != nil:
+				return s.client.Write(s.ctx, websocket.MessageText, verdict.Reply)
+			}
+			return err
+		})
+	}
+	fromServer := func(kind websocket.MessageType, message io.Reader) error {
+		if !m.Active() {
+			return down(kind, message)
+		}
+		return s.whole(message, func(data []byte) error {
+			if data, ok := m.FromServer(data); ok {
+				return s.client.Write(s.ctx, kind, s.x.scrubMessage(data))
+			}
+			return nil
+		})
+	}
+	return fromClient, fromServer
+}
+
+// untilHeld returns once a message is dealt with, or has started to wait for a person.
+func (s *socket) untilHeld(message io.Reader, decide func(data []byte, held func()) error) error {
+	result, waited := make(chan error, 1), false
+	held := func() {
+		waited = true
+		result <- nil
+	}
+	go func() {
+		err := panics.Catch(func() error { return s.whole(message, func(data []byte) error { return decide(data, held) }) })
+		if !waited {
+			result <- err
+		} else if err != nil {
+			s.x.cancel()
+		}
+	}()
+	return <-result
 }

@@ -1,11 +1,11 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -18,26 +18,26 @@ const (
 	// maxHeldByRun keeps the stalled uploads of one run from starving the others.
 	maxHeldByRun = 128 << 20
 	// smallBody is the size up to which a body costs less than its connection
-	// does, and is neither counted nor pooled.
+	// does, and is not counted.
 	smallBody = 16 << 10
 )
 
 var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxBody>>20)
 
-// A budget shares out the memory for bodies.
+// A budget bounds the bodies that are held at once. It only counts: they are
+// ordinary slices, which the collector frees.
 //
 // A body of unknown size claims more as it grows. Were it to wait for that,
 // growing bodies could fill the budget and wait for each other. So room for one
 // whole body is set aside, and whoever holds that never waits again.
 type budget struct {
 	shared, reserve *semaphore.Weighted
-	*pages
 	// own is one run's part of shared.
 	own *semaphore.Weighted
 }
 
 func newBudget() *budget {
-	return budget{shared: semaphore.NewWeighted(maxHeld - maxBody), reserve: semaphore.NewWeighted(1), pages: new(pages)}.forRun()
+	return budget{shared: semaphore.NewWeighted(maxHeld - maxBody), reserve: semaphore.NewWeighted(1)}.forRun()
 }
 
 // forRun returns the same budget as another run sees it.
@@ -68,12 +68,11 @@ func (b *budget) tryAcquire(n int64) bool {
 	return ok
 }
 
-// A claim is one request's share of the budget, and the buffers that it bought.
+// A claim is one request's share of the budget.
 type claim struct {
 	budget   *budget
 	size     int64
 	reserved bool
-	buffers  [][]byte
 }
 
 // grow raises the claim by n bytes, waiting its turn if need be.
@@ -94,9 +93,8 @@ func (c *claim) grow(ctx context.Context, n int) error {
 	return nil
 }
 
-// release ends the claim. Nothing that read returned may be used afterwards.
+// release ends the claim.
 func (c *claim) release() {
-	c.keepOnly(nil)
 	if c.size > 0 {
 		c.budget.shared.Release(c.size)
 		c.budget.own.Release(c.size)
@@ -107,35 +105,14 @@ func (c *claim) release() {
 	*c = claim{budget: c.budget}
 }
 
-// keepOnly gives back every buffer but the one that data is in.
-func (c *claim) keepOnly(data []byte) {
-	c.buffers = slices.DeleteFunc(c.buffers, func(b []byte) bool {
-		unused := len(data) == 0 || &b[:1][0] != &data[0]
-		if unused {
-			c.budget.put(b)
-		}
-		return unused
-	})
-}
-
-// buffer returns an empty buffer with room for n bytes, which the claim keeps.
+// buffer returns an empty buffer with room for n bytes, once the claim covers them.
 func (c *claim) buffer(ctx context.Context, n int) ([]byte, error) {
-	if n <= smallBody {
-		return make([]byte, 0, n), nil
+	if n > smallBody {
+		if err := c.grow(ctx, n); err != nil {
+			return nil, err
+		}
 	}
-	if err := c.grow(ctx, n); err != nil {
-		return nil, err
-	}
-	return c.spare(n)
-}
-
-// spare is buffer for a copy of what has been counted already.
-func (c *claim) spare(n int) ([]byte, error) {
-	b, err := c.budget.get(n)
-	if err == nil {
-		c.buffers = append(c.buffers, b)
-	}
-	return b, err
+	return make([]byte, 0, n), nil
 }
 
 // read returns all of r, whose size is negative if it is not known.
@@ -159,7 +136,7 @@ func (c *claim) read(ctx context.Context, r io.Reader, size int64) ([]byte, erro
 func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
 	const largestPiece = 1 << 20
 	var pieces [][]byte
-	total, kept := 0, len(c.buffers)
+	total := 0
 	for end := false; !end; {
 		piece, err := c.buffer(ctx, min(max(smallBody, total), largestPiece))
 		if err != nil {
@@ -168,7 +145,8 @@ func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
 		if piece, end, err = fill(piece, r); err != nil {
 			return nil, err
 		}
-		if total += len(piece); total > maxBody {
+		total += len(piece)
+		if total > maxBody {
 			return nil, errTooLarge
 		}
 		pieces = append(pieces, piece)
@@ -176,19 +154,7 @@ func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
 	if len(pieces) == 1 {
 		return pieces[0], nil
 	}
-	whole, err := c.spare(total)
-	if err != nil {
-		return nil, err
-	}
-	for _, piece := range pieces {
-		whole = append(whole, piece...)
-	}
-	last := len(c.buffers) - 1
-	for _, b := range c.buffers[kept:last] {
-		c.budget.put(b)
-	}
-	c.buffers = slices.Delete(c.buffers, kept, last)
-	return whole, nil
+	return bytes.Join(pieces, nil), nil
 }
 
 // fill reads until b is full or r ends. Unlike io.ReadFull, it tells a stream

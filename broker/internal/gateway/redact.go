@@ -10,10 +10,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentctl/broker/action"
+	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
+	"agentctl/broker/netaddr"
+	"agentctl/broker/panics"
 	"agentctl/broker/rawjson"
 )
 
@@ -32,7 +34,7 @@ func (x *exchange) redact() error {
 	}
 	mediaType, params, _ := mime.ParseMediaType(x.req.Header.Get("Content-Type"))
 	mustBeJSON := x.endpoint.Generates() || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
-	out, err := x.redactBody(&x.judgement, &x.body.claim, x.plain, mustBeJSON)
+	out, err := x.redactBody(&x.judgement, x.plain, mustBeJSON)
 	if charset := strings.ToLower(params["charset"]); strings.HasPrefix(charset, "utf-") && charset != "utf-8" {
 		err = fmt.Errorf("its text is in %.20s, not UTF-8", charset)
 	}
@@ -56,14 +58,8 @@ func (x *exchange) redact() error {
 // redactBody returns a model request's body, or one WebSocket message, without
 // its secrets. It also notes what the body asks of the provider, and the
 // results that it brings back.
-func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON bool) ([]byte, error) {
+func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byte, error) {
 	secrets := x.run.Secrets
-	room := func(size int) (buf []byte) {
-		if size > smallBody {
-			buf, _ = held.spare(size)
-		}
-		return buf
-	}
 	root, err := rawjson.Parse(body)
 	switch {
 	case err == nil:
@@ -72,21 +68,19 @@ func (x *exchange) redactBody(j *judgement, held *claim, body []byte, mustBeJSON
 	case bytes.HasPrefix(body, []byte("\xff\xfe")), bytes.HasPrefix(body, []byte("\xfe\xff")):
 		return nil, errors.New("its text is in UTF-16, not UTF-8")
 	default:
-		out, findings := secrets.RedactText(room, body)
+		out, findings := secrets.RedactText(nil, body)
 		j.found(findings)
 		j.leaks(secrets.Leaks(x.target.Host, out)) // one that an encoding kept from being replaced
 		return out, nil
 	}
 
 	var request *provider.Request
-	var inspecting sync.WaitGroup
-	if inspect := func() { request, err = x.endpoint.Inspect(root) }; len(body) > worthSharing {
-		inspecting.Go(inspect)
-	} else {
-		inspect()
+	inspect := func() { request, err = x.endpoint.Inspect(root) }
+	if len(body) > worthSharing {
+		inspect = panics.Go(inspect)
 	}
-	out, findings := secrets.RedactJSON(room, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
-	inspecting.Wait()
+	out, findings := secrets.RedactJSON(nil, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
+	inspect()
 	j.found(findings)
 	if err != nil {
 		return nil, err
@@ -113,7 +107,8 @@ func (x *exchange) redactValue(label, value string) string {
 		x.leaks(findings)
 		return value
 	}
-	if x.found(findings); x.observing() {
+	x.found(findings)
+	if x.observing() {
 		return value
 	}
 	return redacted
@@ -124,8 +119,8 @@ func (x *exchange) redactURL() {
 	if path := x.redactValue("", u.Path); path != u.Path {
 		setRawPath(u, (&url.URL{Path: path}).EscapedPath())
 	}
-	u.RawQuery = editQuery(u.RawQuery, func(name, value string) (string, bool) {
-		if name == keyParameter {
+	u.RawQuery = netaddr.EditQuery(u.RawQuery, func(name, value string) (string, bool) {
+		if name == grant.KeyParameter {
 			return value, true
 		}
 		return x.redactValue(name+"=", value), true
@@ -135,17 +130,17 @@ func (x *exchange) redactURL() {
 // redactHeader leaves alone what the host has a claim to, such as its own cookies.
 func (x *exchange) redactHeader(h http.Header) {
 	leaks := func(text []byte) []action.Finding { return x.run.Secrets.Leaks(x.target.Host, text) }
-	if len(h) == 0 || len(leaks(appendHeader(nil, h, keyHeaders))) == 0 {
+	if len(h) == 0 || len(leaks(appendHeader(nil, h, grant.KeyHeaders))) == 0 {
 		return
 	}
 	for name, values := range h {
 		for i, value := range values {
-			if !slices.Contains(keyHeaders, name) && len(leaks([]byte(name+": "+value))) > 0 {
+			if !slices.Contains(grant.KeyHeaders, name) && len(leaks([]byte(name+": "+value))) > 0 {
 				values[i] = x.redactValue(name+": ", value)
 			}
 		}
 	}
 	if !x.observing() {
-		x.leaks(leaks(appendHeader(nil, h, keyHeaders)))
+		x.leaks(leaks(appendHeader(nil, h, grant.KeyHeaders)))
 	}
 }

@@ -9,8 +9,10 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/internal/egress"
+	"agentctl/broker/internal/gateway/mcphttp"
 	"agentctl/broker/internal/provider"
 	"agentctl/broker/netaddr"
+	"agentctl/broker/panics"
 )
 
 // A refusal is why a request is not served. Trying again would not change it.
@@ -62,10 +64,23 @@ func (x *exchange) unreachable(err error) error {
 	return fmt.Errorf("cannot reach %s: %w", x.target.Host, err)
 }
 
+// asRefusal finds the refusal in err, which may have passed through the transport.
+func asRefusal(err error) (*refusal, bool) {
+	switch {
+	case errors.Is(err, panics.ErrCaught):
+		return &refusal{
+			status: http.StatusBadGateway, kind: provider.Unreadable, rule: "unreadable", reason: panics.ErrCaught.Error(),
+		}, true
+	case errors.Is(err, mcphttp.ErrUnmarked):
+		err = malformed(mcphttp.ErrUnmarked)
+	}
+	return errors.AsType[*refusal](err)
+}
+
 // explain records a refusal that the gateway reached by itself, tells the user,
 // and returns it with the words for the agent. Any other error is a bad gateway.
 func (x *exchange) explain(j *judgement, err error) (r *refusal, message string) {
-	r, ok := errors.AsType[*refusal](err)
+	r, ok := asRefusal(err)
 	if !ok {
 		return &refusal{status: http.StatusBadGateway}, "agentctl: " + x.run.Secrets.Mask(err.Error())
 	}

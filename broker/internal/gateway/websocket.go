@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"agentctl/broker/internal/provider"
+	"agentctl/broker/panics"
 )
 
 func isWebSocket(r *http.Request) bool {
@@ -84,7 +85,7 @@ func (x *exchange) forwardSocket() error {
 
 // run relays messages until one side closes, and tells the other why.
 func (s *socket) run() {
-	up, down := s.mediated(s.guardedUp(), s.plainDown)
+	up, down := s.mediated(s.watchedUp(), s.plainDown)
 	if s.x.vendor != "" {
 		up, down = s.redactedUp, s.gatedDown()
 	}
@@ -107,14 +108,14 @@ func (s *socket) pump(from, to *websocket.Conn, handle messageHandler) {
 	for {
 		kind, message, err := from.Reader(context.Background())
 		if err == nil {
-			err = handle(kind, message)
+			err = panics.Catch(func() error { return handle(kind, message) })
 		}
 		if err == nil {
 			continue
 		}
 		if closing, ok := errors.AsType[websocket.CloseError](err); ok {
 			to.Close(closing.Code, string(s.x.scrubMessage([]byte(closing.Reason))))
-		} else if refused, ok := errors.AsType[*refusal](err); ok {
+		} else if refused, ok := asRefusal(err); ok {
 			_, message := s.x.explain(s.x.next(), refused)
 			s.client.Close(websocket.StatusPolicyViolation, strings.ToValidUTF8(message[:min(len(message), maxCloseReason)], ""))
 		}
@@ -146,7 +147,7 @@ func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message 
 }
 
 // whole reads a message into memory for as long as use takes.
-func (s *socket) whole(message io.Reader, use func(*claim, []byte) error) error {
+func (s *socket) whole(message io.Reader, use func([]byte) error) error {
 	held := claim{budget: s.x.state.memory}
 	defer held.release()
 	buf := copyBuffers.Get().(*[copySize]byte)
@@ -161,13 +162,13 @@ func (s *socket) whole(message io.Reader, use func(*claim, []byte) error) error 
 	case err != nil:
 		return err
 	}
-	return use(&held, data)
+	return use(data)
 }
 
-func (s *socket) guardedUp() messageHandler {
-	guard := s.x.newGuard()
+func (s *socket) watchedUp() messageHandler {
+	watch := s.x.watchLeaks()
 	return func(kind websocket.MessageType, message io.Reader) error {
-		return guard.cause(s.stream(s.server, kind, guard.reader(message)))
+		return watch.cause(s.stream(s.server, kind, watch.reader(message)))
 	}
 }
 
@@ -175,16 +176,16 @@ func (s *socket) plainDown(kind websocket.MessageType, message io.Reader) error 
 	if !s.x.scrubs() {
 		return s.stream(s.client, kind, message)
 	}
-	return s.whole(message, func(_ *claim, data []byte) error { return s.client.Write(s.ctx, kind, s.x.scrubMessage(data)) })
+	return s.whole(message, func(data []byte) error { return s.client.Write(s.ctx, kind, s.x.scrubMessage(data)) })
 }
 
 // redactedUp treats each message to a model as a request of its own. A refused
 // one is answered, and the socket stays open.
 func (s *socket) redactedUp(kind websocket.MessageType, message io.Reader) error {
 	x := s.x
-	return s.whole(message, func(held *claim, data []byte) error {
+	return s.whole(message, func(data []byte) error {
 		j := x.next()
-		out, err := x.redactBody(j, held, data, x.endpoint.Generates())
+		out, err := x.redactBody(j, data, x.endpoint.Generates())
 		switch {
 		case x.observing():
 			out, err, j.unmeasured = data, nil, err != nil
@@ -208,7 +209,7 @@ func (s *socket) gatedDown() messageHandler {
 	s.request.Store(x.outcome.Seq)
 	gate := x.newGate(s.request.Load)
 	return func(kind websocket.MessageType, message io.Reader) error {
-		return s.whole(message, func(_ *claim, data []byte) error { return s.gate(gate, kind, x.scrubMessage(data)) })
+		return s.whole(message, func(data []byte) error { return s.gate(gate, kind, x.scrubMessage(data)) })
 	}
 }
 

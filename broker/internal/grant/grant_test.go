@@ -70,9 +70,9 @@ func get(standIn string) Request {
 
 // send returns the header as it would go upstream.
 func send(set *Set, r Request) (string, action.Mark, error) {
-	use, err := set.Match(r)
+	use, err := set.match(r)
 	if err == nil {
-		err = use.Swap(func(context.Context) {})
+		err = use.Attach(&Outgoing{Request: &http.Request{Header: r.Header}}, func(context.Context) {})
 	}
 	var sent strings.Builder
 	_ = r.Header.Write(&sent)
@@ -196,10 +196,10 @@ func TestGrantEndsWithItsSecretOrItsTime(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			f, set, standIn := taskWith(t, api.SecretScope{LifetimeSecs: 60})
 			r := get(standIn)
-			decided, _ := set.Match(r)
+			decided, _ := set.match(r)
 			end(f)
 			synctest.Wait()
-			if decided.Swap(func(context.Context) {}) == nil || r.Header.Get("Authorization") != "Bearer "+standIn || len(f.ended) != 1 {
+			if decided.Attach(&Outgoing{Request: &http.Request{Header: r.Header}}, func(context.Context) {}) == nil || r.Header.Get("Authorization") != "Bearer "+standIn || len(f.ended) != 1 {
 				t.Errorf("%s: sent %v; the task was told %d times", name, r.Header, len(f.ended))
 			}
 		})
@@ -227,7 +227,7 @@ func TestLoginReadsFreelyAndAsksToWrite(t *testing.T) {
 	write.Method, write.Fetches = "POST", false
 	disguised.Header.Set("X-HTTP-Method-Override", "DELETE")
 	for _, r := range []Request{write, disguised} {
-		if use, _ := set.Match(r); use.Mark != action.OutsideGrant {
+		if use, _ := set.match(r); use.Mark != action.OutsideGrant {
 			t.Errorf("a write is %q", use.Mark)
 		}
 	}

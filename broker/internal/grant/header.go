@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-
-	"agentctl/broker/api"
 )
 
 // credentialHeaders may carry a secret that names no header of its own. Any
@@ -57,16 +55,17 @@ func (g *grant) swapped(value string) (_ string, found bool) {
 	return scheme + " " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(string(pair), g.standIn, g.secret.Value))), true
 }
 
-func (g *grant) swap(h http.Header) error {
-	if g.secret.Login == api.LoginNPM && !g.presentedIn(h) { // see supplies
-		h.Set("Authorization", "Bearer "+g.standIn)
-		if g.secret.User != "" {
-			(&http.Request{Header: h}).SetBasicAuth(g.secret.User, g.standIn)
-		}
-	}
+// headerSwap puts the value wherever a header that may carry it has the stand-in.
+type headerSwap struct{ *grant }
+
+func (g headerSwap) wanted(r *Request) bool { return g.presentedIn(r.Header) }
+
+func (g headerSwap) attach(out *Outgoing) error {
+	h := out.Header
 	for _, name := range g.headers() {
 		for i, value := range h[name] {
-			if value, _ = g.swapped(value); !httpguts.ValidHeaderFieldValue(value) {
+			value, _ = g.swapped(value)
+			if !httpguts.ValidHeaderFieldValue(value) {
 				return fmt.Errorf("%s cannot go in a header: it has several lines, or control characters", g.secret.Name)
 			}
 			h[name][i] = value

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
 )
 
@@ -113,10 +112,4 @@ func segments(escaped string) (list []string) {
 		}
 	}
 	return list
-}
-
-// supplies reports whether the value goes with r although r has no stand-in.
-// npm's is in a variable whose name some shells drop.
-func (g *grant) supplies(r *Request) bool {
-	return g.kind == forLogin && g.secret.Login == api.LoginNPM && r.Fetches && !overridden(r.Header) && r.Header.Get("Authorization") == ""
 }

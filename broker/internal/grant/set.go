@@ -92,9 +92,12 @@ type Request struct {
 	// Provider is the model API that the host serves, if any.
 	Provider string
 	Method   string
-	// Path is as it will be sent, still escaped.
-	Path   string
-	Header http.Header
+	// Path and Query are as they will be sent, still escaped.
+	Path, Query string
+	Header      http.Header
+	// Body is the whole body, decoded. Unread says that there is one, but it is not at hand.
+	Body   []byte
+	Unread bool
 	// Fetches says that the request only reads.
 	Fetches bool
 	// Conn is the client's connection, which is only compared.
@@ -107,16 +110,36 @@ type Use struct {
 	Mark action.Mark
 	// OwnKey says that the request is under the run's own provider key.
 	OwnKey bool
+	// Foreign names the model keys in the request that are not the run's, so that
+	// an approval is for them alone. It is empty if there are none.
+	Foreign string
+	// Renews says that the request renews or checks a subscription's login.
+	Renews bool
 
+	onReply func([]byte) ([]byte, error)
 	set     *Set
 	request Request
 	grants  []*grant // those whose value will be sent
 }
 
-// Match finds the grants that bear on r. A stand-in on its way to another host
+// Examine says what the credentials in r are to run. It sends and records nothing.
+func Examine(run *authority.Run, r Request) (Use, error) {
+	use, err := Of(run).match(r)
+	switch {
+	case err != nil:
+	case r.Provider != "":
+		use.checkKey(run)
+	default:
+		use.checkLogin(run)
+	}
+	use.request.Body = nil // a long reply must not keep it in memory
+	return use, err
+}
+
+// match finds the grants that bear on r. A stand-in on its way to another host
 // is left alone: it is worth nothing. One that is presented to its own host,
 // but cannot be honoured, is an error that says why.
-func (s *Set) Match(r Request) (Use, error) {
+func (s *Set) match(r Request) (Use, error) {
 	use := Use{set: s, request: r}
 	if s == nil {
 		return use, nil
@@ -125,13 +148,13 @@ func (s *Set) Match(r Request) (Use, error) {
 		if !g.boundTo(&r) {
 			continue
 		}
-		presented, err := g.presentedIn(r.Header), g.covers(&r)
+		presented, err := g.way().wanted(&r), g.covers(&r)
 		switch {
 		case err != nil && presented:
 			return Use{}, err
 		case err != nil:
 			continue
-		case presented || g.supplies(&r):
+		case presented:
 			use.grants = append(use.grants, g)
 		}
 		// A request without the stand-in is covered too: git always sends one first.
@@ -152,11 +175,12 @@ func (s *Set) Match(r Request) (Use, error) {
 // Swaps reports whether the request will carry a real value.
 func (u *Use) Swaps() bool { return len(u.grants) > 0 }
 
-// Swap puts the real values into the request's header, once the quotas are
+// Attach puts the real credentials on the request, once the quotas are
 // taken and each release is synced to the chain. Call it after the request is
 // allowed. bind is given the context of each grant; the request must end with it.
-func (u *Use) Swap(bind func(context.Context)) error {
+func (u *Use) Attach(out *Outgoing, bind func(context.Context)) error {
 	r := &u.request
+	out.OnReply = u.onReply
 	for _, g := range u.grants {
 		if err := g.take(r.Conn); err != nil {
 			return err
@@ -173,7 +197,7 @@ func (u *Use) Swap(bind func(context.Context)) error {
 		if g.ctx.Err() != nil {
 			return g.ended()
 		}
-		if err := g.swap(r.Header); err != nil {
+		if err := g.way().attach(out); err != nil {
 			return err
 		}
 	}

@@ -4,11 +4,9 @@ package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -141,13 +139,7 @@ func (c *Connection) serve() {
 	c.Conn.Serve()
 }
 
-func (s *Server) dispatch(c *Connection, req *rpc.Request) (result jsontext.Value, err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			slog.Error("a method failed", "method", req.Method, "panic", fault, "stack", string(debug.Stack()))
-			err = errors.New("the broker failed while serving this call")
-		}
-	}()
+func (s *Server) dispatch(c *Connection, req *rpc.Request) (jsontext.Value, error) {
 	if err := c.ready(req.Method); err != nil {
 		return nil, err
 	}

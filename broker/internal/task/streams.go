@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"agentctl/broker/api"
+	"agentctl/broker/panics"
 )
 
 // streams returns what the task gets as standard input, output and error, and a
@@ -47,7 +48,7 @@ func (t *task) streams(files []*os.File, hide func(io.Reader) io.Reader) (_ []*o
 			given = append(given, w)
 			copying.Go(func() {
 				defer r.Close()
-				_, _ = io.Copy(out, hide(r))
+				_, _ = io.Copy(out, panics.Reader(hide(r)))
 			})
 			err = syscall.SetNonblock(int(w.Fd()), false)
 		}

@@ -1,11 +1,10 @@
-package gateway
+package mcphttp
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"regexp"
 	"sync"
@@ -18,8 +17,9 @@ var endpointEvent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCom
 
 // An eventStream carries a server's messages to a client, and the mediator's own.
 type eventStream struct {
-	x       *exchange
-	channel *mcp.Channel
+	exchange *Exchange
+	out      io.Writer
+	channel  *mcp.Channel
 	// endpoint is where the client posts its messages, in the HTTP+SSE transport.
 	endpoint string
 
@@ -36,37 +36,37 @@ func (s *eventStream) write(event []byte) error {
 	if s.over {
 		return io.ErrClosedPipe
 	}
-	if _, err := s.x.w.Write(event); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.x.w).Flush()
+	_, err := s.out.Write(event)
+	return err
 }
 
-// relayEvents passes on an event stream. If it breaks off, the requests that were
-// to be answered in it get errors: clients would otherwise wait for a timeout.
-func (x *exchange) relayEvents(out *replyWriter, resp *http.Response) (err error) {
-	resp.Header.Del("Content-Length")
+// RelayEvents passes on an event stream to out, which must send each write at
+// once. If the stream breaks off, the requests that were to be answered in it get
+// errors: clients would otherwise wait for a timeout.
+func (e *Exchange) RelayEvents(out io.Writer, body io.Reader) (err error) {
 	if _, err := out.Write(nil); err != nil {
 		return err
 	}
-	s, body := &eventStream{x: x, channel: x.mcp.channel}, io.Reader(resp.Body)
-	if s.channel == nil && !x.namesMCP() {
-		if body, err = untilEndpoint(out, body); body == nil {
+	s := &eventStream{exchange: e, out: out, channel: e.channel}
+	if s.channel == nil && !e.namesMCP() {
+		body, err = untilEndpoint(out, body)
+		if body == nil {
 			return err
 		}
 	}
 	if s.channel == nil {
-		if s.channel, err = x.openChannel(); err != nil {
+		if s.channel, err = e.openChannel(); err != nil {
 			return err
 		}
 	}
 	defer s.end()
-	if err = s.relay(body); err == nil && s.endpoint == "" {
+	err = s.relay(body)
+	if err == nil && s.endpoint == "" {
 		return nil // a server may end a stream, for the client to resume
 	}
 	why := errors.New("the server has gone")
 	if err != nil {
-		why = fmt.Errorf("the server's reply broke off: %s", x.run.Secrets.Mask(err.Error()))
+		why = fmt.Errorf("the server's reply broke off: %s", e.Run.Secrets.Mask(err.Error()))
 	}
 	for _, reply := range s.channel.Close(why) {
 		if s.send(reply) {
@@ -79,12 +79,11 @@ func (x *exchange) relayEvents(out *replyWriter, resp *http.Response) (err error
 // untilEndpoint passes a stream on until it shows what it is. It returns the
 // rest of one that opens MCP's HTTP+SSE transport, and nil at the end of any other.
 func untilEndpoint(out io.Writer, body io.Reader) (io.Reader, error) {
-	buf := copyBuffers.Get().(*[copySize]byte)
-	defer copyBuffers.Put(buf)
+	buf := make([]byte, 32<<10)
 	for undecided := true; ; {
-		n, err := body.Read(buf[:])
+		n, err := body.Read(buf)
 		if undecided && endpointEvent().Match(buf[:n]) {
-			return io.MultiReader(bytes.NewReader(bytes.Clone(buf[:n])), body), nil
+			return io.MultiReader(bytes.NewReader(buf[:n]), body), nil
 		}
 		undecided = undecided && !bytes.Contains(buf[:n], []byte("data:"))
 		if _, err := out.Write(buf[:n]); err != nil {
@@ -122,7 +121,7 @@ func (s *eventStream) relay(body io.Reader) error {
 // listenAt makes this the stream on which messages posted to a URL are answered.
 // A server cannot claim a URL of another's, and with it that one's calls.
 func (s *eventStream) listenAt(reference string) {
-	own, err := url.Parse(s.x.url())
+	own, err := url.Parse(s.exchange.url())
 	if err != nil || s.endpoint != "" {
 		return
 	}
@@ -130,7 +129,7 @@ func (s *eventStream) listenAt(reference string) {
 	if err != nil || to.Scheme != own.Scheme || to.Host != own.Host {
 		return
 	}
-	state, name := mcpRuns.Of(s.x.run), endpointName(to.String())
+	state, name := s.exchange.Servers, endpointName(to.String())
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	s.endpoint, state.streams[name] = name, s
@@ -140,7 +139,7 @@ func (s *eventStream) end() {
 	s.mu.Lock()
 	s.over = true
 	s.mu.Unlock()
-	state := mcpRuns.Of(s.x.run)
+	state := s.exchange.Servers
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	if state.streams[s.endpoint] == s {

@@ -1,0 +1,138 @@
+package grant
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentctl/broker/internal/authority"
+	"agentctl/broker/netaddr"
+)
+
+// KeyHeaders and KeyParameter are where a model API takes its credential.
+var KeyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"}
+
+// KeyParameter is in the query: see KeyHeaders.
+const KeyParameter = "key"
+
+// minWithheld keeps a local server's stock key, such as "ollama", from being
+// redacted wherever the word occurs.
+const minWithheld = 20
+
+// A keyring holds the model credentials that a run has in its own hands.
+type keyring struct {
+	mu     sync.Mutex
+	byHost map[string][]string
+	logins map[string][]string // by provider: the tokens of a subscription, old and new
+}
+
+var keyrings authority.Slot[keyring]
+
+// keyringOf is shared with the runs around this one, since it has no more than they do.
+func keyringOf(run *authority.Run) *keyring { return keyrings.Of(run.Root()) }
+
+// pin makes keys the run's own if it has none for the host yet. It returns
+// those that are not its own, and whether it pinned.
+func (k *keyring) pin(provider, host string, keys []string) (foreign []string, pinned bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.byHost[host] == nil {
+		if k.byHost == nil {
+			k.byHost = map[string][]string{}
+		}
+		k.byHost[host], pinned = keys, true
+	}
+	return without(without(keys, k.byHost[host]), k.logins[provider]), pinned
+}
+
+// claimLogin reports whether tokens are of the run's own login. They are if it
+// has used no model key yet, as when a harness starts with a stale token.
+func (k *keyring) claimLogin(provider string, tokens []string) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.byHost) == 0 {
+		k.add(provider, tokens)
+	}
+	return len(without(tokens, k.logins[provider])) == 0
+}
+
+func (k *keyring) adopt(provider string, tokens ...string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.add(provider, tokens)
+}
+
+func (k *keyring) add(provider string, tokens []string) {
+	if k.logins == nil {
+		k.logins = map[string][]string{}
+	}
+	k.logins[provider] = append(k.logins[provider], without(tokens, k.logins[provider])...)
+}
+
+func without(keys, known []string) []string {
+	isKnown := func(key string) bool { return key == "" || slices.Contains(known, key) }
+	return slices.DeleteFunc(slices.Clone(keys), isKnown)
+}
+
+// CredentialsIn returns the password and user of a Basic header, the token of
+// any other scheme, or else the value itself.
+func CredentialsIn(value string) []string {
+	scheme, token, found := strings.Cut(value, " ")
+	if !found {
+		return []string{value}
+	}
+	token = strings.TrimSpace(token)
+	plain, err := base64.StdEncoding.DecodeString(token)
+	if err != nil || !strings.EqualFold(scheme, "Basic") {
+		return []string{token}
+	}
+	user, password, _ := strings.Cut(string(plain), ":")
+	return []string{password, user}
+}
+
+// presentedKeys returns every credential that the request offers a model host.
+func (r *Request) presentedKeys() (keys []string) {
+	for _, name := range KeyHeaders {
+		for _, value := range r.Header[name] {
+			keys = append(keys, CredentialsIn(value)...)
+		}
+	}
+	netaddr.EditQuery(r.Query, func(name, value string) (string, bool) {
+		if name == KeyParameter {
+			keys = append(keys, value)
+		}
+		return value, true
+	})
+	slices.Sort(keys)
+	return without(slices.Compact(keys), nil)
+}
+
+// checkKey notes a model request under a key that is not the run's: the one
+// that it was launched with, or else the first that it used. Otherwise a run
+// could send its data to someone else's account.
+func (u *Use) checkKey(run *authority.Run) {
+	r := &u.request
+	keys := r.presentedKeys()
+	switch {
+	case len(keys) == 0:
+	case u.OwnKey && len(keys) == 1: // the stand-in, and nothing beside it
+	case u.OwnKey, u.set.HasKey(r.Provider): // it has a key, so it adopts no other
+		u.markForeign(keys)
+	default:
+		foreign, pinned := keyringOf(run).pin(r.Provider, r.Target.Host, keys)
+		u.markForeign(foreign)
+		for _, key := range keys {
+			if pinned && len(key) >= minWithheld {
+				run.Secrets.Withhold("ProviderKey", key)
+				adoptStoredLogin(run, r.Provider, key)
+			}
+		}
+	}
+}
+
+func (u *Use) markForeign(keys []string) {
+	if len(keys) > 0 {
+		u.Foreign = "key " + authority.Digest(keys...)[:16]
+	}
+}
