@@ -66,8 +66,11 @@ func (p Profile) Title() string {
 
 // AtLeast returns the stricter of p and floor. An empty floor changes nothing.
 func (p Profile) AtLeast(floor Profile) Profile {
-	if floor == Strict || floor == Recommended && p == Observe {
-		return floor
+	switch {
+	case floor == Strict:
+		return Strict
+	case floor == Recommended && p == Observe:
+		return Recommended
 	}
 	return p
 }

@@ -153,7 +153,7 @@ func (p ProxyURL) Parse() (*url.URL, error) {
 		s = "http://" + s
 	}
 	u, err := url.Parse(s)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, errors.New("the parent proxy is not an http:// or https:// URL")
 	}
 	return u, nil

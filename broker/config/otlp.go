@@ -26,7 +26,7 @@ type OTLP struct {
 func (o *OTLP) URL() (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(o.Endpoint))
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+	case err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https"):
 		return nil, errors.New("is not an http:// or https:// URL")
 	case u.User != nil:
 		return nil, errors.New(`holds a user name: put credentials in "headers"`)

@@ -31,7 +31,7 @@ const (
 // Compile checks the kind, and returns its pattern, anchored at the start of
 // the text, with the literal that every match begins with.
 func (k Kind) Compile() (pattern *regexp.Regexp, prefix string, err error) {
-	notAlphanumeric := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	notAlphanumeric := func(r rune) bool { return r > unicode.MaxASCII || !unicode.In(r, unicode.Letter, unicode.Digit) }
 	if k.Name == "" || len(k.Name) > MaxKindName || strings.ContainsFunc(k.Name, notAlphanumeric) {
 		return nil, "", fmt.Errorf("kind name %q is not 1 to %d letters and digits", k.Name, MaxKindName)
 	}

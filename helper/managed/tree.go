@@ -78,7 +78,7 @@ func (t Tree) check(f *os.File, stickyWillDo bool) error {
 		return fmt.Errorf("%s is not owned by root", f.Name())
 	case st.Mode&0o022 != 0 && !passable:
 		return fmt.Errorf("%s is writable by others than root (mode %04o)", f.Name(), st.Mode&0o7777)
-	case st.Mode&0o004 == 0 || isDir && st.Mode&0o001 == 0:
+	case st.Mode&0o004 == 0, isDir && st.Mode&0o001 == 0:
 		return fmt.Errorf("%s is not readable by all users (mode %04o)", f.Name(), st.Mode&0o7777)
 	}
 	return nil

@@ -17,7 +17,9 @@ var last atomic.Pointer[time.Time]
 // where there is no desktop.
 func Notify(title, text string) error {
 	now := time.Now()
-	if before := last.Load(); before != nil && now.Sub(*before) < quiet || !last.CompareAndSwap(before, &now) {
+	before := last.Load()
+	tooSoon := before != nil && now.Sub(*before) < quiet
+	if tooSoon || !last.CompareAndSwap(before, &now) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), quiet)

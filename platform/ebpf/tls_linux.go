@@ -57,7 +57,7 @@ func (t *tlsProbes) load(spec *ebpf.CollectionSpec, shared map[string]*ebpf.Map)
 func returnProbesKill(arch, release string) bool {
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(release, "%d.%d.%d", &major, &minor, &patch)
-	return arch == "amd64" && major == 6 && (minor == 11 || minor == 12 && patch < 14 || minor == 13 && patch < 3)
+	return arch == "amd64" && major == 6 && (minor == 11 || (minor == 12 && patch < 14) || (minor == 13 && patch < 3))
 }
 
 // attach probes each library that is not probed yet. An upgrade makes a new file.

@@ -220,7 +220,8 @@ const (
 )
 
 // settingWords end the names of variables that configure, and hold no secret.
-const settingWords = "ENV ENVIRONMENT MODE DEBUG LEVEL HOST HOSTNAME PORT REGION NAME USER USERNAME LOCALE LANG TZ TIMEZONE DRIVER CONNECTION ENABLED TIMEOUT VERSION DIR"
+const settingWords = "ENV ENVIRONMENT MODE DEBUG LEVEL HOST HOSTNAME PORT REGION NAME USER USERNAME " +
+	"LOCALE LANG TZ TIMEZONE DRIVER CONNECTION ENABLED TIMEOUT VERSION DIR"
 
 // isSetting reports whether both the name and the value are plainly no secret.
 func isSetting(name, value string) bool {

@@ -39,7 +39,7 @@ The name - means standard output.`,
 	cmd.Flags().Func("format", "write `FORMAT`, jsonl or csv, whatever the name", oneOf(&format, "jsonl", "csv"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file := args[0]
-		asCSV := format == "csv" || format == "" && strings.EqualFold(filepath.Ext(file), ".csv")
+		asCSV := format == "csv" || (format == "" && strings.EqualFold(filepath.Ext(file), ".csv"))
 		if !asCSV && *filter != (trail.Filter{}) {
 			return api.Errorf(api.Usage, "a chain with records left out would not verify").
 				WithHint("filter into FILE.csv, or with: agentctl audit log --json")

@@ -26,9 +26,10 @@ func newConfigCommand() *cobra.Command {
 
 func newConfigShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "show",
-		Short:   "Print your configuration as you wrote it",
-		Long:    "Show needs the passphrase, if one is set, since the file may hold a proxy's password or a collector's token.",
+		Use:   "show",
+		Short: "Print your configuration as you wrote it",
+		Long: "Show needs the passphrase, if one is set, since the file may hold " +
+			"a proxy's password or a collector's token.",
 		Example: "  agentctl config show > config.json",
 		Args:    cobra.NoArgs,
 	}

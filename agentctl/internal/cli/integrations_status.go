@@ -127,9 +127,10 @@ func newIntegrationsListCommand() *cobra.Command {
 
 func newIntegrationsStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show a tool's protection level, its evidence, and why the next is not reached",
-		Long:    "Show a tool's protection level, its evidence, and why the next is not reached.\nThe exit status is 4 if the tool is Incompatible, and 5 if it has Drifted.",
+		Use:   "status",
+		Short: "Show a tool's protection level, its evidence, and why the next is not reached",
+		Long: "Show a tool's protection level, its evidence, and why the next is not reached.\n" +
+			"The exit status is 4 if the tool is Incompatible, and 5 if it has Drifted.",
 		Example: "  agentctl integrations status claude-code --json",
 	}
 	takeTool(cmd)

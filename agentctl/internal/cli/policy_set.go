@@ -19,7 +19,8 @@ func newPolicySetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set FILE",
 		Short: "Replace your policy with a file, once it has been checked",
-		Long:  "Set checks the file, records the change and applies it to every run at once. FILE may be - for standard input.",
+		Long: "Set checks the file, records the change and applies it to every run at once. " +
+			"FILE may be - for standard input.",
 		Example: `  agentctl policy set policy.json
   agentctl policy set --add reviewed-suggestions.json`,
 		Args: cobra.ExactArgs(1),

@@ -94,7 +94,8 @@ func approvedTask(
 	client.ServeFiles(conn)
 
 	person := &requester{cmd: cmd}
-	if cmd.Flags().Changed(passphraseFlag) && !inRun || atTerminal() && !inRun && !piped {
+	canBeAsked := atTerminal() && !piped
+	if !inRun && (canBeAsked || cmd.Flags().Changed(passphraseFlag)) {
 		if err := person.connect(); err != nil {
 			return nil, "", err
 		}

@@ -159,7 +159,8 @@ func newServiceStatusCommand() *cobra.Command {
 		}
 		state := "not running"
 		if status, err := brokerStatus(cmd, client.IfRunning); err == nil {
-			report.Running, report.PID, report.Supervised = true, &status.PID, s.dirs.System || report.Installed && s.Running()
+			report.Running, report.PID = true, &status.PID
+			report.Supervised = s.dirs.System || (report.Installed && s.Running())
 			state = fmt.Sprintf("running (pid %d)", status.PID)
 			if report.Installed && !report.Supervised {
 				state += ", started on demand and not by " + service.Manager

@@ -134,7 +134,8 @@ func printStatus(w io.Writer, report statusReport) {
 			passphrase = "set"
 		}
 		fmt.Fprintf(w,
-			"Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\nPending     %d\nTokens      %d today\nRuns        %d\n",
+			"Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\n"+
+				"Pending     %d\nTokens      %d today\nRuns        %d\n",
 			status.PID, mode, view.Text(status.Release), passphrase, view.Text(report.Sensor.String()), status.Pending,
 			status.TokensToday, status.Runs)
 	}

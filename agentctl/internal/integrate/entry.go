@@ -60,10 +60,16 @@ func (e entry) same(other entry) bool {
 // claims reports whether a list's element is e's, perhaps as the user has altered
 // it: a group that runs our hook and nothing else is ours.
 func (e entry) claims(element jsontext.Value) bool {
+	switch {
+	case e.Op != opAdd:
+		return false
+	case hash(element) == e.Hash:
+		return true
+	case e.Command == "":
+		return false
+	}
 	var group hookGroup
-	return e.Op == opAdd && (hash(element) == e.Hash ||
-		e.Command != "" && json.Unmarshal(element, &group) == nil && len(group.Hooks) == 1 &&
-			group.Hooks[0].Command == e.Command)
+	return json.Unmarshal(element, &group) == nil && len(group.Hooks) == 1 && group.Hooks[0].Command == e.Command
 }
 
 // holds reads the entry back.

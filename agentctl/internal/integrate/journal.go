@@ -145,7 +145,7 @@ func (in *Integration) settle(j *journal) error {
 	p := &Plan{in: in}
 	for _, s := range j.Steps {
 		keep, drop := s.From, s.To
-		if j.Managed == "" && s.To == nil || j.Managed != "" && in.helped(j.Managed) {
+		if (j.Managed == "" && s.To == nil) || (j.Managed != "" && in.helped(j.Managed)) {
 			keep, drop = s.To, s.From
 		}
 		if err := errors.Join(p.retire(drop, keep), p.establish(keep, keep), p.record(s.Project, keep)); err != nil {

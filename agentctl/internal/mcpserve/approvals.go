@@ -58,7 +58,8 @@ func (s *service) addApprovalTools(server *mcp.Server) {
 	}, s.pending)
 	addTool(server, &mcp.Tool{
 		Name: toolEnroll, Title: "Enrol this harness", Annotations: looks,
-		Description: "Get a code with which the user can let this harness show them approvals. Call it only if they ask for that.",
+		Description: "Get a code with which the user can let this harness show them approvals. " +
+			"Call it only if they ask for that.",
 		InputSchema: schema("", ""),
 	}, s.enroll)
 	addTool(server, &mcp.Tool{
@@ -138,7 +139,8 @@ func (s *service) enroll(ctx context.Context, req *mcp.CallToolRequest, _ struct
 		return text("This harness is enrolled as %s, until %s.", e.ID, e.Until.Local().Format(time.DateTime)), nil
 	}
 	return text(
-		"The code is %s. To trust this harness with approvals, the user runs this in a terminal of their own, by %s:\n\n  agentctl mcp enroll %[1]s",
+		"The code is %s. To trust this harness with approvals, "+
+			"the user runs this in a terminal of their own, by %s:\n\n  agentctl mcp enroll %[1]s",
 		e.Code, e.Until.Local().Format(time.TimeOnly)), nil
 }
 

@@ -71,7 +71,8 @@ type taskTarget struct {
 func (s *service) addTaskTools(server *mcp.Server) {
 	addTool(server, &mcp.Tool{
 		Name: toolRequest, Title: "Request a credential task",
-		Description: "Ask to run one command with secrets from the user's vault. It runs in a sandbox as soon as a person approves it, " +
+		Description: "Ask to run one command with secrets from the user's vault. " +
+			"It runs in a sandbox as soon as a person approves it, " +
 			"with stand-ins that work only at each secret's own host. Collect its output with " + toolResult + ".",
 		InputSchema: schema(`"argv", "secrets"`, `
 			"argv": {"type": "array", "items": {"type": "string"}, "minItems": 1, "description": "The program and its arguments. No shell reads them"},

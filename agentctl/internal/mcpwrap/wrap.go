@@ -130,7 +130,7 @@ func describe(command []string, dir string) api.MCPServer {
 		if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 			path = home + path[1:]
 		}
-		if path == "" || i == 0 && !strings.Contains(word, "/") {
+		if path == "" || (i == 0 && !strings.Contains(word, "/")) {
 			continue
 		}
 		if !filepath.IsAbs(path) {

@@ -78,7 +78,9 @@ var forwarded = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 
 // steering begins the names of variables that make a program load other code or
 // settings. An agent cannot add one to a task.
-const steering = "LD_ DYLD_ GCONV_ PATH HOME XDG_ TMPDIR ENV BASH SHELLOPTS PS4 ZDOTDIR NODE_OPTIONS NODE_PATH NPM_CONFIG_ PYTHON PERL RUBY GIT_CONFIG GIT_EXEC GIT_SSH GIT_DIR GIT_ASKPASS GH_CONFIG CURL_HOME SSLKEYLOG OPENSSL_ AGENTCTL_"
+const steering = "LD_ DYLD_ GCONV_ PATH HOME XDG_ TMPDIR ENV BASH SHELLOPTS PS4 ZDOTDIR " +
+	"NODE_OPTIONS NODE_PATH NPM_CONFIG_ PYTHON PERL RUBY GIT_CONFIG GIT_EXEC " +
+	"GIT_SSH GIT_DIR GIT_ASKPASS GH_CONFIG CURL_HOME SSLKEYLOG OPENSSL_ AGENTCTL_"
 
 func (l *Launcher) pin(launch *api.TaskLaunch) (api.Pin, error) {
 	for _, name := range names(launch.Spec.Env) {

@@ -199,8 +199,9 @@ func (p *pinner) loaded(command []string) error {
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if info.Mode()&0o111 != 0 || listed(scriptExtensions, filepath.Ext(word)) ||
-			i > 0 && slices.Contains(configOptions, words[i-1]) {
+		runnable := info.Mode()&0o111 != 0 || listed(scriptExtensions, filepath.Ext(word))
+		configures := i > 0 && slices.Contains(configOptions, words[i-1])
+		if runnable || configures {
 			paths = append(paths, p.abs(word))
 		}
 	}

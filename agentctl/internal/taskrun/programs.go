@@ -67,10 +67,12 @@ func (in *interpreter) script(args []string) (index int, stdin bool) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		option, _, _ := strings.Cut(arg, "=")
-		isOption := strings.HasPrefix(arg, "-") || in.shell && strings.HasPrefix(arg, "+")
+		isOption := strings.HasPrefix(arg, "-") || (in.shell && strings.HasPrefix(arg, "+"))
 		cluster := isOption && len(arg) > 1 && arg[1] != '-'
 		switch {
-		case arg == "-" || in.shell && cluster && strings.Contains(arg, "s"):
+		case arg == "-":
+			return -1, true
+		case in.shell && cluster && strings.Contains(arg, "s"): // as in sh -es
 			return -1, true
 		case arg == "--" && i+1 < len(args):
 			return i + 1, false
@@ -81,8 +83,9 @@ func (in *interpreter) script(args []string) (index int, stdin bool) {
 		case listed(in.valued, arg):
 			i++
 		case cluster && listed(in.valued, arg[:2]): // its value is attached
-		case cluster && (listed(in.inline, arg[:2]) || listed(in.inline, "-"+arg[len(arg)-1:]) ||
-			in.shell && strings.Contains(arg, "c")):
+		case cluster && (listed(in.inline, arg[:2]) || listed(in.inline, "-"+arg[len(arg)-1:])):
+			return -1, false
+		case in.shell && cluster && strings.Contains(arg, "c"): // as in sh -ce
 			return -1, false
 		case cluster && in.shell && strings.HasSuffix(arg, "o"): // -euo pipefail
 			i++

@@ -30,7 +30,7 @@ func (e event) same(other event) bool {
 func addEvent(feed []event, r *audit.Record) []event {
 	const widest = 300
 	routine := r.Decision == action.Allow && r.Rule == "model-host"
-	if r.Event == audit.EventUsage || r.Event == audit.EventResult || routine && len(r.Findings) == 0 {
+	if r.Event == audit.EventUsage || r.Event == audit.EventResult || (routine && len(r.Findings) == 0) {
 		return feed
 	}
 	e := event{time: r.Time, run: r.Run, word: string(r.Decision), text: view.Clip(trail.Subject(r), widest), repeats: 1}

@@ -33,7 +33,9 @@ func supervise(b *core.Broker, s *sockets, superseded func() bool) error {
 			return nil
 		case <-tick:
 		}
-		if now, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(ours, now) {
+		now, err := os.Stat(path)
+		replaced := err == nil && !os.SameFile(ours, now)
+		if replaced || errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s was removed", path)
 		}
 		// These take the locks that every decision needs, so a broker that is stuck

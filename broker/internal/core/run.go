@@ -53,7 +53,7 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 		Files:   b.filesOf(origin),
 		Profile: spec.Profile.AtLeast(floor), Entry: origin.Entry, Gateway: origin.Gateway,
 		// Whatever arrives on a confined run's listener is inside its sandbox.
-		Confined: origin.Attested || origin.Entry != nil && origin.Entry.Confined,
+		Confined: origin.Attested || (origin.Entry != nil && origin.Entry.Confined),
 	}
 	if origin.Gateway != "" {
 		run.Entry = run

@@ -63,7 +63,8 @@ var errNotEnrolled = api.Errorf(api.Denied, "this harness is not enrolled, or it
 func (t *Table) lock() {
 	t.mu.Lock()
 	t.entries = slices.DeleteFunc(t.entries, func(e *entry) bool {
-		return authority.Passed(e.Until) || e.conn.Context().Err() != nil || e.run != nil && !e.run.Alive()
+		runEnded := e.run != nil && !e.run.Alive()
+		return authority.Passed(e.Until) || e.conn.Context().Err() != nil || runEnded
 	})
 }
 

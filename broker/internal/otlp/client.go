@@ -87,7 +87,7 @@ func (r *refusal) Error() string {
 func (c *client) send(batch []logRecord) error {
 	err := c.post(batch)
 	r, refused := errors.AsType[*refusal](err)
-	if !refused || r.status != http.StatusRequestEntityTooLarge && r.status != http.StatusBadRequest {
+	if !refused || (r.status != http.StatusRequestEntityTooLarge && r.status != http.StatusBadRequest) {
 		return err
 	}
 	if len(batch) == 1 {

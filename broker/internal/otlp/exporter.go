@@ -111,7 +111,8 @@ func (e *Exporter) catchUp(cfg *config.Config, head audit.Head) (err error) {
 		}
 		r, notRecord := line.Decode()
 		// A power cut could take back what no head covers yet.
-		if line.Torn || notRecord == nil && r.Seq == head.Seq+1 && r.Prev == head.Hash {
+		pastHead := notRecord == nil && r.Seq == head.Seq+1 && r.Prev == head.Hash
+		if line.Torn || pastHead {
 			break
 		}
 		at.Before, at.Line, from = from, audit.Sum(line.Text), line.End

@@ -156,5 +156,6 @@ func unpack(layout dirs.Layout, archive *tar.Reader, carried *manifest) error {
 
 func isChainFile(name string) bool {
 	dir, file := path.Split(name)
-	return dir == "audit/" && audit.FileNumber(file) > 0 || slices.Contains(chainFiles, name)
+	isSegment := dir == "audit/" && audit.FileNumber(file) > 0
+	return isSegment || slices.Contains(chainFiles, name)
 }

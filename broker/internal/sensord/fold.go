@@ -69,7 +69,8 @@ func (f *folder) add(e *ebpf.Event, now time.Time) (api.Sighting, bool) {
 	c.allowance, c.refilled = min(Burst, c.allowance+now.Sub(c.refilled).Seconds()*PerSecond), now
 
 	key := maphash.Comparable(seed, [...]string{string(o.Kind), o.Target, o.To, o.Error})
-	if c.allowance < 1 || isRoutine(e) || e.Kind != ebpf.Exec && f.reported[key] {
+	repeated := e.Kind != ebpf.Exec && f.reported[key]
+	if c.allowance < 1 || isRoutine(e) || repeated {
 		c.tally.add(groupName(e), e.Size)
 		return api.Sighting{}, false
 	}

@@ -67,8 +67,13 @@ func (s *Server) auth(p *Peer, credentials api.Credentials) (api.None, error) {
 }
 
 func (s *Server) authorize(c *Connection, needs need) error {
-	system := s.broker.Dirs.System
-	if needs == nothing || !system && (needs == systemRights || !s.hasPassphrase()) {
+	perUser := !s.broker.Dirs.System
+	switch {
+	case needs == nothing:
+		return nil
+	case perUser && needs == systemRights: // the user could do as much with a signal
+		return nil
+	case perUser && !s.hasPassphrase(): // there is none to ask for
 		return nil
 	}
 	c.mu.Lock()

@@ -98,7 +98,7 @@ func (s *Server) hello(p *Peer, greeting api.Greeting) (api.Welcome, error) {
 	if greeting.Token != "" {
 		run, ok := s.broker.Runs.Asker(greeting.Token, p.Entry)
 		// A token that the shared socket would take is for a run on this machine.
-		if !ok || p.machine != nil && run.Machine != p.machine.Name {
+		if !ok || (p.machine != nil && run.Machine != p.machine.Name) {
 			p.refusal = api.Errorf(api.Denied, "the run that this process belongs to has ended").
 				WithHint("start a new one with: agentctl run")
 			return welcome, p.refusal

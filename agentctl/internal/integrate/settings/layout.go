@@ -110,7 +110,7 @@ func (d *Document) pull(path Path, n *node, index int) error {
 	from, before := it.start, d.spaceBefore(it.start)
 	rest := strings.TrimLeft(d.text[end:], " \t\r")
 	if !strings.Contains(before, "\n") || rest[0] == '\n' ||
-		rest[0] != '/' && rest[0] != '#' && !d.commentBefore(n, index) {
+		(rest[0] != '/' && rest[0] != '#' && !d.commentBefore(n, index)) {
 		from -= len(before)
 	}
 	cuts := []cut{{from, it.value.end, ""}}
