@@ -97,7 +97,9 @@ func forward(ctx context.Context, to *rpc.Conn, req *rpc.Request) (jsontext.Valu
 
 // createRun serves the run's listeners until ctx ends. Those of a run that has
 // ended before then lead nowhere: the host refuses its capability.
-func (l *Link) createRun(ctx context.Context, host *rpc.Conn, spec api.RunSpec, files []*os.File) (info api.RunInfo, err error) {
+func (l *Link) createRun(
+	ctx context.Context, host *rpc.Conn, spec api.RunSpec, files []*os.File,
+) (info api.RunInfo, err error) {
 	gateway, agent, socket, err := l.listeners(files)
 	if err != nil {
 		return info, err
@@ -109,7 +111,8 @@ func (l *Link) createRun(ctx context.Context, host *rpc.Conn, spec api.RunSpec, 
 			stop()
 		}
 	}()
-	if info, err = api.CreateMachineRun.Call(ctx, host, api.MachineRunSpec{RunSpec: spec, Gateway: gateway.Addr().String()}); err != nil {
+	if info, err = api.CreateMachineRun.Call(ctx, host,
+		api.MachineRunSpec{RunSpec: spec, Gateway: gateway.Addr().String()}); err != nil {
 		return info, err
 	}
 	if socket == "" {
@@ -121,7 +124,9 @@ func (l *Link) createRun(ctx context.Context, host *rpc.Conn, spec api.RunSpec, 
 		info.Env[dirs.SocketVariable] = socket
 	}
 	go l.relay(serving, gateway, Request{GatewayChannel, info.ID, info.Capability}, splice)
-	go l.relay(serving, agent, Request{AgentChannel, info.ID, info.Capability}, func(near, far net.Conn) { l.bridge(serving, near, far, false) })
+	go l.relay(serving, agent, Request{AgentChannel, info.ID, info.Capability}, func(near, far net.Conn) {
+		l.bridge(serving, near, far, false)
+	})
 	return info, nil
 }
 

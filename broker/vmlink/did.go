@@ -38,7 +38,8 @@ func ParseDID(did string) (ed25519.PublicKey, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("%.80q is not an Ed25519 did:key, which starts with did:key:z6Mk and has %d characters", did, didLength)
+	return nil, fmt.Errorf("%.80q is not an Ed25519 did:key, which starts with did:key:z6Mk and has %d characters", did,
+		didLength)
 }
 
 func translate(text, from, to string) string {

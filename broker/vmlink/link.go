@@ -4,32 +4,29 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 
-	"github.com/go-json-experiment/json"
-
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
+	"agentctl/broker/store"
 	"agentctl/platform/dirs"
-	"agentctl/platform/durable"
 	"agentctl/platform/vsock"
 )
 
-const joinedVersion = 1
-
 // joined is host.json: the host whose broker governs this machine's runs.
 type joined struct {
-	Version int    `json:"version"`
 	Address string `json:"address"`
 	Host    string `json:"host"`
 }
 
-func joinedFile(layout dirs.Layout) string { return filepath.Join(layout.UserState, "host.json") }
+func joinedFile(layout dirs.Layout) store.File[joined] {
+	path := filepath.Join(layout.UserState, "host.json")
+	return store.File[joined]{Path: path, Version: 1, Remedy: "join again, or run: agentctl machine leave"}
+}
 
 // OwnKey returns this machine's key, making one the first time. No sandbox shows it.
 func OwnKey(layout dirs.Layout) (ed25519.PrivateKey, error) {
@@ -52,35 +49,25 @@ type Link struct {
 
 // Save has this user's later runs go to the link's host.
 func (l *Link) Save(layout dirs.Layout) error {
-	data, err := json.Marshal(joined{Version: joinedVersion, Address: l.Address.String(), Host: l.Host})
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(joinedFile(layout), append(data, '\n'), 0o600)
+	return joinedFile(layout).Write(joined{Address: l.Address.String(), Host: l.Host})
 }
 
 // Leave undoes Save. The key stays.
-func Leave(layout dirs.Layout) error { return os.Remove(joinedFile(layout)) }
+func Leave(layout dirs.Layout) error { return os.Remove(joinedFile(layout).Path) }
 
 // Joined returns the saved link, or nil if there is none.
 func Joined(layout dirs.Layout) (*Link, error) {
-	data, err := os.ReadFile(joinedFile(layout))
-	if errors.Is(err, fs.ErrNotExist) {
+	file := joinedFile(layout)
+	if _, err := os.Stat(file.Path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var file joined
-	if err == nil {
-		err = json.Unmarshal(data, &file)
-	}
-	if err == nil && file.Version != joinedVersion {
-		err = fmt.Errorf("it has version %d", file.Version)
-	}
-	link := &Link{Host: file.Host, Sockets: filepath.Join(layout.UserState, "host-sockets"), Dial: vsock.Dial}
-	if err == nil {
-		link.Address, err = vsock.ParseAddress(file.Address)
-	}
+	host, err := file.Read()
 	if err != nil {
-		return nil, api.Errorf(api.Usage, "cannot read %s: %w", joinedFile(layout), err).WithHint("join again, or run: agentctl machine leave")
+		return nil, err
+	}
+	link := &Link{Host: host.Host, Sockets: filepath.Join(layout.UserState, "host-sockets"), Dial: vsock.Dial}
+	if link.Address, err = vsock.ParseAddress(host.Address); err != nil {
+		return nil, api.Errorf(api.Usage, "cannot read %s: %w", file.Path, err).WithHint(file.Remedy)
 	}
 	link.Key, err = OwnKey(layout)
 	return link, err

@@ -28,7 +28,11 @@ type row struct {
 var rows = []row{
 	{vendor: Anthropic, hosts: []string{"api.anthropic.com"}, native: &messages},
 	{vendor: OpenAI, hosts: []string{"api.openai.com", "chatgpt.com"}, native: &chat},
-	{vendor: Gemini, hosts: []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"}, native: &generate},
+	{
+		vendor: Gemini, hosts: []string{
+			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com",
+		}, native: &generate,
+	},
 	{vendor: Cohere, hosts: []string{"api.cohere.com", "api.cohere.ai"}, native: &cohere},
 }
 

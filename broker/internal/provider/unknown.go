@@ -61,7 +61,8 @@ var (
 	}
 	callTypes = []string{
 		"tool_use", "input_json_delta", "function_call", "custom_tool_call", "local_shell_call", "shell_call",
-		"apply_patch_call", "computer_call", "response.function_call_arguments.delta", "response.function_call_arguments.done",
+		"apply_patch_call", "computer_call", "response.function_call_arguments.delta",
+		"response.function_call_arguments.done",
 	}
 )
 

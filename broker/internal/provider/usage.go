@@ -13,10 +13,14 @@ import (
 type tariff struct{ input, output []string }
 
 var (
-	messagesTariff = tariff{[]string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"}, []string{"output_tokens"}}
-	chatTariff     = tariff{[]string{"prompt_tokens", "prompt_eval_count"}, []string{"completion_tokens", "eval_count"}}
-	plainTariff    = tariff{[]string{"input_tokens"}, []string{"output_tokens"}}
-	geminiTariff   = tariff{[]string{"promptTokenCount", "toolUsePromptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"}}
+	messagesTariff = tariff{
+		[]string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"}, []string{"output_tokens"},
+	}
+	chatTariff   = tariff{[]string{"prompt_tokens", "prompt_eval_count"}, []string{"completion_tokens", "eval_count"}}
+	plainTariff  = tariff{[]string{"input_tokens"}, []string{"output_tokens"}}
+	geminiTariff = tariff{
+		[]string{"promptTokenCount", "toolUsePromptTokenCount"}, []string{"candidatesTokenCount", "thoughtsTokenCount"},
+	}
 )
 
 // count notes a usage object. Providers report running totals, so the highest stands.

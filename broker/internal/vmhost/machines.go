@@ -8,17 +8,13 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
 	"agentctl/broker/action"
@@ -27,8 +23,8 @@ import (
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/rpc"
+	"agentctl/broker/store"
 	"agentctl/broker/vmlink"
-	"agentctl/platform/durable"
 )
 
 const (
@@ -36,15 +32,12 @@ const (
 	MaxMachines = 256
 	// FirstPort plus the user's id is the default port, so that users do not collide.
 	FirstPort = 100_000
-
-	storeVersion = 1
 )
 
 var errRemoved = errors.New("its machine's enrolment was withdrawn")
 
 // stored is machines.json.
 type stored struct {
-	Version  int           `json:"version"`
 	Port     uint32        `json:"port"`
 	Machines []api.Machine `json:"machines"`
 }
@@ -100,26 +93,19 @@ func Serve(b *core.Broker, srv *server.Server, gateway server.Gateway, listen fu
 	}()
 }
 
-func (h *host) file() string { return filepath.Join(h.broker.Dirs.State, "machines.json") }
+func (h *host) file() store.File[stored] {
+	path := filepath.Join(h.broker.Dirs.State, "machines.json")
+	return store.File[stored]{Path: path, Version: 1, Remedy: "remove it, and enrol the machines again"}
+}
 
 // load reads the file, unless that has been done or there is none.
 func (h *host) load() error {
 	if h.key != nil {
 		return nil
 	}
-	data, err := os.ReadFile(h.file())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var file stored
-	if err == nil {
-		err = json.Unmarshal(data, &file)
-	}
-	if err != nil {
-		return api.Errorf(api.Failed, "cannot read %s: %w", h.file(), err).WithHint("remove it, and enrol the machines again")
-	}
-	if file.Version != storeVersion {
-		return api.Errorf(api.Incompatible, "%s has version %d", h.file(), file.Version).WithHint("upgrade agentctl")
+	file, err := h.file().Read()
+	if err != nil || file.Port == 0 {
+		return err
 	}
 	if err := h.loadKey(); err != nil {
 		return err
@@ -145,15 +131,11 @@ func (h *host) newMember(m api.Machine) *member {
 }
 
 func (h *host) store(port uint32, members []*member) error {
-	file := stored{Version: storeVersion, Port: port}
+	file := stored{Port: port}
 	for _, m := range members {
 		file.Machines = append(file.Machines, m.Machine)
 	}
-	data, err := json.Marshal(file, jsontext.Multiline(true))
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(h.file(), data, 0o600)
+	return h.file().Write(file)
 }
 
 // list also tries again to listen, if the port or the kernel module was missing.
@@ -289,7 +271,7 @@ func (h *host) remove(name string) error {
 	_ = h.record("removed machine %s", name)
 	if err := h.store(h.port, others); err != nil {
 		return api.Errorf(api.Failed, "%s is shut out only until the broker restarts: %w", name, err).
-			WithHint("make room, then remove it from " + h.file())
+			WithHint("make room, then remove it from " + h.file().Path)
 	}
 	return nil
 }
