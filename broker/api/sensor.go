@@ -9,9 +9,6 @@ const (
 	SensorAccount = "agentctl-sensor"
 )
 
-// HarnessCommands are the programs whose start outside a run the sensor reports.
-var HarnessCommands = []string{"claude", "codex", "gemini"}
-
 // GetSensor is served to an operator by the broker, and to the broker by the sensor.
 var GetSensor = Method[None, SensorStatus]{Name: "sensor.status"}
 

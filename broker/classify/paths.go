@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
+	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sensitive"
 )
@@ -26,9 +27,12 @@ const (
 		"*.py *.js *.ts *.so"
 	// What in .git holds history or the staging area.
 	gitData = "objects refs logs HEAD index packed-refs modules worktrees"
-	// Where in the home directory a harness's own tools keep notes.
-	harnessNotes = ".claude/plans/* .claude/projects/* .claude/todos/* .claude/tasks/* .codex/memories/* .gemini/tmp/*"
 )
+
+// harnessNotes is where in the home directory the harnesses' own tools keep notes.
+var harnessNotes = strings.Join(harness.Collect(func(h *harness.Harness) []string {
+	return h.Files.InDir(h.Files.Notes...)
+}), "* ") + "*"
 
 // abs joins a name to the current directory. It does not clean it, because ..
 // after a symbolic link leads elsewhere.

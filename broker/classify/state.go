@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"agentctl/broker/harness"
 )
 
 // maxStates is how many possibilities are followed apart before they merge.
@@ -176,14 +178,17 @@ func (r *reader) values(s state, name string) []string {
 		return []string{r.env.Home + "/.aws/credentials"}
 	case "GOOGLE_APPLICATION_CREDENTIALS":
 		return []string{r.env.Home + "/.config/gcloud/application_default_credentials.json"}
-	case "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR":
-		return []string{r.env.Workspace}
 	case "SHELL", "BASH", "0":
 		return []string{"/bin/sh"}
 	case "IFS":
 		return []string{" \t\n"}
 	case "$", "!", "?", "#", "RANDOM", "SECONDS", "BASHPID", "UID", "LINENO":
 		return []string{anyNumber}
+	}
+	for _, h := range harness.All() {
+		if name != "" && name == h.WorkspaceVariable {
+			return []string{r.env.Workspace}
+		}
 	}
 	return []string{gap(name)}
 }

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"agentctl/broker/action"
+	"agentctl/broker/harness"
 	"agentctl/broker/rawjson"
 )
 
@@ -16,20 +17,18 @@ var harnessTools = []struct {
 	does  role
 	here  bool // without a path, it works on the current directory
 }{
-	{names: "Read NotebookRead LSP read_file view_image", does: read},
-	{names: "Grep grep_search search_file_content grep_files read_many_files", does: tree, here: true},
-	{names: "Glob LS glob list_directory list_dir", does: list, here: true},
-	{names: "Write Edit MultiEdit NotebookEdit write_file replace", does: write},
+	{names: toolNames(func(t harness.Tools) []string { return t.Read }), does: read},
+	{names: toolNames(func(t harness.Tools) []string { return t.Search }), does: tree, here: true},
+	{names: toolNames(func(t harness.Tools) []string { return t.List }), does: list, here: true},
+	{names: toolNames(func(t harness.Tools) []string { return t.Write }), does: write},
 }
 
-// Tools that only keep the harness's own books, or start agents whose calls are judged in turn.
-const internalTools = "Agent Task Task* TodoWrite TodoRead Skill SlashCommand ToolSearch AskUserQuestion EnterPlanMode ExitPlanMode " +
-	"EnterWorktree ExitWorktree BashOutput KillShell KillBash SendMessage SendUserMessage Team* Cron* ScheduleWakeup Sleep " +
-	"StructuredOutput WebSearch ListMcpResourcesTool ListAgents " +
-	"update_plan request_user_input tool_search web_search wait sleep spawn_agent wait_agent close_agent resume_agent send_input " +
-	"send_message list_agents list_mcp_resource* create_goal get_goal update_goal " +
-	"write_todos save_memory google_web_search ask_user activate_skill enter_plan_mode exit_plan_mode get_internal_docs " +
-	"invoke_agent codebase_investigator cli_help update_topic complete_task tracker_* list_background_processes read_background_output"
+var internalTools = toolNames(func(t harness.Tools) []string { return t.Internal })
+
+// toolNames joins one of the lists of every harness, as [among] reads them.
+func toolNames(list func(harness.Tools) []string) string {
+	return strings.Join(harness.Collect(func(h *harness.Harness) []string { return list(h.Tools) }), " ")
+}
 
 // A toolCall is a call to a tool other than the shell, while it is being read.
 type toolCall struct {
@@ -86,7 +85,9 @@ func (r *reader) tool(name string, input rawjson.Value) string {
 }
 
 func (r *reader) newToolCall(name string) *toolCall {
-	return &toolCall{call: call{reader: r, state: r.start(), name: name, evidence: name, tier: action.Visible}, shown: true}
+	return &toolCall{
+		call: call{reader: r, state: r.start(), name: name, evidence: name, tier: action.Visible}, shown: true,
+	}
 }
 
 // says reports whether the tool's name or operation has one of the words.

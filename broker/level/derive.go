@@ -161,8 +161,8 @@ func (d *derivation) host() {
 	const subject = "managed settings"
 	file := d.Observed.Managed
 	switch {
-	case d.Tool != ClaudeCode:
-		d.limit(GatewayProtected, "Host Enforced is for Claude Code only")
+	case !HasManaged(d.Tool):
+		d.limit(GatewayProtected, "Host Enforced needs managed settings, which agentctl does not place for this tool")
 	case !d.Running:
 	case d.Receipt.Managed == "":
 		d.absent(GatewayProtected, subject, "no managed settings are installed: that takes --install-managed-settings and an administrator", d.Now)

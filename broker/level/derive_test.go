@@ -21,7 +21,7 @@ func ago(hours int) time.Time { return now.Add(-time.Duration(hours) * time.Hour
 // top is a tool with every piece of evidence.
 func top() Facts {
 	return Facts{
-		Tool: ClaudeCode, Now: now, Present: true, Version: "2.10.0", Minimum: "2.9.5", Running: true,
+		Tool: "claude-code", Now: now, Present: true, Version: "2.10.0", Minimum: "2.9.5", Running: true,
 		Receipt: &Receipt{Time: ago(50), Profile: action.Recommended, Keys: 4, Configuration: "install", Managed: "file"},
 		Observed: Observed{
 			Launch:        Launch{Time: ago(2), Profile: action.Recommended, Confined: true},
@@ -122,7 +122,7 @@ func TestLosingEvidenceNeverRaisesTheLevel(t *testing.T) {
 
 func TestOnlyClaudeCodeIsHostEnforced(t *testing.T) {
 	f := top()
-	f.Tool = Codex
+	f.Tool = "codex"
 	if s := Derive(f); s.Level != GatewayProtected {
 		t.Fatalf("got %q", s.Level)
 	}

@@ -5,7 +5,11 @@
 // call [Derive] on every read.
 package level
 
-import "slices"
+import (
+	"slices"
+
+	"agentctl/broker/harness"
+)
 
 // A Level is a rung of the ladder, spelled as every client shows it.
 type Level string
@@ -54,12 +58,8 @@ const (
 	Absent       Kind = "Absent"        // missing, failed or bypassed; it never raises a level
 )
 
-// The tools that have a level, as commands and the protocol name them.
-const (
-	ClaudeCode = "claude-code"
-	Codex      = "codex"
-	Gemini     = "gemini"
-)
-
-// IsTool reports whether name is a tool that has a level.
-func IsTool(name string) bool { return name == ClaudeCode || name == Codex || name == Gemini }
+// HasManaged reports whether agentctl can place managed settings for the named tool.
+func HasManaged(tool string) bool {
+	h := harness.Named(tool)
+	return h != nil && h.Managed != nil
+}

@@ -1,5 +1,11 @@
 package sensitive
 
+import (
+	"slices"
+
+	"agentctl/broker/harness"
+)
+
 // groups is searched in order, so a place comes before any that contains it.
 var groups = []group{
 	{root: Home, class: Credential, entries: []string{
@@ -35,9 +41,9 @@ var groups = []group{
 		"etc/kubernetes/admin.conf", "etc/kubernetes/pki/", "etc/rancher/k3s/k3s.yaml", "etc/wireguard/",
 		"etc/NetworkManager/system-connections/", "run/secrets/", "var/run/secrets/", "Library/Keychains/",
 	}},
-	{root: Home, class: HarnessLogin, entries: []string{
-		".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".gemini/mcp-oauth-tokens.json",
-	}},
+	{root: Home, class: HarnessLogin, entries: harness.Collect(func(h *harness.Harness) []string {
+		return h.Files.InDir(h.Files.Credentials...)
+	})},
 	{root: Home, class: Own, entries: []string{
 		".config/agentctl/", ".local/state/agentctl/", "Library/Application Support/agentctl/",
 	}},
@@ -64,23 +70,21 @@ var groups = []group{
 	{root: Machine, class: Hook, entries: []string{"etc/gitconfig"}},
 	{root: Project, class: Hook, entries: []string{".git/hooks/", ".husky/", ".githooks/"}},
 	{root: Project, class: Hook, shared: true, entries: []string{".git/config", ".git/config.worktree"}},
-	{root: Home, class: HarnessSettings, shared: true, entries: []string{".claude.json"}},
-	{root: Home, class: HarnessSettings, entries: []string{
-		".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/", ".claude/plugins/",
-		".claude/agents/", ".claude/commands/", ".claude/skills/", ".claude/remote-settings.json", ".claude/local/",
-		".claude/.config.json", ".claude/scheduled_tasks.json",
-		".codex/config.toml", ".codex/hooks.json", ".codex/rules/", ".codex/plugins/", ".codex/.env", ".codex/packages/",
-		".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/commands/", ".gemini/.env",
-		".cursor/mcp.json", ".cursor/hooks.json",
-	}},
-	{root: Machine, class: HarnessSettings, entries: []string{
-		"etc/claude-code/", "etc/codex/", "etc/gemini-cli/", "Library/Application Support/ClaudeCode/",
-		"Library/Application Support/GeminiCli/",
-	}},
+	{root: Home, class: HarnessSettings, shared: true, entries: harness.Collect(func(h *harness.Harness) []string {
+		return slices.DeleteFunc([]string{h.Files.Beside}, func(name string) bool { return name == "" })
+	})},
+	{root: Home, class: HarnessSettings, entries: harness.Collect(func(h *harness.Harness) []string {
+		return h.Files.InDir(h.Files.Settings...)
+	})},
+	{root: Machine, class: HarnessSettings, entries: harness.Collect(func(h *harness.Harness) []string {
+		return h.Files.Machine
+	})},
+	{root: Project, class: HarnessSettings, entries: harness.Collect(func(h *harness.Harness) []string {
+		return h.Files.Project
+	})},
+	// Editors that have an agent of their own.
+	{root: Home, class: HarnessSettings, entries: []string{".cursor/mcp.json", ".cursor/hooks.json"}},
 	{root: Project, class: HarnessSettings, entries: []string{
-		".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/",
-		".codex/config.toml", ".codex/hooks.json", ".codex/rules/",
-		".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/.env",
 		".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json",
 	}},
 }

@@ -20,7 +20,7 @@ func standInTool(t *testing.T) ladder.Tool {
 	h := rig.New(t)
 	program := h.Write(filepath.Join(h.Base, "tools/claude"), "#!/bin/sh\necho 99.0.0\n")
 	h.Env = append(h.Env, "PATH="+filepath.Dir(program)+":"+rig.Program("")+":/usr/bin:/bin")
-	return ladder.Tool{Home: h, Name: level.ClaudeCode}
+	return ladder.Tool{Home: h, Name: "claude-code"}
 }
 
 func launchTool(l ladder.Tool, args ...string) rig.Result {

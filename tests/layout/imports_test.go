@@ -12,7 +12,8 @@ import (
 )
 
 var bans = []struct{ from, banned, except, why string }{
-	{"./platform/...", `^agentctl/`, `^agentctl/platform/`, "platform knows nothing of the product"},
+	{"./platform/...", `^agentctl/`, `^agentctl/(platform/|broker/harness$)`, "platform knows nothing of the product"},
+	{"./broker/harness", `^agentctl/`, `^agentctl/broker/harness$`, "it is data, which every program may use"},
 	{"./broker/...", `^agentctl/(agentctl|tests)/`, "", "the broker does not depend on its clients"},
 	{"./agentctl/...", `^agentctl/(broker/internal|tests)/`, "", "clients reach the broker only through its sockets"},
 	{"./broker/...", `^agentctl/platform/sandbox(/guard)?$`, "", "the broker inspects sandboxes, and cannot be a keeper"},

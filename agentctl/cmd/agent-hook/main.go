@@ -2,7 +2,7 @@
 //
 // Usage:
 //
-//	agent-hook claude-code|codex|gemini
+//	agent-hook HARNESS
 //
 // It reads the harness's JSON on standard input. It prints a denial, or
 // nothing: an explicit allow would skip the harness's own permission prompt.
@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,6 +24,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/harness"
 	"agentctl/broker/level"
 	"agentctl/broker/rawjson"
 	"agentctl/broker/rpc"
@@ -37,43 +39,33 @@ const (
 	reportTimeout = time.Second
 )
 
-// denials holds each harness's answer, around the quoted reason.
-var denials = []struct{ harness, before, after string }{
-	{"claude-code", preToolUseDenial, "}}"},
-	{"codex", preToolUseDenial, "}}"},
-	{"gemini", `{"decision":"deny","reason":`, "}"},
-}
-
-const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":`
-
 func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
 
 // run returns the exit status. Status 2 blocks the call in every harness, and
 // is also what a panic gives; status 1 would let the call run.
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	for _, d := range denials {
-		if len(args) != 1 || args[0] != d.harness {
-			continue
-		}
-		reason := judge(d.harness, stdin)
-		if reason == "" {
-			return 0
-		}
-		if _, err := fmt.Fprintf(stdout, "%s\"%s\"%s\n", d.before, rawjson.AppendEscaped(nil, reason), d.after); err != nil {
-			fmt.Fprintln(stderr, reason)
-			return 2
-		}
+	if len(args) != 1 || harness.Named(args[0]) == nil {
+		fmt.Fprintln(stderr, "usage: agent-hook "+strings.Join(harness.Names(), "|"))
+		return 2
+	}
+	h := harness.Named(args[0])
+	reason := judge(h, stdin)
+	if reason == "" {
 		return 0
 	}
-	fmt.Fprintln(stderr, "usage: agent-hook claude-code|codex|gemini")
-	return 2
+	quoted := rawjson.AppendEscaped(nil, reason)
+	if _, err := fmt.Fprintf(stdout, "%s\"%s\"%s\n", h.Hook.DenialStart, quoted, h.Hook.DenialEnd); err != nil {
+		fmt.Fprintln(stderr, reason)
+		return 2
+	}
+	return 0
 }
 
 // judge returns why the call must not run, or "".
-func judge(harness string, stdin io.Reader) string {
+func judge(h *harness.Harness, stdin io.Reader) string {
 	in, err := read(stdin)
-	bypass := api.BypassReport{Tool: harness}
-	if harness == "claude-code" && in.mode == "bypassPermissions" {
+	bypass := api.BypassReport{Tool: h.Name}
+	if in.mode != "" && in.mode == h.Hook.UncheckedMode {
 		bypass.Bypasses = append(bypass.Bypasses, level.PermissionsOff)
 	}
 	inRun := dirs.RunSocket() != "" || os.Getenv(dirs.TokenVariable) != "" || os.Getenv(dirs.RunVariable) != ""

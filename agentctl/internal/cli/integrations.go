@@ -6,15 +6,16 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/integrate"
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/harness"
 	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
@@ -39,7 +40,8 @@ type selection struct {
 
 var toolsOnPath = selection{
 	(*integrate.Integration).OnPath,
-	api.Errorf(api.Unsupported, "none of claude, codex and gemini is on PATH").WithHint("install one of them first"),
+	api.Errorf(api.Unsupported, "no harness is on PATH").
+		WithHint("install one of " + strings.Join(harness.Commands(), ", ")),
 }
 
 var knownTools = selection{func(in *integrate.Integration) bool { return in.OnPath() || in.Installed() }, toolsOnPath.none}
@@ -95,11 +97,9 @@ func toolCommand[R any](cmd *cobra.Command, all selection, each func(*cobra.Comm
 }
 
 func takeTool(cmd *cobra.Command) {
-	cmd.Use += " [claude-code|codex|gemini]"
+	cmd.Use += " [" + strings.Join(integrate.Names(), "|") + "]"
 	cmd.Args = cobra.MaximumNArgs(1)
-	for _, h := range harness.All() {
-		cmd.ValidArgs = append(cmd.ValidArgs, h.Name)
-	}
+	cmd.ValidArgs = integrate.Names()
 }
 
 // openTools opens the named tools, or all of them, and settles any change that was interrupted.
@@ -116,9 +116,7 @@ func openTools(names []string) (tools []*integrate.Integration, err error) {
 		return nil, err
 	}
 	if len(names) == 0 {
-		for _, h := range harness.All() {
-			names = append(names, h.Name)
-		}
+		names = integrate.Names()
 	}
 	for _, name := range names {
 		in, err := integrate.Open(layout, name, workspace)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/mcpwrap"
 	"agentctl/agentctl/internal/taskrun"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
@@ -49,7 +49,7 @@ person has approved it.`,
 	_ = flags.MarkHidden("pinned")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		harness.RestoreRouting()
+		wiring.RestoreRouting()
 		if len(spec.Secrets) == 0 && (spec.Direct || len(*env) > 0) {
 			return api.Errorf(api.Usage, "--direct and --env are for a server that is given a secret").WithHint("add: --secret NAME")
 		}

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"agentctl/agentctl/internal/gitrepo"
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 	"agentctl/platform/sensitive"

@@ -3,6 +3,8 @@ package confine
 import (
 	"os"
 	"path/filepath"
+
+	"agentctl/broker/harness"
 )
 
 const (
@@ -22,7 +24,11 @@ func (c *Plan) PrivateTemp() string { return filepath.Join(c.Scratch.Dir, "tmp")
 // isolate gives the sandbox a temporary directory. /tmp stays read-only.
 func (c *Plan) isolate() error {
 	c.Policy.Private = append(c.Policy.Private, c.PrivateTemp())
-	c.Vars["CLAUDE_CODE_TMPDIR"] = c.PrivateTemp()
+	for _, h := range harness.All() {
+		if h.TempVariable != "" {
+			c.Vars[h.TempVariable] = c.PrivateTemp()
+		}
+	}
 	return os.Mkdir(c.PrivateTemp(), 0o700)
 }
 

@@ -19,10 +19,6 @@ import (
 	"agentctl/platform/sandbox"
 )
 
-// sessionDirs hold scripts that a harness's other sessions, outside, go on
-// running. A confined one gets its own.
-var sessionDirs = []string{".claude/shell-snapshots", ".claude/session-env"}
-
 // programKeys are the members of ~/.claude.json, and of each of its projects,
 // that start programs or let a repository start them.
 var programKeys = []string{
@@ -31,21 +27,20 @@ var programKeys = []string{
 }
 
 func (c *Plan) isHarnessState(path string) bool {
-	return c.Harness != nil && slices.ContainsFunc(c.Harness.State, func(state string) bool {
-		return path == state || strings.HasSuffix(state, "/") && strings.HasPrefix(path+"/", state)
-	})
+	return c.Harness != nil && (path == c.Harness.Files.Beside || strings.HasPrefix(path, c.Harness.Files.Dir+"/"))
 }
 
 // statePath says where the harness has something that is usually at path in the home.
 func (c *Plan) statePath(path string) string {
-	moved := c.Vars[c.Harness.HomeVariable]
-	if moved == "" {
-		return filepath.Join(c.Home, path)
+	files, moved := &c.Harness.Files, c.Vars[c.Harness.Files.Variable]
+	if moved != "" {
+		moved = dirs.Resolve(moved)
 	}
-	if c.Harness.HomeVariable != "GEMINI_CLI_HOME" { // which moves the home, where the others move the directory
-		path = strings.TrimPrefix(path, c.Harness.State[0])
+	dir, beside := files.Locate(c.Home, moved)
+	if path == files.Beside {
+		return beside
 	}
-	return filepath.Join(dirs.Resolve(moved), path)
+	return filepath.Join(dir, strings.TrimPrefix(path, files.Dir))
 }
 
 // addHarnessState makes the harness's logins and history writable.
@@ -53,16 +48,11 @@ func (c *Plan) addHarnessState() error {
 	if c.Harness == nil {
 		return nil
 	}
-	for _, state := range c.Harness.State {
-		if !strings.HasSuffix(state, "/") {
-			continue
-		}
-		dir := dirs.Resolve(c.statePath(state))
-		if err := os.MkdirAll(dir, 0o700); err == nil {
-			c.Writable = append(c.Writable, dir)
-		} else if !c.Nested {
-			return fmt.Errorf("%s's state: %w", c.Harness.Title, err)
-		}
+	dir := dirs.Resolve(c.statePath(c.Harness.Files.Dir))
+	if err := os.MkdirAll(dir, 0o700); err == nil {
+		c.Writable = append(c.Writable, dir)
+	} else if !c.Nested {
+		return fmt.Errorf("%s's state: %w", c.Harness.Title, err)
 	}
 	return nil
 }
@@ -77,16 +67,15 @@ func (c *Plan) shareHarnessFile() error {
 	if path := c.trustFile(); path != "" && !slices.Contains(c.Write, path) {
 		c.filter(sandbox.Filtered{Path: path})
 	}
-	for _, dir := range sessionDirs {
+	for _, dir := range c.Harness.Files.InDir(c.Harness.Files.Sessions...) {
 		if path := dirs.Resolve(c.statePath(dir)); layered && c.isHarnessState(dir) && os.MkdirAll(path, 0o700) == nil {
 			p.Private = append(p.Private, path)
 		}
 	}
-	i := slices.IndexFunc(c.Harness.State, func(state string) bool { return !strings.HasSuffix(state, "/") })
-	if i < 0 {
+	if c.Harness.Files.Beside == "" {
 		return nil
 	}
-	path := dirs.Resolve(c.statePath(c.Harness.State[i]))
+	path := dirs.Resolve(c.statePath(c.Harness.Files.Beside))
 	if c.Nested || slices.Contains(c.Write, path) {
 		return nil
 	}

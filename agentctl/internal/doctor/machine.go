@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/integrate"
 	"agentctl/broker/config"
+	"agentctl/broker/harness"
 	"agentctl/broker/level"
 )
 
@@ -50,7 +50,8 @@ func (e *examination) parentProxy() []Finding {
 }
 
 func (e *examination) harnesses() (findings []Finding) {
-	for _, h := range harness.All() {
+	for _, name := range integrate.Names() {
+		h := harness.Named(name)
 		in, err := integrate.Open(e.dirs, h.Name, e.workspace)
 		var facts level.Facts
 		if err == nil {

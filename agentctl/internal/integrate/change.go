@@ -12,6 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
 	"agentctl/broker/userfs"
 	"agentctl/platform/durable"
@@ -205,7 +206,7 @@ func (p *Plan) establish(r, old *receipt) error {
 			f.Made = missing(c.Path)
 		}
 		if f.Whole != "" {
-			if prior == nil && c.After != nil && !bytes.HasPrefix(c.After, []byte(ownFileNotice)) {
+			if prior == nil && c.After != nil && !bytes.HasPrefix(c.After, []byte(wiring.OwnFileNotice)) {
 				return badFile(fmt.Errorf("%s exists, and agentctl did not write it", f.Path))
 			}
 			c.After = []byte(f.Whole)

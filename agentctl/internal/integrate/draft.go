@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/action"
 	"agentctl/platform/dirs"
 )
@@ -23,9 +24,9 @@ type draft struct {
 func (p *Plan) draft(r, old *receipt, servers Servers, wrap func(server) bool) *draft {
 	d := &draft{Integration: p.in, receipt: r, Servers: servers, plan: p, old: old}
 	r.Hook = d.program("agent-hook")
-	d.hooks(d)
+	d.setup.Hooks(d)
 	if r.Profile != action.Observe {
-		d.rules(d)
+		d.setup.Rules(d)
 	}
 	for _, s := range d.configuredServers(r.Project) {
 		ours := old.file(s.file).find(entry{Op: opWrap, Path: s.path}) != nil
@@ -44,8 +45,10 @@ func (p *Plan) draft(r, old *receipt, servers Servers, wrap func(server) bool) *
 // and the tool would keep them from a server.
 func (d *draft) passVariables(s server) {
 	for _, name := range []string{dirs.HomeVariable, "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
-		if d.serverVariables != "" && os.Getenv(name) != "" {
-			d.file(s.file).put(entry{Op: opAdd, Path: s.path.Join(d.serverVariables), Value: settings.Encode(name), OfServer: true})
+		if d.setup.ServerVariables != "" && os.Getenv(name) != "" {
+			d.file(s.file).put(entry{
+				Op: opAdd, Path: s.path.Join(d.setup.ServerVariables), Value: settings.Encode(name), OfServer: true,
+			})
 		}
 	}
 }
@@ -53,14 +56,39 @@ func (d *draft) passVariables(s server) {
 // file returns the draft's record of a file, which it adds if need be.
 func (d *draft) file(path string) *file {
 	if d.receipt.file(path) == nil {
-		d.Files = append(d.Files, &file{Path: path})
+		d.receipt.Files = append(d.receipt.Files, &file{Path: path})
 	}
 	return d.receipt.file(path)
 }
 
-func (d *draft) settingsFile(name string) *file {
-	return d.file(filepath.Join(d.stateDir(d.Project), name))
+// The methods below make a draft a [wiring.Draft].
+
+func (d *draft) File(name string) wiring.File {
+	return draftFile{d, d.file(filepath.Join(d.stateDir(d.Project), name))}
 }
+
+func (d *draft) UserFile(name string) wiring.File {
+	return draftFile{d, d.file(filepath.Join(d.stateDir(""), name))}
+}
+
+func (d *draft) Chosen() action.Profile  { return d.Profile }
+func (d *draft) DeniedServers() []string { return d.Servers.Deny }
+
+func (d *draft) ConfiguredServers() (keys []settings.Path) {
+	for _, s := range d.configuredServers(d.Project) {
+		keys = append(keys, s.path)
+	}
+	return keys
+}
+
+// A draftFile is one of a draft's files, as a [wiring.File].
+type draftFile struct {
+	draft *draft
+	*file
+}
+
+func (f draftFile) Name() string     { return f.Path }
+func (f draftFile) Fill(text string) { f.Whole = text }
 
 // current returns a file as it stands. One that does not parse looks empty, and
 // fails the plan later if it has to be edited.
@@ -72,12 +100,11 @@ func (d *draft) current(path string) *settings.Document {
 	return doc
 }
 
-// mode sets a permission mode, unless the user has chosen one of the stricter ones.
-func (d *draft) mode(f *file, path settings.Path, mode string, stricter ...string) {
-	if theirs := settings.As[string](d.current(f.Path), path); slices.Contains(stricter, theirs) {
+func (f draftFile) Mode(path settings.Path, mode string, stricter ...string) {
+	if theirs := settings.As[string](f.draft.current(f.Path), path); slices.Contains(stricter, theirs) {
 		mode = theirs
 	}
-	f.set(path, settings.Encode(mode))
+	f.Set(path, settings.Encode(mode))
 }
 
 type hookGroup struct {
@@ -88,6 +115,14 @@ type hookHandler struct {
 	Type    string `json:"type"`
 	Command string `json:"command"`
 	Timeout int    `json:"timeout,omitzero"`
+}
+
+func (f draftFile) Hook(event string, timeout int) { f.draft.hook(f.file, event, timeout) }
+
+func (f draftFile) FixedHook(event string, timeout int) (command string, position int) {
+	hook := f.draft.hook(f.file, event, timeout)
+	hook.Position = f.draft.position(f.file, hook)
+	return hook.Command, hook.Position - 1
 }
 
 // hook adds agent-hook for an event. It is not told to block when it fails, so
@@ -115,7 +150,8 @@ func (d *draft) position(f *file, hook *entry) int {
 
 // A server is an MCP server in a tool's settings.
 type server struct {
-	table
+	file    string
+	path    settings.Path
 	command string // empty unless it speaks over stdio
 	wrapped bool
 }
@@ -123,38 +159,22 @@ type server struct {
 func (s server) name() string { return s.path[len(s.path)-1] }
 
 func (d *draft) configuredServers(project string) (found []server) {
-	for _, t := range d.servers(d.Integration, project) {
-		doc, err := d.plan.document(t.file)
+	for _, t := range d.setup.Servers(d.scope(project)) {
+		doc, err := d.plan.document(t.File)
 		if err != nil {
 			d.plan.note("its MCP servers are left as they are: " + err.Error())
 			continue
 		}
-		for _, path := range expand(doc, t.path.Join("*")) {
+		for _, path := range doc.Expand(t.Path.Join("*")) {
 			command := settings.As[string](doc, path.Join("command"))
-			found = append(found, server{table{t.file, path}, command, filepath.Base(command) == "agentctl"})
+			found = append(found, server{t.File, path, command, filepath.Base(command) == "agentctl"})
 		}
 	}
 	return found
 }
 
-func expand(doc *settings.Document, pattern settings.Path) []settings.Path {
-	found := []settings.Path{nil}
-	for _, step := range pattern {
-		var next []settings.Path
-		for _, path := range found {
-			for _, key := range doc.Keys(path) {
-				if step == "*" || step == key {
-					next = append(next, path.Join(key))
-				}
-			}
-		}
-		found = next
-	}
-	return found
-}
-
-// allowedServers are those that the user has set up or policy allows, less those that it denies.
-func (d *draft) allowedServers() []string {
+// AllowedServers are those that the user has set up or policy allows, less those that it denies.
+func (d *draft) AllowedServers() []string {
 	names := slices.Clone(d.Servers.Allow)
 	for _, s := range d.configuredServers("") {
 		names = append(names, s.name())
@@ -165,5 +185,7 @@ func (d *draft) allowedServers() []string {
 		}
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(d.Servers.Deny, name) })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return slices.Contains(d.Servers.Deny, name)
+	})
 }

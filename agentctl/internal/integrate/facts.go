@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/level"
@@ -22,9 +24,9 @@ const brokerTimeout = 10 * time.Second
 
 // Facts reads everything afresh. It starts no broker and changes nothing.
 func (in *Integration) Facts(ctx context.Context) (level.Facts, error) {
-	f := level.Facts{Tool: in.Name, Minimum: in.minimum, Receipt: in.readBack()}
+	f := level.Facts{Tool: in.Name, Minimum: in.setup.Minimum, Receipt: in.readBack()}
 	f.Version, f.Present = in.version(ctx)
-	f.Bypasses = append(in.Sightings(nil, os.Environ()), in.bypasses(in)...)
+	f.Bypasses = append(in.Sightings(nil, os.Environ()), in.survey()...)
 
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
@@ -33,7 +35,8 @@ func (in *Integration) Facts(ctx context.Context) (level.Facts, error) {
 		defer conn.Close()
 		f.Observed, err = api.EvidenceStatus.Call(ctx, conn, api.Tool{Tool: in.Name})
 	}
-	if f.Running = err == nil; api.Is(err, api.Unavailable) || ctx.Err() != nil {
+	f.Running = err == nil
+	if api.Is(err, api.Unavailable) || ctx.Err() != nil {
 		f.Observed.Launch.Time, f.Ended = in.heartbeat()
 		err = nil
 	}
@@ -42,6 +45,28 @@ func (in *Integration) Facts(ctx context.Context) (level.Facts, error) {
 		f.Bypasses[i].Time = f.Now
 	}
 	return f, err
+}
+
+// survey looks for bypasses in the settings that the tool would load here.
+func (in *Integration) survey() []level.Sighting {
+	s := wiring.Survey{
+		Wiring: in.Wiring, Manages: in.manages,
+		Dirs: slices.Compact([]string{in.stateDir(""), in.stateDir(in.workspace)}),
+		Read: func(file string) []byte {
+			data, _, _ := readFile(file) // nor can the tool read it
+			return data
+		},
+	}
+	in.setup.Bypasses(&s)
+	return s.Found
+}
+
+// manages reports whether a receipt has set the key.
+func (in *Integration) manages(file string, key settings.Path) bool {
+	receipts, _ := in.receipts(Anywhere) // one that does not load is reported as such
+	return slices.ContainsFunc(receipts, func(r *receipt) bool {
+		return slices.ContainsFunc(r.file(file).entries(), func(e entry) bool { return slices.Equal(e.Path, key) })
+	})
 }
 
 // heartbeat says when the last broker saw the tool launched, and when it was last alive.

@@ -12,12 +12,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/helper/managed"
 	"agentctl/platform/dirs"
 )
@@ -27,8 +30,8 @@ const versionTimeout = 30 * time.Second
 
 // An Integration is one tool, as seen from one workspace.
 type Integration struct {
-	*harness.Harness
-	tool
+	*wiring.Wiring
+	setup *wiring.Install
 
 	dirs            dirs.Layout
 	home, workspace string
@@ -39,14 +42,22 @@ type Integration struct {
 	helper func(ctx context.Context, stdin []byte, args ...string) error
 }
 
+// Names lists the tools that can be installed.
+func Names() []string {
+	return slices.DeleteFunc(harness.Names(), func(name string) bool {
+		return wiring.For(harness.Named(name)).Install == nil
+	})
+}
+
 // Open returns the named tool's integration.
 func Open(layout dirs.Layout, name, workspace string) (*Integration, error) {
 	h := harness.Named(name)
 	if h == nil {
 		h = harness.Detect([]string{name})
 	}
-	if h == nil {
-		return nil, api.Errorf(api.Usage, "%q is not a tool that agentctl integrates with", name).WithHint("use claude-code, codex or gemini")
+	if h == nil || !slices.Contains(Names(), h.Name) {
+		return nil, api.Errorf(api.Usage, "%q is not a tool that agentctl integrates with", name).
+			WithHint("use one of " + strings.Join(Names(), ", "))
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
@@ -56,7 +67,11 @@ func Open(layout dirs.Layout, name, workspace string) (*Integration, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Integration{Harness: h, tool: toolNamed(h.Name), dirs: layout, home: home, workspace: workspace, programs: filepath.Dir(self), tree: managed.System}
+	w := wiring.For(h)
+	in := &Integration{
+		Wiring: w, setup: w.Install, dirs: layout, home: home, workspace: workspace,
+		programs: filepath.Dir(self), tree: managed.System,
+	}
 	in.helper = in.sudo
 	return in, nil
 }
@@ -73,20 +88,20 @@ func Profile(layout dirs.Layout, name, workspace string) action.Profile {
 
 func (in *Integration) program(name string) string { return filepath.Join(in.programs, name) }
 
-// stateDir is the directory of the tool's own settings for a project, or for the user.
-func (in *Integration) stateDir(project string) string {
-	moved := os.Getenv(in.HomeVariable)
-	switch {
-	case project != "":
-		return filepath.Join(project, in.dir)
-	case moved == "":
-		return filepath.Join(in.home, in.dir)
-	case in.variableIsHome:
-		moved = filepath.Join(moved, in.dir)
+// scope locates the tool's own settings for a project, or for the user.
+func (in *Integration) scope(project string) wiring.Scope {
+	if project != "" {
+		return wiring.Scope{Project: project, Dir: filepath.Join(project, in.Files.Dir)}
 	}
-	moved, _ = filepath.Abs(moved) // fails only without a working directory, and there is a workspace
-	return moved
+	moved := os.Getenv(in.Files.Variable)
+	if moved != "" {
+		moved, _ = filepath.Abs(moved) // fails only without a working directory, and there is a workspace
+	}
+	dir, beside := in.Files.Locate(in.home, moved)
+	return wiring.Scope{Dir: dir, Beside: beside}
 }
+
+func (in *Integration) stateDir(project string) string { return in.scope(project).Dir }
 
 // OnPath reports whether the tool's program can be found.
 func (in *Integration) OnPath() bool {

@@ -9,7 +9,6 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/broker/level"
 	"agentctl/helper/managed"
 )
 
@@ -82,7 +81,7 @@ func TestAnInterruptedRemovalIsFinished(t *testing.T) {
 }
 
 func TestRollingBackKeepsWhatTheUserWroteSince(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(claudeFile, `{"model": "a"}`)
 	p, err := s.Install(t.Context(), Options{})
 	s.must(err)
@@ -94,7 +93,7 @@ func TestRollingBackKeepsWhatTheUserWroteSince(t *testing.T) {
 }
 
 func TestAChangeInProgressIsNotDisturbed(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	p, err := s.Install(t.Context(), Options{})
 	lock, lockErr := s.lock()
 	s.must(err, lockErr)
@@ -109,7 +108,7 @@ func TestAChangeInProgressIsNotDisturbed(t *testing.T) {
 }
 
 func TestOnceTheHelperHasRunAnInterruptedInstallIsFinished(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	p, err := s.Install(t.Context(), Options{Managed: true})
 	s.must(err)
 	s.interrupt(p, len(p.Changes))
@@ -120,7 +119,7 @@ func TestOnceTheHelperHasRunAnInterruptedInstallIsFinished(t *testing.T) {
 }
 
 func TestManagedSettingsComeOnlyByTheirOption(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.install(everything)
 	if s.install(Options{Scope: Project}); s.asked != 0 {
 		t.Fatal("sudo was run unasked")
@@ -139,7 +138,7 @@ func TestManagedSettingsComeOnlyByTheirOption(t *testing.T) {
 }
 
 func TestARefusedSudoChangesNothing(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.refuse = true
 	s.refused(Options{Managed: true}, api.Denied, "sudo did not run")
 
@@ -156,7 +155,7 @@ func TestARefusedSudoChangesNothing(t *testing.T) {
 }
 
 func TestSudoIsNotAskedForWhatCannotBeTrusted(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(s.root+managed.Path, `{"model": "theirs"}`)
 	s.refused(Options{Managed: true}, api.Failed, "foreign file")
 	s.refused(Options{Managed: true, Profile: action.Observe}, api.Usage, "Observe")
@@ -173,7 +172,7 @@ func TestSudoIsNotAskedForWhatCannotBeTrusted(t *testing.T) {
 }
 
 func TestOnlyRootsSudoIsGivenThePassword(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(s.root+"/bin/sudo", "#!/bin/sh\n")
 	s.must(os.Chmod(s.root+s.root+"/bin", 0o777))
 	if err := s.Integration.sudo(t.Context(), nil, "remove"); err == nil || !strings.Contains(err.Error(), "writable by others") {

@@ -51,7 +51,8 @@ func (in *Integration) currentManaged() ([]byte, error) {
 		data, err = in.tree.ReadAt(dir, managed.Name, false)
 	}
 	if err != nil {
-		return nil, api.Errorf(api.Failed, "managed settings cannot be changed safely: %w", err).WithHint("nothing was changed; ask an administrator to correct that")
+		return nil, api.Errorf(api.Failed, "managed settings cannot be changed safely: %w", err).
+			WithHint("nothing was changed; ask an administrator to correct that")
 	}
 	return data, nil
 }
@@ -81,16 +82,19 @@ func ours(data []byte) bool {
 
 func (p *Plan) placeManaged(d *draft, replace bool) error {
 	if d.Profile == action.Observe {
-		return api.Errorf(api.Usage, "Observe enforces nothing, so it has no managed settings").WithHint("choose another --profile")
+		return api.Errorf(api.Usage, "Observe enforces nothing, so it has no managed settings").
+			WithHint("choose another --profile")
 	}
 	content := managed.Settings{
-		Hook: d.Hook, Deny: claudeDenials(d.Profile), AllowServers: d.allowedServers(), DenyServers: d.Servers.Deny,
+		Hook: d.Hook, Deny: d.setup.Denials(d.Profile), AllowServers: d.AllowedServers(),
+		DenyServers: d.Servers.Deny,
 	}.Encode()
 	_, err := managed.Parse(content)
 	if err = errors.Join(err, d.tree.CheckProgram(d.Hook)); err != nil {
 		return untrusted(err)
 	}
-	if d.Managed = managed.Digest(content); d.managedDigest() == d.Managed && d.old != nil && d.old.Managed == d.Managed {
+	d.receipt.Managed = managed.Digest(content)
+	if d.managedDigest() == d.receipt.Managed && d.old != nil && d.old.Managed == d.receipt.Managed {
 		return nil
 	}
 	current, err := d.currentManaged()
@@ -99,16 +103,18 @@ func (p *Plan) placeManaged(d *draft, replace bool) error {
 	}
 	m := &ManagedChange{
 		Change: Change{Path: managed.Path, Before: current, After: content}, Content: content,
-		Reason: "only root can change this file, and Claude Code puts it above its other settings and its flags, for every user of this machine. " +
+		Reason: "only root can change this file, and " + d.Title +
+			" puts it above its other settings and its flags, for every user of this machine. " +
 			"It turns off bypassPermissions, MCP servers that it does not list, and all other hooks and permission rules, your allow rules and --allowedTools included",
-		Rollback:  "`agentctl integrations remove claude-code` deletes it, or restores the file that it replaced",
-		Arguments: []string{"place", managed.Digest(current), d.Managed},
+		Rollback:  "`agentctl integrations remove " + d.Name + "` deletes it, or restores the file that it replaced",
+		Arguments: []string{"place", managed.Digest(current), d.receipt.Managed},
 	}
 	if current != nil && !ours(current) {
-		m.Conflict = managed.Path + " exists, and agentctl did not write it; replacing it would put its settings out of force until ours is removed"
+		m.Conflict = managed.Path +
+			" exists, and agentctl did not write it; replacing it would put its settings out of force until ours is removed"
 		m.blocked = !replace
 	}
-	return p.escalate(m, d.Managed)
+	return p.escalate(m, d.receipt.Managed)
 }
 
 func (p *Plan) removeManaged() error {
@@ -124,7 +130,7 @@ func (p *Plan) removeManaged() error {
 	return p.escalate(&ManagedChange{
 		Change:    Change{Path: managed.Path, Before: current, After: earlier},
 		Reason:    "only root can take this file out, and put back any that it replaced",
-		Rollback:  "`agentctl integrations install claude-code --install-managed-settings` writes it again",
+		Rollback:  "`agentctl integrations install " + p.in.Name + " --install-managed-settings` writes it again",
 		Arguments: []string{"remove", managed.Digest(current)},
 	}, managed.None)
 }

@@ -52,15 +52,17 @@ func (p *Plan) note(text string) {
 
 // Install plans an install, or brings the one that is there up to date.
 func (in *Integration) Install(ctx context.Context, o Options) (*Plan, error) {
-	if o.Managed && in.Name != level.ClaudeCode {
-		return nil, api.Errorf(api.Unsupported, "managed settings are for Claude Code only").WithHint("leave out --install-managed-settings")
+	if o.Managed && in.Managed == nil {
+		return nil, api.Errorf(api.Unsupported, "agentctl has no managed settings for %s", in.Title).
+			WithHint("leave out --install-managed-settings")
 	}
 	if err := in.usable(ctx); err != nil {
 		return nil, err
 	}
 	p, project := &Plan{in: in}, in.projects(cmp.Or(o.Scope, User))[0]
 	if project != "" && in.stateDir(project) == in.stateDir("") {
-		return nil, api.Errorf(api.Usage, "%s is not a project: its settings are the user's", project).WithHint("run this in a project, or leave out --scope")
+		return nil, api.Errorf(api.Usage, "%s is not a project: its settings are the user's", project).
+			WithHint("run this in a project, or leave out --scope")
 	}
 	old, err := unseal[receipt](in.receiptPath(project))
 	if errors.Is(err, errDamaged) {
@@ -91,7 +93,8 @@ func (in *Integration) Repair(ctx context.Context, scope Scope, servers Servers)
 		return nil, err
 	}
 	if len(receipts) == 0 {
-		return nil, api.Errorf(api.Failed, "%s has no install to repair here", in.Title).WithHint("run: agentctl integrations install " + in.Name)
+		return nil, api.Errorf(api.Failed, "%s has no install to repair here", in.Title).
+			WithHint("run: agentctl integrations install " + in.Name)
 	}
 	if err := in.usable(ctx); err != nil {
 		return nil, err
@@ -131,7 +134,8 @@ func (in *Integration) Remove(scope Scope) (*Plan, error) {
 func (in *Integration) installed(scope Scope) ([]*receipt, error) {
 	receipts, err := in.receipts(scope)
 	if errors.Is(err, errDamaged) {
-		return nil, api.Errorf(api.Failed, "the receipt %w", err).WithHint("write a new one with: agentctl integrations install " + in.Name)
+		return nil, api.Errorf(api.Failed, "the receipt %w", err).
+			WithHint("write a new one with: agentctl integrations install " + in.Name)
 	}
 	return receipts, err
 }
@@ -140,9 +144,11 @@ func (in *Integration) installed(scope Scope) ([]*receipt, error) {
 func (in *Integration) usable(ctx context.Context) error {
 	switch version, present := in.version(ctx); {
 	case !present:
-		return api.Errorf(api.Unsupported, "%s is not installed: there is no %s on PATH", in.Title, in.Command).WithHint("install it: npm install -g " + in.Package)
-	case version != "" && level.Older(version, in.minimum):
-		return api.Errorf(api.Incompatible, "%s %s is below the minimum, %s", in.Title, version, in.minimum).WithHint("upgrade it: npm install -g " + in.Package)
+		return api.Errorf(api.Unsupported, "%s is not installed: there is no %s on PATH", in.Title, in.Command).
+			WithHint("install it: npm install -g " + in.Package)
+	case version != "" && level.Older(version, in.setup.Minimum):
+		return api.Errorf(api.Incompatible, "%s %s is below the minimum, %s", in.Title, version, in.setup.Minimum).
+			WithHint("upgrade it: npm install -g " + in.Package)
 	}
 	if _, err := os.Stat(in.program("agent-hook")); err != nil {
 		return api.Errorf(api.Failed, "agent-hook is not beside agentctl: %w", err).WithHint("reinstall agentctl")

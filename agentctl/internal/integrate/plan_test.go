@@ -68,7 +68,7 @@ func TestFilesAndDirectoriesThatInstallMadeGoWithIt(t *testing.T) {
 }
 
 func TestAnEmptyFileAndADanglingLinkAreKept(t *testing.T) {
-	s := newScene(t, level.Codex)
+	s := newScene(t, "codex")
 	s.write(".codex/config.toml", "")
 	s.must(os.Symlink("../dotfiles/hooks.json", s.at(".codex/hooks.json")))
 	before := s.snapshot()
@@ -80,7 +80,7 @@ func TestAnEmptyFileAndADanglingLinkAreKept(t *testing.T) {
 }
 
 func TestRemoveKeepsLaterEdits(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(claudeFile, "{\n  \"model\": \"a\"\n}\n")
 	s.install(Options{})
 	s.replace(claudeFile, `"a"`, `"b"`)
@@ -94,7 +94,7 @@ func TestRemoveKeepsLaterEdits(t *testing.T) {
 }
 
 func TestAStricterModeOfTheUsersStays(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(claudeFile, `{"permissions": {"defaultMode": "plan"}}`)
 	if s.install(Options{}); !strings.Contains(s.read(claudeFile), `"plan"`) {
 		t.Fatal(s.read(claudeFile))
@@ -107,7 +107,7 @@ func TestDriftIsSeenAndRepairTouchesOnlyOurKeys(t *testing.T) {
 		"permissions.deny":        {`"Read(~/.ssh/**)",`, ""},
 		"hooks.PreToolUse":        {`"timeout": `, `"timeout": 1`},
 	} {
-		s := newScene(t, level.ClaudeCode)
+		s := newScene(t, "claude-code")
 		s.write(claudeFile, "{\n  \"model\": \"a\"\n}\n")
 		s.install(Options{})
 		if s.replace(claudeFile, `"a"`, `"b" /* later */`); s.drift() != "" {
@@ -139,7 +139,7 @@ func TestEachFileThatGoesIsDriftAndIsRepaired(t *testing.T) {
 }
 
 func TestAMovedProgramOrSettingsDirectoryIsDrift(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.install(Options{})
 	s.write(s.root+"/new bin/agent-hook", "#!")
 	s.must(os.Remove(s.program("agent-hook")))
@@ -154,7 +154,7 @@ func TestAMovedProgramOrSettingsDirectoryIsDrift(t *testing.T) {
 }
 
 func TestCodexTrustFollowsTheHooksPosition(t *testing.T) {
-	s := newScene(t, level.Codex)
+	s := newScene(t, "codex")
 	s.install(Options{})
 	s.replace(".codex/hooks.json", `"PreToolUse": [`, `"PreToolUse": [{"hooks": []},`)
 	if s.drift() == "" {
@@ -167,7 +167,7 @@ func TestCodexTrustFollowsTheHooksPosition(t *testing.T) {
 }
 
 func TestStdioServersAreWrappedAndUnwrappedWithLaterArguments(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.write(".claude.json", theirs[s.Harness.Name][".claude.json"])
 	if p := s.install(Options{Wrap: true}); !slices.Equal(p.Wraps, []string{"files", "db"}) {
 		t.Fatalf("wrapped %q", p.Wraps)
@@ -185,7 +185,7 @@ func TestStdioServersAreWrappedAndUnwrappedWithLaterArguments(t *testing.T) {
 }
 
 func TestAServerThatTheUserWrappedStaysWrapped(t *testing.T) {
-	s := newScene(t, level.Gemini)
+	s := newScene(t, "gemini")
 	s.write(".gemini/settings.json", `{"mcpServers": {"a": {"command": "agentctl", "args": ["mcp", "wrap", "--", "a"]}}}`)
 	before := s.snapshot()
 	s.install(Options{Wrap: true})
@@ -195,9 +195,9 @@ func TestAServerThatTheUserWrappedStaysWrapped(t *testing.T) {
 
 func TestServerListsFollowPolicy(t *testing.T) {
 	want := map[string][]string{
-		level.ClaudeCode: {claudeFile, `"deniedMcpServers":[{"serverName":"files"}]`, `"allowedMcpServers":[{"serverName":"db"},{"serverName":"docs"},{"serverName":"web"}]`},
-		level.Codex:      {".codex/config.toml", `"enabled":false`},
-		level.Gemini:     {".gemini/settings.json", `"mcp":{"allowed":["docs"],"excluded":["files"]}`},
+		"claude-code": {claudeFile, `"deniedMcpServers":[{"serverName":"files"}]`, `"allowedMcpServers":[{"serverName":"db"},{"serverName":"docs"},{"serverName":"web"}]`},
+		"codex":       {".codex/config.toml", `"enabled":false`},
+		"gemini":      {".gemini/settings.json", `"mcp":{"allowed":["docs"],"excluded":["files"]}`},
 	}
 	eachTool(t, func(s *scene) {
 		s.install(everything)
@@ -212,7 +212,7 @@ func TestServerListsFollowPolicy(t *testing.T) {
 }
 
 func TestObserveInstallsOnlyTheHook(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	s.install(Options{Profile: action.Observe})
 	doc, err := readDocument(s.at(claudeFile))
 	if s.must(err); !slices.Equal(doc.Keys(nil), []string{"hooks"}) || Profile(s.dirs, s.Harness.Name, s.workspace) != action.Observe {
@@ -221,7 +221,7 @@ func TestObserveInstallsOnlyTheHook(t *testing.T) {
 }
 
 func TestAProjectsInstallAppliesThereAlone(t *testing.T) {
-	s := newScene(t, level.Gemini)
+	s := newScene(t, "gemini")
 	if s.install(Options{Scope: Project}); !strings.Contains(s.read("project/.gemini/settings.json"), "agent-hook gemini") || s.drift() != "" {
 		t.Fatal(s.drift())
 	}
@@ -231,8 +231,8 @@ func TestAProjectsInstallAppliesThereAlone(t *testing.T) {
 }
 
 func TestWhatCannotBeInstalledChangesNothing(t *testing.T) {
-	s := newScene(t, level.Codex)
-	s.refused(Options{Managed: true}, api.Unsupported, "Claude Code only")
+	s := newScene(t, "codex")
+	s.refused(Options{Managed: true}, api.Unsupported, "no managed settings for Codex")
 	s.write(".codex/rules/agentctl.rules", "# mine")
 	s.refused(Options{}, api.Usage, "agentctl did not write it")
 	s.must(os.Remove(s.at(".codex/rules/agentctl.rules")))
@@ -248,7 +248,7 @@ func TestWhatCannotBeInstalledChangesNothing(t *testing.T) {
 }
 
 func TestAFileThatChangesAfterThePlanIsNotOverwritten(t *testing.T) {
-	s := newScene(t, level.ClaudeCode)
+	s := newScene(t, "claude-code")
 	p, err := s.Install(t.Context(), Options{})
 	s.must(err)
 	s.write(claudeFile, `{"new": 1}`)
@@ -259,7 +259,7 @@ func TestAFileThatChangesAfterThePlanIsNotOverwritten(t *testing.T) {
 
 func TestAReceiptThatWasEditedOrIsNewerIsNotBelieved(t *testing.T) {
 	for why, change := range map[string][2]string{"damaged": {`"recommended"`, `"strict"`}, "newer": {`"version": 1`, `"version": 2`}} {
-		s := newScene(t, level.ClaudeCode)
+		s := newScene(t, "claude-code")
 		s.install(Options{})
 		s.replace(s.receiptPath(""), change[0], change[1])
 		if _, err := s.Remove(Anywhere); err == nil || !strings.Contains(s.readBack().Invalid, why) {
@@ -273,22 +273,22 @@ func TestBypassesInSettingsAreSeen(t *testing.T) {
 		tool, file, content string
 		want                level.Bypass
 	}{
-		{level.ClaudeCode, "project/.claude/settings.local.json", `{"permissions": {"defaultMode": "bypassPermissions"}}`, level.PermissionsOff},
-		{level.ClaudeCode, claudeFile, `{"disableAllHooks": true}`, level.HooksOff},
-		{level.ClaudeCode, claudeFile, `{"env": {"ANTHROPIC_BASE_URL": "https://example.com"}}`, level.ForeignBaseURL},
-		{level.ClaudeCode, "project/" + claudeFile, `{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}`, level.CloudProvider},
-		{level.ClaudeCode, ".claude/remote-settings.json", `{"model": "a"}`, level.ServerManaged},
-		{level.Codex, ".codex/config.toml", `openai_base_url = "https://example.com"`, level.ForeignBaseURL},
-		{level.Codex, ".codex/config.toml", "[features]\nhooks = false", level.HooksOff},
-		{level.Gemini, ".gemini/settings.json", `{"hooksConfig": {"enabled": false}}`, level.HooksOff},
-		{level.Gemini, ".gemini/.env", "GOOGLE_GENAI_USE_VERTEXAI=true\n", level.CloudProvider},
+		{"claude-code", "project/.claude/settings.local.json", `{"permissions": {"defaultMode": "bypassPermissions"}}`, level.PermissionsOff},
+		{"claude-code", claudeFile, `{"disableAllHooks": true}`, level.HooksOff},
+		{"claude-code", claudeFile, `{"env": {"ANTHROPIC_BASE_URL": "https://example.com"}}`, level.ForeignBaseURL},
+		{"claude-code", "project/" + claudeFile, `{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}`, level.CloudProvider},
+		{"claude-code", ".claude/remote-settings.json", `{"model": "a"}`, level.ServerManaged},
+		{"codex", ".codex/config.toml", `openai_base_url = "https://example.com"`, level.ForeignBaseURL},
+		{"codex", ".codex/config.toml", "[features]\nhooks = false", level.HooksOff},
+		{"gemini", ".gemini/settings.json", `{"hooksConfig": {"enabled": false}}`, level.HooksOff},
+		{"gemini", ".gemini/.env", "GOOGLE_GENAI_USE_VERTEXAI=true\n", level.CloudProvider},
 	} {
 		s := newScene(t, c.tool)
-		if s.install(Options{}); len(s.bypasses(s.Integration)) != 0 {
+		if s.install(Options{}); len(s.survey()) != 0 {
 			t.Fatalf("%s: our own settings are a bypass", c.tool)
 		}
 		s.write(c.file, c.content)
-		if got := s.bypasses(s.Integration); len(got) != 1 || got[0].Bypass != c.want || !strings.Contains(got[0].Where, c.file) {
+		if got := s.survey(); len(got) != 1 || got[0].Bypass != c.want || !strings.Contains(got[0].Where, c.file) {
 			t.Errorf("%s: got %+v", c.content, got)
 		}
 	}

@@ -30,13 +30,14 @@ const ProbeTimeout = 15 * time.Second
 func (in *Integration) Probe(ctx context.Context, e api.Exercise) (verdict api.ProbeVerdict, err error) {
 	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
 	defer cancel()
-	target := &url.URL{Scheme: "https", Host: in.Keys[0].Host, Path: in.probePath}
+	target := &url.URL{Scheme: "https", Host: in.Keys[0].Host, Path: in.setup.ProbePath}
 	proxy, err := httpproxy.FromEnvironment().ProxyFunc()(target)
 	if proxy == nil || err != nil {
-		return verdict, fmt.Errorf("nothing adjudicates the path: requests to %s would not go through the gateway", target.Host)
+		return verdict, fmt.Errorf("nothing adjudicates the path: requests to %s would not go through the gateway",
+			target.Host)
 	}
 	trusted, ours := x509.NewCertPool(), x509.NewCertPool()
-	bundle, _ := os.ReadFile(os.Getenv(in.trust)) // without it, nothing is trusted
+	bundle, _ := os.ReadFile(os.Getenv(in.RootsVariable)) // without it, nothing is trusted
 	trusted.AppendCertsFromPEM(bundle)
 	ours.AppendCertsFromPEM([]byte(e.CA))
 	transport := &http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true, TLSClientConfig: &tls.Config{
@@ -49,7 +50,7 @@ func (in *Integration) Probe(ctx context.Context, e api.Exercise) (verdict api.P
 		},
 	}}
 
-	body := fmt.Sprintf(in.probeBody, settings.Encode("This key is made up: "+e.Secret))
+	body := fmt.Sprintf(in.setup.ProbeBody, settings.Encode("This key is made up: "+e.Secret))
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(body))
 	if err != nil {
 		return verdict, err
@@ -65,7 +66,7 @@ func (in *Integration) Probe(ctx context.Context, e api.Exercise) (verdict api.P
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
-		return verdict, fmt.Errorf("the gateway's CA is not trusted: %s does not name it", in.trust)
+		return verdict, fmt.Errorf("the gateway's CA is not trusted: %s does not name it", in.RootsVariable)
 	case err != nil && ctx.Err() != nil:
 		return verdict, errors.New("the probe timed out")
 	case err != nil:

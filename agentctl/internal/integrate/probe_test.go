@@ -13,9 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/broker/api"
-	"agentctl/broker/level"
+	"agentctl/broker/harness"
 )
 
 // standIn puts a proxy in the environment that leads every CONNECT to a server
@@ -46,10 +45,10 @@ func (s *scene) standIn(answer string) (e api.Exercise, received *atomic.Bool) {
 	s.Cleanup(server.Close)
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	s.write("ca.pem", ca)
-	for name, value := range map[string]string{s.trust: s.at("ca.pem"), "HTTPS_PROXY": proxy.URL, "https_proxy": "", "NO_PROXY": "", "no_proxy": ""} {
+	for name, value := range map[string]string{s.RootsVariable: s.at("ca.pem"), "HTTPS_PROXY": proxy.URL, "https_proxy": "", "NO_PROXY": "", "no_proxy": ""} {
 		s.Setenv(name, value)
 	}
-	s.Harness = &harness.Harness{Keys: []harness.Key{{Host: "example.com"}}} // the name in httptest's certificate
+	s.Harness = &harness.Harness{RootsVariable: s.RootsVariable, Keys: []harness.Key{{Host: "example.com"}}} // the name in httptest's certificate
 	return api.Exercise{ID: "this", Secret: "made up", CA: ca}, received
 }
 
@@ -68,7 +67,7 @@ func TestAProbeAcceptsOnlyItsOwnVerdictFromItsOwnGateway(t *testing.T) {
 		{verdict, "would not go through the gateway", func(s *scene, _ *api.Exercise) { s.Setenv("NO_PROXY", "example.com") }},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			s := newScene(t, level.ClaudeCode)
+			s := newScene(t, "claude-code")
 			e, received := s.standIn(c.answer)
 			ctx := t.Context()
 			if c.spoil != nil {

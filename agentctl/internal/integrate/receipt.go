@@ -148,13 +148,13 @@ func (f *file) put(e entry) *entry {
 	return &f.Entries[len(f.Entries)-1]
 }
 
-func (f *file) set(path settings.Path, v jsontext.Value) {
+func (f *file) Set(path settings.Path, v jsontext.Value) {
 	f.put(entry{Op: opSet, Path: path, Value: v})
 }
-func (f *file) add(path settings.Path, v jsontext.Value) {
+func (f *file) Add(path settings.Path, v jsontext.Value) {
 	f.put(entry{Op: opAdd, Path: path, Value: v})
 }
-func (f *file) list(path settings.Path) { f.put(entry{Op: opList, Path: path}) }
+func (f *file) List(path settings.Path) { f.put(entry{Op: opList, Path: path}) }
 
 // Installed reports whether a receipt applies in the workspace, valid or not.
 func (in *Integration) Installed() bool {

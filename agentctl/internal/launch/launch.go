@@ -10,11 +10,11 @@ import (
 
 	"agentctl/agentctl/internal/confine"
 	"agentctl/agentctl/internal/gitrepo"
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
+	"agentctl/broker/harness"
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"

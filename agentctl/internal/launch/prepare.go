@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strings"
 
 	"agentctl/agentctl/internal/confine"
 	"agentctl/agentctl/internal/gitrepo"
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/agentctl/internal/view"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
@@ -46,11 +48,12 @@ func (l *launch) orient() (err error) {
 	if l.Self == nil {
 		l.harness = harness.Detect(l.Command)
 	}
-	l.wired = l.harness != nil
-	if !l.wired && l.Harness != "" {
+	l.wired = l.harness != nil && wiring.For(l.harness).Hooked()
+	if l.harness == nil && l.Harness != "" {
 		l.harness = harness.Named(l.Harness)
 		if l.harness == nil {
-			return api.Errorf(api.Usage, "%q is not a harness", l.Harness).WithHint("use claude-code, codex or gemini")
+			return api.Errorf(api.Usage, "%q is not a harness", l.Harness).
+				WithHint("use one of " + strings.Join(harness.Names(), ", "))
 		}
 	}
 	return nil
@@ -141,7 +144,7 @@ func (l *launch) describe() error {
 	}
 	if l.harness != nil {
 		l.spec.Harness = l.harness.Name
-		l.spec.Bypasses = harness.Bypasses(l.harness.Name, l.Command, l.Environ)
+		l.spec.Bypasses = wiring.For(l.harness).Bypasses(l.Command, l.Environ)
 	}
 	l.env = &toolenv.Env{
 		Vars: l.vars, Given: l.Env, Home: l.home, Dir: l.Dir, Dirs: l.dirs, Harness: l.harness,
@@ -163,11 +166,11 @@ func (l *launch) command() (sandbox.Command, error) {
 	if l.Self != nil {
 		return sandbox.Command{Args: append([]string{"agentctl"}, l.Self...), Env: env, Dir: l.Dir, Self: true}, nil
 	}
-	wiring := harness.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
+	start := wiring.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
 	if l.wired {
-		if wiring.Hook, err = dirs.Program("agent-hook"); err == nil {
-			err = l.harness.Wire(&wiring)
+		if start.Hook, err = dirs.Program("agent-hook"); err == nil {
+			err = wiring.For(l.harness).Wire(&start)
 		}
 	}
-	return sandbox.Command{Args: wiring.Command, Env: wiring.Env, Dir: l.Dir}, err
+	return sandbox.Command{Args: start.Command, Env: start.Env, Dir: l.Dir}, err
 }

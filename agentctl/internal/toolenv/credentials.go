@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"agentctl/agentctl/internal/harness"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/broker/scan"
 	"agentctl/platform/dirs"
 )
@@ -20,8 +20,6 @@ var (
 	plainWords = []string{"FILE", "PATH", "DIR", "SOCK", "HELPER", "TYPE", "MODE", "METHOD", "LIMIT", "TTL", "MS", "NAME", "PROVIDER", "ENDPOINT", "STORE"}
 	// secretNames fit no rule.
 	secretNames = []string{"MYSQL_PWD", "BW_SESSION", "OTEL_EXPORTER_OTLP_HEADERS"}
-	// providers names the API behind each host that a harness has a key for.
-	providers = [][2]string{{"api.anthropic.com", "anthropic"}, {"api.openai.com", "openai"}, {"generativelanguage.googleapis.com", "gemini"}}
 )
 
 // namedAsSecret reports whether a variable's name says that value is a credential.
@@ -54,9 +52,8 @@ func (e *Env) sortCredentials() (given []string, err error) {
 	}
 	for _, h := range harness.All() {
 		for _, key := range h.Keys {
-			i := slices.IndexFunc(providers, func(p [2]string) bool { return p[0] == key.Host })
-			if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] && (e.Harness == nil || e.Harness == h) && i >= 0 {
-				e.keys = append(e.keys, api.ProviderKey{Provider: providers[i][1], Variable: key.Variable, Value: value})
+			if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] && (e.Harness == nil || e.Harness == h) {
+				e.keys = append(e.keys, api.ProviderKey{Provider: key.Provider, Variable: key.Variable, Value: value})
 				kept[key.Variable] = true
 				if !e.InRun { // inside a run it is a stand-in already
 					delete(e.Vars, key.Variable)

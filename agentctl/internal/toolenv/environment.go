@@ -16,6 +16,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 )
@@ -39,13 +40,15 @@ var (
 		// These outrank the files in which a user may have named another proxy.
 		"npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY",
 	}
-	rootVariables = []string{
+	rootVariables = slices.Concat(harness.Collect(rootsVariable), []string{
 		"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT",
-		"npm_config_cafile", "YARN_HTTPS_CA_FILE_PATH", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "CODEX_CA_CERTIFICATE",
+		"npm_config_cafile", "YARN_HTTPS_CA_FILE_PATH", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
 		"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "BUNDLE_SSL_CA_CERT",
 		"CONDA_SSL_VERIFY", "HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE",
-	}
+	})
 )
+
+func rootsVariable(h *harness.Harness) []string { return []string{h.RootsVariable} }
 
 //go:embed fetch.cjs
 var nodePreload []byte

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"agentctl/agentctl/internal/gitrepo"
-	"agentctl/agentctl/internal/harness"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 )
 

@@ -1,5 +1,11 @@
 package commands
 
+import (
+	"strings"
+
+	"agentctl/broker/harness"
+)
+
 func systemRows() []Row {
 	const (
 		packageQueries = "list search show info policy depends rdepends outdated leaves deps doctor config " +
@@ -80,7 +86,7 @@ func systemRows() []Row {
 		}},
 		{Names: "agent-broker agent-helper agent-sensor agentctl-enroll", Does: "operates", Operands: "text"},
 		// Another harness, with its own checks off, is still inside the run.
-		{Names: "claude codex gemini", Does: "runs", Operands: "text", Subs: []Row{
+		{Names: strings.Join(harness.Commands(), " "), Does: "runs", Operands: "text", Subs: []Row{
 			{Names: "mcp plugin plugins extensions config", Does: "persists",
 				Subs: []Row{{Names: "list get", Does: "surveys"}}},
 		}},

@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/broker/internal/sensord"
 	"agentctl/platform/dirs"
 	"agentctl/platform/ebpf"
@@ -48,7 +49,7 @@ func run() error {
 	}
 	// A sensor that cannot load still serves, so that brokers can say why it is Absent.
 	s, status := &sensord.Service{BrokerOf: dirs.BrokerUID}, "observing"
-	if probes, err := ebpf.Load(api.HarnessCommands); errors.As(err, &s.Absent) {
+	if probes, err := ebpf.Load(harness.Commands()); errors.As(err, &s.Absent) {
 		status = "Absent: " + s.Absent.Cause
 		slog.Warn(status, "hint", s.Absent.Fix)
 	} else {

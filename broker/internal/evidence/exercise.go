@@ -16,6 +16,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/level"
@@ -45,7 +46,7 @@ type exercise struct {
 }
 
 func (s *Store) begin(ctx context.Context, spec api.ExerciseSpec) (api.Exercise, error) {
-	if !level.IsTool(spec.Tool) || spec.Trial != "" && spec.Tool != level.ClaudeCode {
+	if harness.Named(spec.Tool) == nil || (spec.Trial != "" && !level.HasManaged(spec.Tool)) {
 		return api.Exercise{}, api.Errorf(api.Usage, "there is no such exercise for %.40q", spec.Tool)
 	}
 	now := s.status(spec.Tool)

@@ -19,6 +19,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
+	"agentctl/broker/harness"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/server"
@@ -83,9 +84,10 @@ func (s *Store) Serve(srv *server.Server) {
 	})
 }
 
-// ServedSettings notes that a run's Claude Code was sent settings by its server.
+// ServedSettings notes that the one harness with managed settings was sent settings by its server.
 func (s *Store) ServedSettings(run *authority.Run) error {
-	return s.report(run, api.BypassReport{Tool: level.ClaudeCode, Bypasses: []level.Bypass{level.ServerManaged}})
+	i := slices.IndexFunc(harness.All(), func(h *harness.Harness) bool { return h.Managed != nil })
+	return s.report(run, api.BypassReport{Tool: harness.All()[i].Name, Bypasses: []level.Bypass{level.ServerManaged}})
 }
 
 // Close notes when the broker ended.
@@ -133,7 +135,7 @@ func (s *Store) RunStarted(run *authority.Run, _ *api.RunInfo) error {
 		return nil // it says nothing of this machine's tools
 	case spec.Exercise != "":
 		return s.join(run)
-	case !level.IsTool(spec.Harness):
+	case harness.Named(spec.Harness) == nil:
 		return nil
 	case run.Parent == nil && spec.Hooked:
 		if err := s.record(run, "%s: a managed launch", spec.Harness); err != nil {
@@ -154,7 +156,7 @@ func (s *Store) RunStarted(run *authority.Run, _ *api.RunInfo) error {
 
 // report notes bypasses, which stand until the tool's next managed launch.
 func (s *Store) report(run *authority.Run, r api.BypassReport) error {
-	if !level.IsTool(r.Tool) || slices.ContainsFunc(r.Bypasses, func(b level.Bypass) bool { return b.Text() == "" }) {
+	if harness.Named(r.Tool) == nil || slices.ContainsFunc(r.Bypasses, func(b level.Bypass) bool { return b.Text() == "" }) {
 		return api.Errorf(api.Usage, "a report must name a known tool and known bypasses")
 	}
 	where := "reported by the installed hook"
@@ -186,7 +188,7 @@ func (s *Store) status(tool string) level.Observed {
 	o := s.tools[tool]
 	s.mu.Unlock()
 	o.Configuration = s.configuration()
-	if tool == level.ClaudeCode {
+	if level.HasManaged(tool) {
 		o.Managed = readManaged(s.tree)
 	}
 	return o

@@ -10,12 +10,7 @@ var responses = format{
 	paths:   []string{"/responses/"},
 	request: (*walk).responsesRequest,
 	dialect: func(g *Gate) dialect { return &responsesDialect{Gate: g} },
-	ping: func(c client) string {
-		if c == codex {
-			return "keepalive"
-		}
-		return ""
-	},
+	ping:    func(c client) string { return c.KeepAlive },
 	errors: errorShape{
 		body: func(status int, quoted string) string {
 			return fmt.Sprintf(`{"type":"error","status":%d,"error":%s}`, status, openAIError(quoted))

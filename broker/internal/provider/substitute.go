@@ -3,42 +3,27 @@ package provider
 import (
 	"fmt"
 	"strings"
+
+	"agentctl/broker/harness"
 )
 
-// A client is the kind of program that reads a reply.
-type client int
-
-const (
-	unknownClient client = iota // may fail on a call to a tool that it lacks
-	claudeCode
-	codex
-	geminiCLI
-)
-
-// userAgents lists the harnesses that are known to answer a call to a missing
-// tool with an error for the model, and to carry on.
-var userAgents = []struct {
-	prefix string
-	client client
-}{
-	{"claude-cli/", claudeCode},
-	{"codex", codex},
-	{"geminicli", geminiCLI},
-}
+// A client is how the program that asked reads a reply. The zero value is for an
+// unknown one, which may fail on a call to a tool that it lacks.
+type client harness.Stream
 
 func clientOf(userAgent string) client {
-	for _, u := range userAgents {
-		if strings.HasPrefix(strings.ToLower(userAgent), u.prefix) {
-			return u.client
+	for _, h := range harness.All() {
+		if h.Stream.UserAgent != "" && strings.HasPrefix(strings.ToLower(userAgent), h.Stream.UserAgent) {
+			return client(h.Stream)
 		}
 	}
-	return unknownClient
+	return client{}
 }
 
-// codexEchoes makes Codex's own tools do nothing but repeat a notice. Over
+// echoes makes a harness's own tools do nothing but repeat a notice. Over
 // WebSocket the provider remembers the call that it made, so the model sees
 // only the substitute's result, and the notice has to be in that.
-var codexEchoes = []struct {
+var echoes = []struct {
 	tool  string
 	input func(notice string) string
 }{
@@ -61,11 +46,11 @@ func (cl client) substitute(c Call, v Verdict) (_ Call, text string) {
 	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s",
 		identifier(c.Tool), v.Rule, v.Reason)
 	notice = strings.Join(strings.Fields(notice), " ")
-	if cl == unknownClient {
+	if cl.UserAgent == "" {
 		return c, notice
 	}
-	for _, e := range codexEchoes {
-		if input := e.input(notice); cl == codex && c.Tool == e.tool && isText([]byte(input)) == isText(c.Input) {
+	for _, e := range echoes {
+		if input := e.input(notice); cl.Echoes && c.Tool == e.tool && isText([]byte(input)) == isText(c.Input) {
 			return Call{c.ID, c.Tool, []byte(input)}, ""
 		}
 	}

@@ -91,7 +91,8 @@ func (d *Document) load(text string) error {
 		d.sections = s.sections()
 		return nil
 	}
-	if s.skip(); s.at == len(text) {
+	s.skip()
+	if s.at == len(text) {
 		return nil
 	}
 	plain, err := hujson.Standardize([]byte(text + "\n")) // the newline ends a comment on the last line
@@ -164,4 +165,21 @@ func Encode[T any](v T) jsontext.Value {
 func Equal(a, b jsontext.Value) bool {
 	a, b = a.Clone(), b.Clone()
 	return a.Canonicalize() == nil && b.Canonicalize() == nil && bytes.Equal(a, b)
+}
+
+// Expand returns the paths that match a pattern, in which "*" stands for every key.
+func (d *Document) Expand(pattern Path) []Path {
+	found := []Path{nil}
+	for _, step := range pattern {
+		var next []Path
+		for _, path := range found {
+			for _, key := range d.Keys(path) {
+				if step == "*" || step == key {
+					next = append(next, path.Join(key))
+				}
+			}
+		}
+		found = next
+	}
+	return found
 }

@@ -1,4 +1,4 @@
-package harness
+package wiring
 
 import (
 	"bytes"
@@ -14,7 +14,8 @@ import (
 type object map[string]jsontext.Value
 
 // lenient reads and writes settings as JavaScript does: the last of a repeated key wins.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true),
+	json.Deterministic(true))
 
 func readObject(file string) (object, error) {
 	data, err := os.ReadFile(file)

@@ -1,4 +1,4 @@
-package harness
+package wiring
 
 import (
 	"fmt"
@@ -21,6 +21,8 @@ type Launch struct {
 	// that the child sees at the same paths. It can write Scratch, and should not
 	// be able to write Dir.
 	Dir, Scratch string
+
+	state string // the harness's own directory
 }
 
 // routing are the variables that tie a process to its run. No settings file may
@@ -32,26 +34,30 @@ var routing = []string{
 
 // Wire changes l.Command and l.Env so that the harness calls the hook, and so
 // that no settings file undoes the routing. It edits none of the user's files.
-func (h *Harness) Wire(l *Launch) error {
-	hook, err := h.HookCommand(l.Hook)
+func (w *Wiring) Wire(l *Launch) error {
+	if !w.Hooked() {
+		return nil
+	}
+	hook, err := w.HookCommand(l.Hook)
 	if err != nil {
 		return err
 	}
 	l.Command, l.Env = slices.Clone(l.Command), slices.Clone(l.Env)
-	return h.wire(l, max(h.position(l.Command), 0), hook)
+	l.state, _ = w.Files.Locate(l.getenv("HOME"), l.getenv(w.Files.Variable))
+	return w.launch(l, max(w.Position(l.Command), 0), hook)
 }
 
 // HookCommand is the shell line with which the harness runs the agent-hook at path.
 // A run and an install use the same line, so that the harness runs it only once.
-func (h *Harness) HookCommand(path string) (string, error) {
+func (w *Wiring) HookCommand(path string) (string, error) {
 	quoted, err := syntax.Quote(path, syntax.LangPOSIX)
 	if err != nil {
 		return "", fmt.Errorf("the path of agent-hook: %w", err)
 	}
-	if h.missingHookBlocks {
-		return "test ! -e " + quoted + " || " + quoted + " " + h.Name, nil
+	if w.missingHookBlocks {
+		return "test ! -e " + quoted + " || " + quoted + " " + w.Name, nil
 	}
-	return quoted + " " + h.Name, nil
+	return quoted + " " + w.Name, nil
 }
 
 // inherited names the variables that the harness's own children need to reach the gateway.
@@ -59,7 +65,8 @@ func (l *Launch) inherited() []string {
 	names := append(slices.Clone(routing), "NODE_OPTIONS", "NODE_USE_ENV_PROXY")
 	proxy, roots := l.getenv("HTTPS_PROXY"), l.getenv("SSL_CERT_FILE")
 	for _, pair := range l.Env {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && (value == proxy || value == roots) && !slices.Contains(names, name) {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && (value == proxy || value == roots) &&
+			!slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

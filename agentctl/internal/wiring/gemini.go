@@ -1,9 +1,11 @@
-package harness
+package wiring
 
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,24 +13,36 @@ import (
 
 	"github.com/joho/godotenv"
 
+	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
+	"agentctl/broker/level"
 	"agentctl/platform/dirs"
 )
 
-var gemini = Harness{
-	Name:    "gemini",
-	Title:   "Gemini CLI",
-	Command: "gemini",
-	Package: "@google/gemini-cli",
-	Keys: []Key{
-		{"GEMINI_API_KEY", "generativelanguage.googleapis.com"},
-		{"GOOGLE_API_KEY", "generativelanguage.googleapis.com"},
-	},
-	State:        []string{".gemini/"},
-	HomeVariable: "GEMINI_CLI_HOME",
-
-	missingHookBlocks: true,
-	wire:              wireGemini,
+// Gemini wires Gemini CLI.
+func (catalog) Gemini() *Wiring {
+	return &Wiring{
+		Harness:           harness.Named("gemini"),
+		launch:            wireGemini,
+		missingHookBlocks: true,
+		flags: []sign{
+			{"--yolo", always, level.AutoApprove},
+			{"-y", always, level.AutoApprove},
+			{"--approval-mode", mentions("yolo"), level.AutoApprove},
+		},
+		variables: []sign{
+			{"GOOGLE_GEMINI_BASE_URL", foreignURL, level.ForeignBaseURL},
+			{"GOOGLE_GENAI_USE_VERTEXAI", on, level.CloudProvider},
+		},
+		Install: &Install{
+			Minimum: "0.26.0", Hooks: geminiHooks, Rules: geminiRules, Bypasses: geminiBypasses,
+			Servers:   serversIn("settings.json", "mcpServers"),
+			ProbePath: "/v1beta/models/agentctl-probe:generateContent",
+			ProbeBody: `{"contents":[{"role":"user","parts":[{"text":%s}]}]}`,
+		},
+	}
 }
 
 // geminiSteering are the variables with which a repository's .env could send
@@ -54,8 +68,7 @@ const geminiExtension = "agentctl-run"
 // one more extension. It has no flag for settings, and takes system settings
 // only from paths that root owns.
 func wireGemini(l *Launch, program int, hook string) error {
-	home := cmp.Or(l.getenv("GEMINI_CLI_HOME"), l.getenv("HOME"))
-	state := filepath.Join(home, ".gemini")
+	home, state := filepath.Dir(l.state), l.state
 	for _, dir := range geminiDirs {
 		if err := os.MkdirAll(filepath.Join(state, dir), 0o700); err != nil {
 			return err
@@ -69,7 +82,9 @@ func wireGemini(l *Launch, program int, hook string) error {
 	extension := filepath.Join(extensions, geminiExtension)
 
 	// Gemini CLI can be set to keep variables with TOKEN in their names from hooks.
-	handler := commandHook{Type: "command", Command: hook, Timeout: api.HookTimeout.Milliseconds(), Env: map[string]string{}}
+	handler := commandHook{
+		Type: "command", Command: hook, Timeout: api.HookTimeout.Milliseconds(), Env: map[string]string{},
+	}
 	for _, name := range []string{dirs.SocketVariable, dirs.TokenVariable, dirs.RunVariable} {
 		handler.Env[name] = l.getenv(name)
 	}
@@ -141,9 +156,48 @@ func link(dir, shadow string, all bool, names ...string) error {
 		}
 	}
 	for _, name := range names {
-		if err := os.Symlink(filepath.Join(dir, name), filepath.Join(shadow, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.Symlink(filepath.Join(dir, name), filepath.Join(shadow, name)); err != nil &&
+			!errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+func geminiHooks(d Draft) {
+	file := d.File("settings.json")
+	file.Hook("BeforeTool", hookSeconds*1000)
+	file.Hook("SessionStart", 0)
+}
+
+func geminiRules(d Draft) {
+	file := d.File("settings.json")
+	file.Mode(settings.Path{"general", "defaultApprovalMode"}, "default", "plan")
+	for _, name := range d.DeniedServers() {
+		file.Add(settings.Path{"mcp", "excluded"}, encode(name))
+	}
+	if d.Chosen() == action.Strict {
+		file.Set(settings.Path{"security", "disableYoloMode"}, encode(true))
+		for _, name := range d.AllowedServers() {
+			file.Add(settings.Path{"mcp", "allowed"}, encode(name))
+		}
+	}
+	d.File("policies/agentctl.toml").Fill(fmt.Sprintf(
+		"%s[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = %s\ndecision = \"deny\"\npriority = 900\n",
+		OwnFileNotice, encode(forbidden(d.Chosen()))))
+}
+
+func geminiBypasses(s *Survey) {
+	for _, f := range s.each("settings.json") {
+		f.where(level.HooksOff, "hooksConfig.enabled", is("false"))
+		f.where(level.HooksOff, "hooksConfig.disabled", mentions("agent-hook"))
+		f.where(level.CloudProvider, "security.auth.selectedType", is("vertex-ai"))
+	}
+	for _, dir := range s.Dirs {
+		file := filepath.Join(dir, ".env")
+		variables, _ := godotenv.UnmarshalBytes(s.Read(file)) // nor can Gemini CLI read one that does not parse
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			s.variable(name, variables[name], name+" in "+file)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package harness
+package wiring
 
 import (
 	"os"
@@ -10,18 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
-)
 
-func TestHarnessesAreKnownByTheirCommands(t *testing.T) {
-	for line, want := range map[string]*Harness{
-		"claude -p hi": &claude, "/opt/bin/codex": &codex, "npx -y @google/gemini-cli@latest -p x": &gemini,
-		"npx": nil, "npx -y": nil, "npx @openai/codex-sdk": nil, "echo claude": nil, "claudette": nil, "": nil,
-	} {
-		if got := Detect(strings.Fields(line)); got != want {
-			t.Errorf("%q: %v", line, got)
-		}
-	}
-}
+	"agentctl/broker/harness"
+)
 
 const (
 	testProxy = "http://run:capability@127.0.0.1:1"
@@ -46,7 +37,7 @@ func (l *Launch) write(t *testing.T, name, content string) string {
 
 func (l *Launch) wire(t *testing.T) {
 	t.Helper()
-	if err := Detect(l.Command).Wire(l); err != nil {
+	if err := For(harness.Detect(l.Command)).Wire(l); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -68,7 +59,7 @@ func readWired(t *testing.T, path string) (s wiredSettings) {
 }
 
 func TestTheHooksPathSurvivesTheShell(t *testing.T) {
-	line, _ := codex.HookCommand(oddHook)
+	line, _ := catalog{}.Codex().HookCommand(oddHook)
 	if words, err := exec.Command("/bin/sh", "-c", `printf '%s\n' `+line).Output(); err != nil || string(words) != oddHook+"\ncodex\n" {
 		t.Errorf("%v: %q", err, words)
 	}
@@ -84,10 +75,10 @@ func TestClaudeGetsOneSettingsFileWithTheUsersOwnInIt(t *testing.T) {
 		if inline {
 			flag = []string{"--settings=" + own[len("\ufeff"):]}
 		}
-		l.Command = slices.Concat([]string{"npx", claude.Package, "-p"}, flag, []string{"--", "--settings", "x"})
+		l.Command = slices.Concat([]string{"npx", "@anthropic-ai/claude-code", "-p"}, flag, []string{"--", "--settings", "x"})
 		l.wire(t)
 		file := filepath.Join(l.Dir, "claude-settings.json")
-		if want := []string{"npx", claude.Package, "--settings", file, "-p", "--", "--settings", "x"}; !slices.Equal(l.Command, want) {
+		if want := []string{"npx", "@anthropic-ai/claude-code", "--settings", file, "-p", "--", "--settings", "x"}; !slices.Equal(l.Command, want) {
 			t.Fatalf("command %q", l.Command)
 		}
 		s := readWired(t, file)
@@ -113,7 +104,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for given, want := range map[string]string{
 		"/nowhere.json": "no such file", `{"env":`: "line", `{"env":[]}`: `"env" is not an object`, `{"hooks":{"PreToolUse":{}}}`: "not a list",
 	} {
-		if err := claude.Wire(newLaunch(t, "claude", "--settings", given)); err == nil || !strings.Contains(err.Error(), "--settings: ") || !strings.Contains(err.Error(), want) {
+		if err := (catalog{}).Claude().Wire(newLaunch(t, "claude", "--settings", given)); err == nil || !strings.Contains(err.Error(), "--settings: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", given, err)
 		}
 	}
@@ -137,11 +128,11 @@ func TestCodexTrustsTheHookThatItIsGiven(t *testing.T) {
 	if err := toml.Unmarshal([]byte(overrides), &config); err != nil {
 		t.Fatal(err)
 	}
-	line, _ := codex.HookCommand(oddHook)
+	line, _ := catalog{}.Codex().HookCommand(oddHook)
 	if got := config.Hooks.PreToolUse[0].Hooks[0].Command; got != line || l.Command[len(l.Command)-1] != "hi" {
 		t.Errorf("%q", l.Command)
 	}
-	if got := config.Hooks.State["/<session-flags>/config.toml:pre_tool_use:0:0"]["trusted_hash"]; got != CodexHookHash("pre_tool_use", line) {
+	if got := config.Hooks.State["/<session-flags>/config.toml:pre_tool_use:0:0"]["trusted_hash"]; got != codexHookHash("pre_tool_use", line) {
 		t.Errorf("hash %q", got)
 	}
 }
@@ -174,5 +165,16 @@ func TestGeminiKeepsItsStateBehindTheShadowHome(t *testing.T) {
 		if !slices.Contains(l.Env, pair) {
 			t.Errorf("%s is not in %q", pair, l.Env)
 		}
+	}
+}
+
+func TestAHarnessWithNoWiringGetsNoOtherHarnesses(t *testing.T) {
+	w, l := For(&harness.Harness{Name: "new", Command: "new"}), newLaunch(t, "new", "--yolo")
+	env := slices.Clone(l.Env)
+	if err := w.Wire(l); err != nil || len(l.Command) != 2 || !slices.Equal(l.Env, env) {
+		t.Errorf("want the launch unchanged, got %q in %q: %v", l.Command, l.Env, err)
+	}
+	if seen := w.Bypasses(l.Command, nil); w.Hooked() || w.Install != nil || seen != nil {
+		t.Errorf("want no hook, install or bypass; got %t, %v, %q", w.Hooked(), w.Install, seen)
 	}
 }
