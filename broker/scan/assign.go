@@ -35,7 +35,8 @@ var operators = [...]struct {
 	text       string
 	needsQuote bool
 }{
-	{"===", true}, {"==", true}, {"!==", true}, {"!=", true}, {"=>", false}, {"=", false}, {":=", false}, {":-", false}, {":", false},
+	{"===", true}, {"==", true}, {"!==", true}, {"!=", true}, {"=>", false}, {"=", false}, {":=", false}, {":-", false},
+	{":", false},
 	{"?=", false}, {"||=", true}, {"||", true}, {"??", true}, {"<-", true}, {",", true}, {"(", true}, {">", false},
 }
 
@@ -45,7 +46,8 @@ var operatorStarts = classOf("=!:?|<,(>")
 const nameReach = 512
 
 // schemes may stand before the secret in a header's value.
-var schemes = [...]string{"bearer ", "basic ", "token ", "bot ", "apikey ", "api-key ", "key ", "oauth ", "ssws ", "splunk ", "negotiate "}
+var schemes = [...]string{"bearer ", "basic ", "token ", "bot ", "apikey ", "api-key ", "key ", "oauth ", "ssws ",
+	"splunk ", "negotiate "}
 
 // mayBeAssigned is a quick first look at what follows a name: most are followed
 // by no operator, or by one and a short word.
@@ -83,14 +85,15 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 				end, needsQuote = skipLiteral(text, i, operators[k].text), operators[k].needsQuote
 			}
 		}
-		if end < 0 || r == ',' && closers == 0 {
+		if end < 0 || (r == ',' && closers == 0) {
 			return a, false
 		}
 		var after int
 		i, after = blanks.skip(text, max(end, skipLiteral(text, end, "** ")), 40) // Markdown's **Name:** value
 		a.tight = gap == 0 && (r != '=' || after == 0)
 		a.loose = r == ',' || r == '('
-		if a.element = r == '>'; a.element && !isElementText(text, i) {
+		a.element = r == '>'
+		if a.element && !isElementText(text, i) {
 			return a, false
 		}
 		if r == ':' {
@@ -114,13 +117,14 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 // separateValue steps to the operator of `value:` or `value=`, where a name and
 // its value are two fields, as in Kubernetes, ECS and .NET settings.
 func separateValue(text []byte, i int) int {
-	if i < len(text) && !betweenFields[text[i]] && text[i]|0x20 != 'v' && text[i] != '\\' {
+	if i < len(text) && !betweenFields[text[i]] && lower(text[i]) != 'v' && text[i] != '\\' {
 		return -1
 	}
 	for range 40 {
 		r, next := char(text, i)
-		if r|0x20 == 'v' {
-			if i = skipFolded(text, i, "value"); i >= 0 {
+		if lower(r) == 'v' {
+			i = skipFolded(text, i, "value")
+			if i >= 0 {
 				i, _ = quotes.skip(text, i, 1)
 			}
 			return i
@@ -195,7 +199,7 @@ func (a *assignment) open(text []byte, i int) {
 	}
 	first, _ := char(text, i)
 	for _, scheme := range &schemes {
-		if first|0x20 == rune(scheme[0]) {
+		if lower(first) == rune(scheme[0]) {
 			if next := skipFolded(text, i, scheme); next >= 0 {
 				i = next
 				break
@@ -248,7 +252,8 @@ func (a *assignment) bareEnd(text []byte, chars *class) int {
 			break
 		}
 		if r == '=' || r == ':' || r == '>' {
-			if signs++; signs == 5 {
+			signs++
+			if signs == 5 {
 				return a.start
 			}
 		}
@@ -283,23 +288,33 @@ func (a *assignment) closingQuote(text []byte) (int, bool) {
 
 // isVariable tells password=newPassword2 and {password: utf8Input,} from password=hunter2024.
 func (a *assignment) isVariable(value []byte) bool {
-	return isIdentifier(value) && (a.inCode && !isDigit(value[len(value)-1]) || containsFold(value, "pass") && (a.inCode || isLower(value[0])))
+	switch {
+	case !isIdentifier(value):
+		return false
+	case containsFold(value, "pass"):
+		return a.inCode || isLower(value[0])
+	}
+	return a.inCode && !isDigit(value[len(value)-1])
 }
 
 // holdsSecret judges the value by what its name and its place make likely.
 func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 	bare := a.quote == 0
 	switch {
-	case bare && (isMemberPath(value) || a.inCode && !a.tight && bytes.IndexByte(value, '.') >= 0):
-		return false
+	case bare && isMemberPath(value), bare && a.inCode && !a.tight && bytes.IndexByte(value, '.') >= 0:
+		return false // a field of some object
 	case bare && !a.tight && isIdentifier(value) && len(value) < minKey && !isDense(value):
-		return false
+		return false // a variable
 	case s == maybeKey:
 		return isKey(value)
 	case a.loose:
-		return isToken(value) && !isPublicID(value) || s == chosenSecret && isPassword(value) && isRandom(value) && hasDigit(value)
-	case s == chosenSecret && (!bare || a.tight && !a.isVariable(value) || isScrambled(value) || isRandom(value) && hasDigit(value)):
-		return isPassword(value)
+		return (isToken(value) && !isPublicID(value)) || (s == chosenSecret && isPassword(value) && isGenerated(value))
+	case s != chosenSecret:
+		return isToken(value)
+	case !bare, a.tight && !a.isVariable(value), isScrambled(value), isGenerated(value):
+		return isPassword(value) // it is text, not code
 	}
 	return isToken(value)
 }
+
+func isGenerated(value []byte) bool { return isRandom(value) && hasDigit(value) }

@@ -39,10 +39,12 @@ type lineReader struct {
 
 func (l *lineReader) ReadRune() (r rune, size int, err error) {
 	r, next := char(l.text, l.at)
-	if l.read++; r == endOfText || r == '\n' || r == '\r' || r == '"' || l.read > maxCustom {
+	l.read++
+	if r == endOfText || r == '\n' || r == '\r' || r == '"' || l.read > maxCustom {
 		return 0, 0, io.EOF
 	}
-	if size = next - l.at; size == 1 {
+	size = next - l.at
+	if size == 1 {
 		r, size = utf8.DecodeRune(l.text[l.at:])
 	}
 	l.at += size

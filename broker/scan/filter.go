@@ -16,7 +16,7 @@ type filter struct {
 	words [1 << 13]uint32
 	// heads says, by a hash of three bytes, which searches have a literal that starts so.
 	heads [1 << headBits]search
-	// letters are the characters that occur in the first gramReach of any literal.
+	// letters are the characters that occur in the first gramReach of any literal, in lower case.
 	letters [128]bool
 }
 
@@ -62,9 +62,7 @@ func gramAt(text []byte, i int) uint32 { return uint32(wordAt(text, i)) }
 func (f *filter) add(literal string, after *class, s search) {
 	literal = literal[:min(len(literal), gramReach)]
 	for _, c := range []byte(literal) {
-		if f.letters[c&127] = true; isLetter(c) {
-			f.letters[c^0x20] = true
-		}
+		f.letters[lower(c)&127] = true
 	}
 	f.addGrams([]byte(literal), after, s)
 	if strings.Contains(literal, "/") {

@@ -114,7 +114,7 @@ const escapeReach = maxBackslashes + (gramReach-1)*len(`\\\/`)
 // characters include the one that is written as \u00XX here.
 func (f *finder) visitEscape(at int) {
 	r, size := rawjson.Escape(f.text[at:])
-	if size != len(`\u0000`) || r > 127 || !f.filter.letters[r] {
+	if size != len(`\u0000`) || r > 127 || !f.filter.letters[lower(r)] {
 		return
 	}
 	for i := max(f.respelt, at-escapeReach); i <= at; i++ {

@@ -13,7 +13,8 @@ func detectUserOption(f *finder, text []byte, at int) {
 	}
 	i, _ = quotes.skip(text, i, 1)
 	i, _ = userChars.skip(text, i, maxUser)
-	if i = skipLiteral(text, i, ":"); i < 0 {
+	i = skipLiteral(text, i, ":")
+	if i < 0 {
 		return
 	}
 	end, _ := passwordChars.skip(text, i, maxPassword)
@@ -92,7 +93,8 @@ func detectCookies(f *finder, text []byte, at int) {
 			return
 		}
 		end, _ := cookieChars.skip(text, start, maxValue)
-		if name := f.chars(text, nameStart, nameEnd); (containsFold(name, "sess") || hasSuffixFold(name, "sid")) && isToken(f.chars(text, start, end)) {
+		name := f.chars(text, nameStart, nameEnd)
+		if (containsFold(name, "sess") || hasSuffixFold(name, "sid")) && isToken(f.chars(text, start, end)) {
 			f.reportContext(start, end, "SessionCookie")
 		}
 		i = skipLiteral(text, end, ";")

@@ -43,7 +43,8 @@ func (s *Session) HideText(text string) string {
 // as later input cannot change.
 func (s *Session) findHeld(f *finder, text []byte, complete bool) (hits []hit, settled int) {
 	s.search(f, func() {
-		if f.scanner, f.seen, f.open = nil, nil, len(text); len(f.held) == 0 {
+		f.scanner, f.seen, f.open = nil, nil, len(text)
+		if len(f.held) == 0 {
 			return
 		}
 		f.find(text, 0, len(text))

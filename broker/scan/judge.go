@@ -20,9 +20,15 @@ func isPassword(value []byte) bool {
 	if len(value) < minPassword || !isLiteral(value) || isExample(value) {
 		return false
 	}
-	chosen := len(value) <= 64 && slices.ContainsFunc(value, isLetter) &&
-		(hasDigit(value) || bytes.ContainsAny(value, "!@#%^&*") && !bytes.ContainsAny(value, ".("))
-	return isScrambled(value) || (chosen || len(value) >= minToken && isRandom(value)) && !isWords(value)
+	signed := bytes.ContainsAny(value, "!@#%^&*") && !bytes.ContainsAny(value, ".(")
+	chosen := len(value) <= 64 && slices.ContainsFunc(value, isLetter) && (hasDigit(value) || signed)
+	switch {
+	case isScrambled(value):
+		return true
+	case chosen, len(value) >= minToken && isRandom(value):
+		return !isWords(value)
+	}
+	return false
 }
 
 func isToken(value []byte) bool {
@@ -34,31 +40,42 @@ func isToken(value []byte) bool {
 	}
 	// A short name of letters alone looks random too often.
 	odd, pairs := surprises(value[:min(len(value), 64)])
-	return hasDigit(value) || len(value) >= 16 && odd*100 >= pairs*36
+	return hasDigit(value) || (len(value) >= 16 && odd*100 >= pairs*36)
 }
 
 // isKey is for names that often hold something else: a hash or a UUID does not count.
 func isKey(value []byte) bool {
-	return len(value) >= minKey && len(value) <= 128 && !isHexText(value) && hasDigit(value) && slices.ContainsFunc(value, isUpper) &&
-		slices.ContainsFunc(value, isLower) && !bytes.ContainsAny(value, ".:") && isToken(value)
+	if len(value) < minKey || len(value) > 128 || isHexText(value) || bytes.ContainsAny(value, ".:") {
+		return false
+	}
+	return hasDigit(value) && hasBothCases(value) && isToken(value)
+}
+
+func hasBothCases(value []byte) bool {
+	return slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower)
 }
 
 // isPublicID reports whether value has the form of a UUID.
 func isPublicID(value []byte) bool { return len(value) == 36 && value[8] == '-' && isHexText(value) }
 
 // notLiterals are parts of values that are a template, a pattern, an address or a digest.
-var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`, "(?:", "[a-z", "[A-Z", "[0-9", `\(`, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
+var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`, "(?:", "[a-z", "[A-Z",
+	"[0-9", `\(`, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
 
 var notLiteralStarts = []string{
 	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
-	"./", "../", "/usr/", "/etc/", "/run/", "/var/", "/home/", "--", "~/", "$2a$", "$2b$", "$2y$", "$argon2", "MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
+	"./", "../", "/usr/", "/etc/", "/run/", "/var/", "/home/", "--", "~/", "$2a$", "$2b$", "$2y$", "$argon2",
+	"MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
 	"z6Mk", // a did:key
 }
 
 // isLiteral reports whether value could be a secret itself, and does not just point to one.
 func isLiteral(value []byte) bool {
-	if isReference(value) || isFiller(value) || slices.ContainsFunc(value, func(c byte) bool { return c > 127 }) && !hasDigit(value) {
+	if isReference(value) || isFiller(value) {
 		return false
+	}
+	if !hasDigit(value) && slices.ContainsFunc(value, func(c byte) bool { return c > 127 }) {
+		return false // a word of another language
 	}
 	if len(value) <= len("0x0123456789abcdef") && bytes.HasPrefix(value, []byte("0x")) && isHexText(value[2:]) {
 		return false
@@ -74,7 +91,8 @@ func isLiteral(value []byte) bool {
 		}
 		for _, part := range notLiterals {
 			// A generated password holds one of the two-byte parts now and then.
-			if c == part[0] && bytes.HasPrefix(value[i:], []byte(part)) && (len(part) > 2 || !isDense(value) || bytes.Count(value, []byte(part)) > 1) {
+			if c == part[0] && bytes.HasPrefix(value[i:], []byte(part)) &&
+				(len(part) > 2 || !isDense(value) || bytes.Count(value, []byte(part)) > 1) {
 				return false
 			}
 		}
@@ -85,7 +103,7 @@ func isLiteral(value []byte) bool {
 // isDense is a stricter isRandom, for values that have some mark of code.
 func isDense(value []byte) bool {
 	odd, pairs := surprises(value[:min(len(value), 128)])
-	return isScrambled(value) || odd >= 4 && odd*100 >= pairs*45 && slices.ContainsFunc(value, isUpper) && slices.ContainsFunc(value, isLower)
+	return isScrambled(value) || (odd >= 4 && odd*100 >= pairs*45 && hasBothCases(value))
 }
 
 // isScrambled reports whether value is what a generator makes from the whole
@@ -105,7 +123,8 @@ func isScrambled(value []byte) bool {
 		case !isDigit(c):
 			signs++
 		}
-		if word++; i == 0 || !isLetter(c) || !isLetter(value[i-1]) || isLower(c) != isLower(value[i-1]) {
+		word++
+		if i == 0 || !isLetter(c) || !isLetter(value[i-1]) || isLower(c) != isLower(value[i-1]) {
 			word = 1
 		}
 		if word > 5 {
@@ -124,9 +143,14 @@ func isReference(value []byte) bool {
 	}
 	switch first {
 	case '$', '%', '#', ':':
-		return len(value) > 1 && (value[1] == '{' || value[1] == '(') && strings.IndexByte("})s", last) >= 0 || !isDense(value) && first != '#'
-	case '{', '[', '<':
-		return last == first+2 && !isScrambled(value)
+		bracketed := len(value) > 1 && (value[1] == '{' || value[1] == '(') && strings.IndexByte("})s", last) >= 0
+		return bracketed || (first != '#' && !isDense(value))
+	case '{':
+		return last == '}' && !isScrambled(value)
+	case '[':
+		return last == ']' && !isScrambled(value)
+	case '<':
+		return last == '>' && !isScrambled(value)
 	}
 	return bytes.Contains(value, []byte(placeholderStart))
 }
@@ -139,15 +163,16 @@ func interpolates(value []byte) bool {
 }
 
 // exampleWords are what documentation writes in the place of a password.
-var exampleWords = strings.Fields(`password passwd pass pwd secret token key changeme change me it example your my the some here user username
-	foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access personal db admin root postgres mysql guest port p@ssword 1234 not real fake`)
+var exampleWords = strings.Fields(`password passwd pass pwd secret token key changeme change me it example your my
+	the some here user username foo bar baz test dummy sample placeholder redacted hidden x oauth basic api access
+	personal db admin root postgres mysql guest port p@ssword 1234 not real fake`)
 
 // isExample reports whether value is made of example words alone.
 func isExample(value []byte) bool {
 	for value = bytes.Trim(value, "_- "); len(value) > 0; value = bytes.TrimLeft(value, "_- ") {
 		longest := 0
 		for _, w := range exampleWords {
-			if len(w) > longest && value[0]|0x20 == w[0] && skipFolded(value, 0, w) >= 0 {
+			if len(w) > longest && lower(value[0]) == w[0] && skipFolded(value, 0, w) >= 0 {
 				longest = len(w)
 			}
 		}
@@ -187,7 +212,7 @@ func isWords(value []byte) bool {
 		}
 		parts, start = parts+1, i+1
 	}
-	return parts >= 3 && !isDense(value) || parts == 2 && !hasDigit(value)
+	return (parts >= 3 && !isDense(value)) || (parts == 2 && !hasDigit(value))
 }
 
 // isIdentifier reports whether value could be the name of a variable.
@@ -198,11 +223,11 @@ func isIdentifier(value []byte) bool {
 
 // isMemberPath reports whether value is code such as this.s3Config.k8sToken.
 func isMemberPath(value []byte) bool {
-	if bytes.IndexByte(value, '.') < 0 && !bytes.Contains(value, []byte("::")) || isScrambled(value) {
+	if (bytes.IndexByte(value, '.') < 0 && !bytes.Contains(value, []byte("::"))) || isScrambled(value) {
 		return false
 	}
 	for part := range bytes.FieldsFuncSeq(value, func(r rune) bool { return r > 127 || !alphanumeric[r] }) {
-		if len(part) >= minPassword && isDense(part) && hasDigit(part) || len(part) >= 16 && isRandom(part) {
+		if (len(part) >= minPassword && isDense(part) && hasDigit(part)) || (len(part) >= 16 && isRandom(part)) {
 			return false
 		}
 	}
@@ -212,7 +237,8 @@ func isMemberPath(value []byte) bool {
 // isPunctuatedPassword tells a bare value with punctuation in it from a shorter
 // value that other fields or code follow.
 func isPunctuatedPassword(value []byte) bool {
-	if len(value) > 80 || bytes.Contains(value, []byte("</")) || bytes.Contains(value, []byte("()")) || bytes.HasSuffix(value, []byte("{}")) {
+	if len(value) > 80 || bytes.Contains(value, []byte("</")) || bytes.Contains(value, []byte("()")) ||
+		bytes.HasSuffix(value, []byte("{}")) {
 		return false
 	}
 	plain, _ := plainChars.skip(value, 0, len(value))
@@ -221,15 +247,18 @@ func isPunctuatedPassword(value []byte) bool {
 		return false
 	}
 	if field, _, ok := bytes.Cut(rest[1:], []byte("=")); ok && strings.IndexByte("&;,", rest[0]) >= 0 {
-		if end, _ := nameChars.skip(field, 0, len(field)); end == len(field) && end > 0 && (len(field) > 2 && !isRandom(field) || !isScrambled(value)) {
-			return false
+		end, _ := nameChars.skip(field, 0, len(field))
+		readsAsName := len(field) > 2 && !isRandom(field)
+		if end == len(field) && end > 0 && (readsAsName || !isScrambled(value)) {
+			return false // the next field of a query or a connection string
 		}
 	}
 	if isScrambled(value) && (len(value) >= 16 || hasDigit(value)) {
 		return true
 	}
 	if bytes.ContainsAny(value, "([{") {
-		return isDense(value) && (bytes.ContainsAny(value, "@#%^~") || hasDigit(value) && !bytes.ContainsAny(value[len(value)-1:], ",;{("))
+		endsAsCode := bytes.ContainsAny(value[len(value)-1:], ",;{(")
+		return isDense(value) && (bytes.ContainsAny(value, "@#%^~") || (hasDigit(value) && !endsAsCode))
 	}
 	return hasDigit(value) || isDense(value)
 }

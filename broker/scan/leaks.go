@@ -77,8 +77,13 @@ func (s *Session) untrusted(host string, text []byte, hits []hit, from, to int) 
 		}
 		// Basic authentication carries its secret as either half, beside a plain name.
 		user, password, ok := splitBasic(value)
-		return ok && (s.trusts(host, password) && s.isHarmless(host, user) ||
-			s.trusts(host, user) && !isPassword(password) && s.isHarmless(host, password))
+		switch {
+		case !ok:
+			return false
+		case s.trusts(host, password) && s.isHarmless(host, user):
+			return true
+		}
+		return s.trusts(host, user) && !isPassword(password) && s.isHarmless(host, password)
 	}))
 }
 

@@ -93,7 +93,8 @@ func (r *recent[K, V]) put(key K, value V, weight int) {
 		r.old, r.young, r.weight = r.young, map[K]V{}, 0
 	}
 	size := len(r.young)
-	if r.young[key] = value; len(r.young) > size {
+	r.young[key] = value
+	if len(r.young) > size {
 		r.weight += weight
 	}
 }

@@ -16,40 +16,84 @@ const (
 	chosenSecret         // a value that a person chose counts too
 )
 
-// A keyword is a word that makes a name secret-like.
+// A keyword is a word that makes a name secret-like. One that starts with an
+// underscore is too short to count anywhere else.
 type keyword struct {
 	word    string
 	secrecy secrecy
 }
 
+// keywords is the one list of secret-like names. Those that are notSecret in
+// text still mark a variable of the environment, where a mistake costs less.
 var keywords = []keyword{
-	{"password", chosenSecret}, {"passwd", chosenSecret}, {"passphrase", chosenSecret}, {"passcode", chosenSecret}, {"pass", chosenSecret}, {"pwd", chosenSecret}, {"_pw", chosenSecret},
-	{"identified by", chosenSecret},
-	{"secret", randomSecret}, {"token", randomSecret}, {"credential", randomSecret}, {"creds", randomSecret}, {"_pat", randomSecret}, {"_psk", randomSecret},
-	{"authorization", randomSecret}, {"auth", randomSecret}, {"bearer", randomSecret}, {"_salt", randomSecret},
+	{"password", chosenSecret}, {"passwd", chosenSecret}, {"passphrase", chosenSecret}, {"passcode", chosenSecret},
+	{"pass", chosenSecret}, {"pwd", chosenSecret}, {"_pw", chosenSecret}, {"identified by", chosenSecret},
+	{"secret", randomSecret}, {"token", randomSecret}, {"credential", randomSecret}, {"creds", randomSecret},
+	{"_pat", randomSecret}, {"_psk", randomSecret}, {"authorization", randomSecret}, {"auth", randomSecret},
+	{"bearer", randomSecret}, {"_salt", randomSecret},
 	{"key", maybeKey},
+	{"secrets", notSecret}, {"credentials", notSecret}, {"dsn", notSecret}, {"cookie", notSecret}, {"jwt", notSecret},
+	{"webhook", notSecret},
+}
+
+// NamesCredential reports whether the name of a variable of the environment says that it holds a credential.
+func NamesCredential(variable string) bool {
+	switch {
+	case variable == "PWD", strings.HasPrefix(variable, "GIT_CONFIG_KEY_"):
+		return false
+	case variable == "BW_SESSION", variable == "OTEL_EXPORTER_OTLP_HEADERS", strings.HasPrefix(variable, "OP_SESSION_"):
+		return true
+	}
+	words := strings.FieldsFunc(strings.ToLower(variable), func(r rune) bool { return !alphanumeric.has(r) })
+	if len(words) == 0 || slices.Contains(aboutSuffixes, words[len(words)-1]) {
+		return false
+	}
+	return slices.ContainsFunc(words, isSecretWord)
+}
+
+// isSecretWord reports whether word is a keyword, or ends with one as PGPASSWORD and APIKEY do.
+func isSecretWord(word string) bool {
+	const unmistakable = 5 // letters
+	return slices.ContainsFunc(keywords, func(k keyword) bool {
+		before, found := strings.CutSuffix(word, strings.TrimPrefix(k.word, "_"))
+		switch {
+		case !found:
+			return false
+		case before == "", len(k.word) >= unmistakable && k.word[0] != '_':
+			return true
+		}
+		return k.secrecy == maybeKey && slices.ContainsFunc(secretQualifiers,
+			func(q string) bool { return strings.HasSuffix(before, q) })
+	})
 }
 
 // secretQualifiers end the word before a "key" that is a secret.
-var secretQualifiers = strings.Fields(`api access secret private priv signing sign encryption encrypt enc decryption crypto master
-	app application client consumer license licence auth service account admin session shared subscription functions
-	hmac aes jwt ssh deploy server write storage webhook integration routing role pass security token`)
+var secretQualifiers = strings.Fields(`api access secret private priv signing sign encryption encrypt enc decryption
+	crypto master app application client consumer license licence auth service account admin session shared subscription
+	functions hmac aes jwt ssh deploy server write storage webhook integration routing role pass security token`)
 
 // publicQualifiers are the words before a keyword whose value is no secret.
-var publicQualifiers = strings.Fields(`public pub publishable cache idempotency foreign partition sort object row dedup site host
-	page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket old by com sur render first second resource`)
+var publicQualifiers = strings.Fields(`public pub publishable cache idempotency foreign partition sort object row
+	dedup site host page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket
+	old by com sur render first second resource`)
 
-// publicSuffixes are the words after a keyword that make the value a fact about
-// the secret, such as TOKEN_URL.
-var publicSuffixes = strings.Fields(`id ids sid url uri endpoint host domain path file filename dir name names type kind format
-	hash hashed digest sha checksum fingerprint thumbprint arn ref version length len size count index prefix suffix pattern regex regexp re
-	chars alphabet charset field label header param env var error message text address algorithm alg method mode usage code
-	user username email public pub time at expiry expires ttl timeout provider scope scopes class uuid guid`)
+// aboutSuffixes end a name whose value says where a secret is or how it is used, such as TOKEN_FILE.
+var aboutSuffixes = strings.Fields(`file path dir sock helper type mode method limit ttl ms name provider endpoint
+	store`)
+
+// publicSuffixes adds those that are as a rule a fact about the secret, such as TOKEN_URL.
+var publicSuffixes = slices.Concat(aboutSuffixes, strings.Fields(`id ids sid url uri host domain filename names kind
+	format hash hashed digest sha checksum fingerprint thumbprint arn ref version length len size count index prefix
+	suffix pattern regex regexp re chars alphabet charset field label header param env var error message text address
+	algorithm alg usage code user username email public pub time at expiry expires timeout scope scopes class uuid
+	guid`))
 
 func nameTriggers() []trigger {
 	var triggers []trigger
 	for _, k := range keywords {
-		triggers = append(triggers, trigger{literal: k.word, detect: k.detect})
+		if k.secrecy != notSecret {
+			triggers = append(triggers, trigger{literal: k.word, detect: k.detect})
+		}
 	}
 	return triggers
 }
@@ -65,7 +109,7 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 		return
 	}
 	r, next := char(text, wordEnd)
-	if last, _ := charBefore(text, wordEnd); r == 's' || r == 'S' && capitals.has(last) {
+	if last, _ := charBefore(text, wordEnd); r == 's' || (r == 'S' && capitals.has(last)) {
 		r, _ = char(text, next)
 	} else if capitals.has(r) && capitals.has(last) {
 		return // AUTHOR
@@ -91,7 +135,8 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	}
 	var before, after [maxNamePart]byte
 	n := name{appendChars(before[:0], text, nameStart, at), appendChars(after[:0], text, wordEnd, nameEnd)}
-	if value, s := f.chars(text, a.start, end), n.secrecy(k); s != notSecret && a.holdsSecret(s, value) && !isEncodedExample(value) {
+	value, s := f.chars(text, a.start, end), n.secrecy(k)
+	if s != notSecret && a.holdsSecret(s, value) && !isEncodedExample(value) {
 		f.report(hit{start: a.start, end: end, kind: n.kind(s, value), rank: rankName, byContext: true})
 	}
 }
@@ -100,7 +145,8 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 type name struct{ before, after []byte }
 
 func (n name) secrecy(k keyword) secrecy {
-	if bytes.IndexByte(n.after, '.') >= 0 && !bytes.HasSuffix(n.after, []byte("value")) || isOneOf(lastWord(n.after), publicSuffixes) {
+	isMember := bytes.IndexByte(n.after, '.') >= 0 && !bytes.HasSuffix(n.after, []byte("value"))
+	if isMember || isOneOf(lastWord(n.after), publicSuffixes) {
 		return notSecret
 	}
 	if k.word == "pass" && len(n.after) > 0 && isLetter(n.after[0]) {
@@ -108,14 +154,18 @@ func (n name) secrecy(k keyword) secrecy {
 	}
 	qualifier := lastWord(n.before)
 	switch {
-	case isOneOf(qualifier, publicQualifiers) && k.secrecy != chosenSecret, k.word == "pass" && isOneOf(qualifier, publicQualifiers),
-		hasSuffixFold(n.before, "publickey"):
+	case isOneOf(qualifier, publicQualifiers) && (k.secrecy != chosenSecret || k.word == "pass"):
+		return notSecret // an old password is still one, but a first pass is not
+	case hasSuffixFold(n.before, "publickey"):
 		return notSecret
 	case k.secrecy != maybeKey:
 		return k.secrecy
-	case slices.ContainsFunc(secretQualifiers, func(q string) bool { return hasSuffixFold(qualifier, q) }),
-		len(qualifier) > 0 && isUpper(qualifier[len(qualifier)-1]) && len(n.after) == 0 && bytes.HasSuffix(n.before, []byte("_")): // STRIPE_KEY
+	case slices.ContainsFunc(secretQualifiers, func(q string) bool { return hasSuffixFold(qualifier, q) }):
 		return randomSecret
+	case len(qualifier) == 0 || len(n.after) > 0:
+		return maybeKey
+	case isUpper(qualifier[len(qualifier)-1]) && bytes.HasSuffix(n.before, []byte("_")):
+		return randomSecret // STRIPE_KEY
 	}
 	return maybeKey
 }
@@ -125,8 +175,9 @@ func (n name) kind(s secrecy, value []byte) string {
 	switch {
 	case s == chosenSecret:
 		return "Password"
-	case len(value) == awsSecretLength && (containsFold(n.before, "aws") || containsFold(n.before, "access") && containsFold(n.before, "secret") ||
-		containsFold(n.after, "access")):
+	case len(value) != awsSecretLength:
+	case containsFold(n.before, "aws"), containsFold(n.after, "access"),
+		containsFold(n.before, "access") && containsFold(n.before, "secret"):
 		return "AWSSecretKey"
 	}
 	return "Secret"
@@ -137,7 +188,9 @@ func lastWord(name []byte) []byte {
 	name = bytes.TrimRight(name, " _.-0123456789")
 	i := len(name)
 	for i > 0 && isLetter(name[i-1]) {
-		if i--; isUpper(name[i]) && (i+1 < len(name) && isLower(name[i+1]) || i > 0 && isLower(name[i-1])) {
+		i--
+		beforeLower, afterLower := i+1 < len(name) && isLower(name[i+1]), i > 0 && isLower(name[i-1])
+		if isUpper(name[i]) && (beforeLower || afterLower) {
 			break
 		}
 	}
@@ -149,12 +202,13 @@ func isOneOf(word []byte, list []string) bool {
 }
 
 func hasSuffixFold(s []byte, suffix string) bool {
-	return len(s) >= len(suffix) && s[len(s)-1]|0x20 == suffix[len(suffix)-1]|0x20 && skipFolded(s, len(s)-len(suffix), suffix) >= 0
+	return len(s) >= len(suffix) && lower(s[len(s)-1]) == suffix[len(suffix)-1] &&
+		skipFolded(s, len(s)-len(suffix), suffix) >= 0
 }
 
 func containsFold(s []byte, part string) bool {
 	for i := range len(s) - len(part) + 1 {
-		if s[i]|0x20 == part[0]|0x20 && skipFolded(s, i, part) >= 0 {
+		if lower(s[i]) == part[0] && skipFolded(s, i, part) >= 0 {
 			return true
 		}
 	}

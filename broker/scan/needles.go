@@ -58,16 +58,19 @@ func plainText(text []byte) string {
 // add enters value as it is written in text, in JSON and in a URL.
 func (n *needles) add(f *filter, value, kind string, since uint64) {
 	// A last backslash would be read together with whatever follows the value.
-	if value = strings.TrimRight(value, `\`); len(value) < MinValue {
+	value = strings.TrimRight(value, `\`)
+	if len(value) < MinValue {
 		return
 	}
 	spellings := []string{value}
 	if end, _ := nameChars.skip([]byte(value), 0, len(value)); end < len(value) || strings.Contains(value, `\`) {
 		query := url.QueryEscape(value)
-		spellings = append(spellings, query, strings.ReplaceAll(query, "+", "%20"), strings.ReplaceAll(query, "%2F", "/"), url.PathEscape(value))
+		spellings = append(spellings, query, strings.ReplaceAll(query, "+", "%20"),
+			strings.ReplaceAll(query, "%2F", "/"), url.PathEscape(value))
 		const jsonLevels = 3
 		for level, escaped, ascii := 0, value, value; level < jsonLevels; level++ {
-			escaped, ascii = string(rawjson.AppendEscaped(nil, escaped)), escapeNonASCII(string(rawjson.AppendEscaped(nil, ascii)))
+			escaped, ascii = string(rawjson.AppendEscaped(nil, escaped)),
+				escapeNonASCII(string(rawjson.AppendEscaped(nil, ascii)))
 			spellings = append(spellings, escaped, ascii)
 		}
 		slices.Sort(spellings)
@@ -77,7 +80,8 @@ func (n *needles) add(f *filter, value, kind string, since uint64) {
 	for _, spelling := range spellings {
 		f.add(spelling, nil, forValues)
 		text := plainText([]byte(spelling))
-		at, found := slices.BinarySearchFunc(*n, text, func(n *needle, text string) int { return strings.Compare(n.text, text) })
+		at, found := slices.BinarySearchFunc(*n, text,
+			func(n *needle, text string) int { return strings.Compare(n.text, text) })
 		if !found && len(text) >= MinValue {
 			*n = slices.Insert(*n, at, &needle{text, kind, since})
 		}
@@ -110,7 +114,8 @@ func (n *needles) addEncoded(f *filter, value, kind string) {
 			// Leave out the characters at each end that also hold bits of the neighbours.
 			shifted := encoding.EncodeToString(append(make([]byte, shift), value...))
 			inner := shifted[(shift*8+5)/6 : max((shift+len(value))*8/6, (shift*8+5)/6)]
-			if forms = append(forms, inner); len(inner) >= 3*wrapFrom {
+			forms = append(forms, inner)
+			if len(inner) >= 3*wrapFrom {
 				forms = append(forms, inner[wrapFrom:]) // for a line that breaks before wrapFrom
 			}
 		}
@@ -133,7 +138,10 @@ func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
 	for depth, breaks := 0, 0; len(n) > 0; {
 		// Every needle between the first and the last has what those two share.
 		first, last := n[0].text, n[len(n)-1].text
-		for ; depth+1 < len(first) && i < len(text) && text[i] == first[depth] && text[i] == last[depth] && text[i] != '\\' && text[i] != '%'; depth++ {
+		for ; depth+1 < len(first) && i < len(text); depth++ {
+			if c := text[i]; c != first[depth] || c != last[depth] || c == '\\' || c == '%' {
+				break
+			}
 			i, breaks = i+1, 0
 		}
 		if i == len(text) {
@@ -148,10 +156,10 @@ func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
 			if len(n[0].text) == depth {
 				best, end, n = n[0], next, n[1:]
 			}
-		case depth >= wrapFrom && (c[0] == '\r' && breaks == 0 || c[0] == '\n' && breaks < 2):
-			if breaks++; c[0] == '\n' {
-				breaks = 2
-			}
+		case depth >= wrapFrom && c[0] == '\r' && breaks == 0:
+			breaks = 1
+		case depth >= wrapFrom && c[0] == '\n' && breaks < 2:
+			breaks = 2
 		default:
 			return best, end, open
 		}
@@ -182,15 +190,15 @@ func (n needles) narrow(depth int, c []byte) needles {
 func isCutEscape(rest []byte) bool {
 	switch {
 	case rest[0] == '%':
-		return len(rest) == 1 || len(rest) == 2 && isHex(rest[1])
+		return len(rest) == 1 || (len(rest) == 2 && isHex(rest[1]))
 	case rest[0] != '\\' || len(rest) > 2*(maxBackslashes+5):
 		return false
 	}
 	rest = bytes.TrimLeft(rest, `\`)
-	if len(rest) >= 5 && rest[0] == 'u' && rest[1]|0x20 == 'd' && bytes.IndexByte([]byte("89abAB"), rest[2]) >= 0 {
+	if len(rest) >= 5 && rest[0] == 'u' && lower(rest[1]) == 'd' && bytes.IndexByte([]byte("89abAB"), rest[2]) >= 0 {
 		rest = bytes.TrimLeft(rest[5:], `\`) // the second half of a surrogate pair
 	}
-	return len(rest) == 0 || rest[0] == 'u' && len(rest) < 5
+	return len(rest) == 0 || (rest[0] == 'u' && len(rest) < 5)
 }
 
 func (f *finder) visitValues(at int) {
@@ -204,7 +212,8 @@ func (f *finder) visitValues(at int) {
 		if n == nil {
 			continue
 		}
-		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, held: n.since == 0, since: n.since}
+		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, held: n.since == 0,
+			since: n.since}
 		if !h.held {
 			h.rank = rankSeen
 		}

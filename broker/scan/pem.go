@@ -68,7 +68,8 @@ func detectKeyEnd(f *finder, text []byte, at int) {
 		case n >= minKeyLine:
 			first, gap = start, 0
 		case n == 0:
-			if _, start = charBefore(text, i); bytes.HasSuffix(text[:i], []byte("----")) {
+			_, start = charBefore(text, i)
+			if bytes.HasSuffix(text[:i], []byte("----")) {
 				gap = MaxSecret // another marker
 			}
 		}
@@ -100,14 +101,16 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 	var marker, blank bool
 	for room := maxHeaders; room > 0; room-- {
 		r, next := char(text, i)
-		if marker = r == '-' && skipLiteral(text, i, "----") >= 0 || r == 'P' && skipLiteral(text, i, "Private-") >= 0; marker || r == endOfText {
+		marker = (r == '-' && skipLiteral(text, i, "----") >= 0) || (r == 'P' && skipLiteral(text, i, "Private-") >= 0)
+		if marker || r == endOfText {
 			break
 		}
-		if !keyChars.has(r) || added && r == '+' {
+		if !keyChars.has(r) || (added && r == '+') {
 			if r == '\n' && !blank {
 				breaks, blank = breaks+1, true
 			}
-			if i = next; !added || r != '+' {
+			i = next
+			if !added || r != '+' {
 				continue
 			}
 		}
@@ -118,7 +121,8 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 			take(i, stop)
 			room, breaks, shortLength, blank = maxKeyGap, 0, 0, false
 		case n+pad >= 4 && !isLineNumber(text, i, stop):
-			if blank = false; breaks <= 1 {
+			blank = false
+			if breaks <= 1 {
 				shortStart, shortEnd, shortLength = i, stop, n+pad
 			}
 		}
@@ -128,8 +132,11 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 		return end, clean
 	}
 	gap := text[end:shortStart]
-	cutOff := shortLength >= 12 && len(gap) < 40 && !bytes.ContainsAny(gap, `"_`) && isRandom(f.chars(text, shortStart, shortEnd))
-	if cutOff || marker && breaks <= 2 && shortLength%4 == 0 && len(f.hits) > 0 && f.hits[len(f.hits)-1].end == f.origin+end {
+	cutOff := shortLength >= 12 && len(gap) < 40 && !bytes.ContainsAny(gap, `"_`) &&
+		isRandom(f.chars(text, shortStart, shortEnd))
+	followsLine := len(f.hits) > 0 && f.hits[len(f.hits)-1].end == f.origin+end
+	endsKey := marker && breaks <= 2 && shortLength%4 == 0 && followsLine
+	if cutOff || endsKey {
 		take(shortStart, shortEnd)
 	}
 	return end, clean

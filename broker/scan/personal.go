@@ -41,7 +41,7 @@ func (f *finder) findNumbers(from, to int) {
 	for base := from; base < to; base += 8 {
 		third := count(base + 16)
 		for i := base; first+second+third >= minDigits && i < min(to, base+8); i++ {
-			if c := text[i]; c == '\\' || isDigit(c) && (i == 0 || !alphanumeric[text[i-1]] || startsWord(text, i)) {
+			if c := text[i]; c == '\\' || (isDigit(c) && (i == 0 || !alphanumeric[text[i-1]] || startsWord(text, i))) {
 				f.run(detectNumber, i)
 			}
 		}
@@ -52,7 +52,8 @@ func (f *finder) findNumbers(from, to int) {
 // detectNumber finds a card number or a social security number, by its groups of digits.
 func detectNumber(f *finder, text []byte, at int) {
 	end, n := digits.skip(text, at, 20)
-	if n != 3 && n != 4 && n < 13 || !startsWord(text, at) || continuesNumber(charBefore, text, at) {
+	firstGroup := n == 3 || n == 4 || n >= 13
+	if !firstGroup || !startsWord(text, at) || continuesNumber(charBefore, text, at) {
 		return
 	}
 	var groups [4]int
@@ -64,7 +65,8 @@ func detectNumber(f *finder, text []byte, at int) {
 		if r != separator || size == 0 {
 			break
 		}
-		if end, groups[g] = stop, size; groups == [4]int{3, 2, 4} || groups[1] == 6 && g == 2 {
+		end, groups[g] = stop, size
+		if groups == [4]int{3, 2, 4} || (groups[1] == 6 && g == 2) {
 			break
 		}
 	}
@@ -90,7 +92,7 @@ func detectNumber(f *finder, text []byte, at int) {
 func continuesNumber(step func([]byte, int) (rune, int), text []byte, i int) bool {
 	joint, i := step(text, i)
 	beyond, _ := step(text, i)
-	return joint == '.' && digits.has(beyond) || joint == '-' && beyond >= 0 && beyond < 128 && isHex(byte(beyond))
+	return (joint == '.' && digits.has(beyond)) || (joint == '-' && hexDigits.has(beyond))
 }
 
 // isSSN refuses the numbers that are never issued.
@@ -124,7 +126,8 @@ func isCard(number string) bool {
 		sum += d/10 + d%10
 	}
 	for _, r := range cardRanges {
-		if len(number) >= r.shortest && len(number) <= r.longest && number[:len(r.low)] >= r.low && number[:len(r.low)] <= r.high {
+		if len(number) >= r.shortest && len(number) <= r.longest && number[:len(r.low)] >= r.low &&
+			number[:len(r.low)] <= r.high {
 			return sum%10 == 0
 		}
 	}

@@ -60,11 +60,13 @@ func appendPlaceholder(dst []byte, kind string, t tag) []byte {
 
 // readPlaceholder returns the tag and the end of the placeholder at i, if there is one.
 func readPlaceholder(text []byte, i int) (t tag, end int, ok bool) {
-	if i = skipLiteral(text, i, placeholderStart); i < 0 {
+	i = skipLiteral(text, i, placeholderStart)
+	if i < 0 {
 		return t, 0, false
 	}
 	i, _ = alphanumeric.skip(text, i, config.MaxKindName)
-	if i = skipLiteral(text, i, "#"); i < 0 {
+	i = skipLiteral(text, i, "#")
+	if i < 0 {
 		return t, 0, false
 	}
 	end, n := alphanumeric.skip(text, i, 2*len(t))

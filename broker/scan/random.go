@@ -11,11 +11,11 @@ var followers = [26]string{
 	"acehiklmopqstuy", "acehilmoprstuy", "abcdefgilmnprst", "aeio", "aehinors", "aceipt", "elmnopst", "aeio",
 }
 
-// usualPairs is followers as bit sets.
-var usualPairs = func() (pairs [26]uint32) {
+// usualPairs is followers as a table.
+var usualPairs = func() (pairs [26][26]bool) {
 	for first, seconds := range followers {
 		for _, second := range seconds {
-			pairs[first] |= 1 << (second - 'a')
+			pairs[first][second-'a'] = true
 		}
 	}
 	return pairs
@@ -43,7 +43,7 @@ func surprises(value []byte) (odd, pairs int) {
 			if i < 2 || i+2 >= len(value) || !isLower(value[i-2]) || !isLower(value[i+1]) || !isLower(value[i+2]) {
 				odd++
 			}
-		case usualPairs[a|0x20-'a']>>(b|0x20-'a')&1 == 0:
+		case !usualPairs[lower(a)-'a'][lower(b)-'a']:
 			odd++
 		case isUpper(a) && isLower(b) && i >= 2 && isUpper(value[i-2]):
 			odd++
@@ -91,5 +91,5 @@ func isFiller(value []byte) bool {
 var filler = classOf("xX0*")
 
 func isHexText(value []byte) bool {
-	return !bytes.ContainsFunc(value, func(r rune) bool { return r > 127 || !isHex(byte(r)) && r != '-' })
+	return !bytes.ContainsFunc(value, func(r rune) bool { return !hexDigits.has(r) && r != '-' })
 }

@@ -38,9 +38,10 @@ func (s *Scanner) NewSession(values *Values) *Session {
 		values = new(Values)
 	}
 	return &Session{
-		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{}, memory: newMemory(),
-		clean: cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
-		trust: trust{given: map[claim]bool{}, issued: recent[claim, bool]{limit: MaxIssuedValues}},
+		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{},
+		memory: newMemory(),
+		clean:  cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
+		trust:  trust{given: map[claim]bool{}, issued: recent[claim, bool]{limit: MaxIssuedValues}},
 	}
 }
 
@@ -132,11 +133,13 @@ func (s *Session) learn(f *finder, text []byte, hits []hit, request uint64) (lea
 		}
 		values := [][]byte{f.value(text, h)}
 		if h.kind == privateKey { // by the line, so that any slice of the key is masked
-			values = slices.DeleteFunc(bytes.Fields(f.chars(text, h.start, h.end)), func(line []byte) bool { return len(line) < minKeyLine })
+			values = slices.DeleteFunc(bytes.Fields(f.chars(text, h.start, h.end)),
+				func(line []byte) bool { return len(line) < minKeyLine })
 		}
 		for _, value := range values {
 			// A password that is a plain word would take that word out of all later text.
-			if len(value) >= minPassword && (hasDigit(value) || isRandom(value) || bytes.ContainsAny(value, "!@#$%^&*")) {
+			if len(value) >= minPassword && (hasDigit(value) || isRandom(value) ||
+				bytes.ContainsAny(value, "!@#$%^&*")) {
 				added, _ := s.watch(value, h.kind, request, 2)
 				learned = learned || added
 			}

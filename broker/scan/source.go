@@ -38,7 +38,8 @@ type readSource struct {
 }
 
 func (s *readSource) advance(drop int) ([]byte, bool, error) {
-	if s.start += drop; len(s.buf)-s.end < MaxSecret {
+	s.start += drop
+	if len(s.buf)-s.end < MaxSecret {
 		s.start, s.end = 0, copy(s.buf, s.buf[s.start:s.end])
 	}
 	n, err := s.r.Read(s.buf[s.end:])

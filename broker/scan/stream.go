@@ -38,7 +38,8 @@ func (w *window) next() ([]byte, []hit, error) {
 	w.done, w.searched = w.done-drop, w.searched-drop
 	shift(f.hits, drop)
 	buf, paused, err := w.source.advance(drop)
-	if w.buf, w.ended = buf, errors.Is(err, io.EOF); err != nil && !w.ended {
+	w.buf, w.ended = buf, errors.Is(err, io.EOF)
+	if err != nil && !w.ended {
 		return nil, nil, err
 	}
 	settled := w.search(paused)
@@ -92,7 +93,8 @@ func isQuiet(text []byte) bool {
 	last := text[max(0, len(text)-quietReach):]
 	run := 0
 	for _, c := range last {
-		if run++; !base64Chars[c] {
+		run++
+		if !base64Chars[c] {
 			run = 0
 		}
 		if run >= minKeyLine || c == '\\' {

@@ -33,7 +33,10 @@ func escapedChar(text []byte, i int) (rune, int) {
 	last := i + n - 1
 	r, size := rawjson.Escape(text[last:])
 	switch {
-	case size == 0, r == '\\' && size == 2, text[last+1] == '"' && n%2 == 0, text[last+1] == '/' && n > 3:
+	case size == 0, // no escape follows
+		r == '\\' && size == 2,          // the run goes on past the limit
+		text[last+1] == '"' && n%2 == 0, // the quote ends a string
+		text[last+1] == '/' && n > 3:    // no encoder escapes a slash so deeply
 		return '\\', i + n
 	case r == utf8.RuneError && size == 6: // within nested JSON, the halves of a pair are further apart
 		if more := backslashes(text, last+6); more > 1 && last+more+11 <= len(text) {
@@ -105,16 +108,26 @@ func startsWord(text []byte, i int) bool {
 	if r == '\\' {
 		return text[i] != '\\'
 	}
-	if !alphanumeric.has(r) || i >= 3 && (text[i-3] == '%' || text[i-3] == 'x' && i >= 4 && text[i-4] == '\\') && isHex(text[i-2]) && isHex(text[i-1]) {
-		return true
-	}
-	if r != 'm' && r != 'K' {
+	return !alphanumeric.has(r) || endsByteEscape(text[:i]) || ((r == 'm' || r == 'K') && startsColour(text[:at]))
+}
+
+// endsByteEscape reports whether text ends with %XX or \xXX.
+func endsByteEscape(text []byte) bool {
+	n := len(text)
+	if n < 3 || !isHex(text[n-2]) || !isHex(text[n-1]) {
 		return false
 	}
+	return text[n-3] == '%' || (n >= 4 && text[n-4] == '\\' && text[n-3] == 'x')
+}
+
+// startsColour reports whether text ends with all of a colour code but its last
+// letter. The escape character may be itself, or be spelt \u001b, \x1b or \033.
+func startsColour(text []byte) bool {
+	at := len(text)
 	for floor := max(0, at-16); at > floor && (isDigit(text[at-1]) || text[at-1] == ';'); {
 		at--
 	}
-	return at >= 2 && text[at-1] == '[' && (text[at-2] == 0x1b || text[at-2]|0x20 == 'b' || text[at-2] == '3')
+	return at >= 2 && text[at-1] == '[' && (text[at-2] == 0x1b || lower(text[at-2]) == 'b' || text[at-2] == '3')
 }
 
 // skipLiteral returns the position after literal if it is at i, and otherwise -1.
@@ -125,7 +138,8 @@ func skipLiteral(text []byte, i int, literal string) int {
 			continue
 		}
 		var r rune
-		if r, i = char(text, i); r != rune(want) {
+		r, i = char(text, i)
+		if r != rune(want) {
 			return -1
 		}
 	}
@@ -140,7 +154,8 @@ func skipFolded(text []byte, i int, literal string) int {
 			continue
 		}
 		var r rune
-		if r, i = char(text, i); r != rune(want) && (!capitals.has(r) || r|0x20 != rune(want)) {
+		r, i = char(text, i)
+		if lower(r) != rune(want) {
 			return -1
 		}
 	}
@@ -188,7 +203,8 @@ func (c *class) skip(text []byte, i, limit int) (end, n int) {
 		for plain < len(rest) && c[rest[plain]] {
 			plain++
 		}
-		if i, n = i+plain, n+plain; plain == len(rest) || rest[plain] != '\\' {
+		i, n = i+plain, n+plain
+		if plain == len(rest) || rest[plain] != '\\' {
 			return i, n
 		}
 		r, next := escapedChar(text, i)
@@ -211,8 +227,21 @@ func (c *class) skipBack(text []byte, i, limit int) (start, n int) {
 	return i, n
 }
 
-func isDigit(c byte) bool  { return c-'0' <= 9 }
-func isLower(c byte) bool  { return c-'a' < 26 }
-func isUpper(c byte) bool  { return c-'A' < 26 }
-func isLetter(c byte) bool { return isLower(c | 0x20) }
-func isHex(c byte) bool    { return isDigit(c) || c|0x20-'a' < 6 }
+var (
+	letters   = classOf("A-Za-z")
+	hexDigits = classOf("0-9A-Fa-f")
+)
+
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
+func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
+func isLetter(c byte) bool { return letters[c] }
+func isHex(c byte) bool    { return hexDigits[c] }
+
+// lower returns an ASCII letter in lower case, and any other character as it is.
+func lower[C byte | rune](c C) C {
+	if 'A' <= c && c <= 'Z' {
+		return c + ('a' - 'A')
+	}
+	return c
+}

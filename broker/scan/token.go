@@ -49,12 +49,14 @@ func (t *token) detect(f *finder, text []byte, at int) {
 	start := at
 	for _, s := range t.lead {
 		var n int
-		if start, n = (*class)(s.Has).skipBack(text, at, s.Max); n < s.Min {
+		start, n = (*class)(s.Has).skipBack(text, at, s.Max)
+		if n < s.Min {
 			return
 		}
 	}
 	// Telegram's own URLs put "bot" straight before the token.
-	if !startsWord(text, start) && (t.lead == nil || !bytes.HasSuffix(text[:start], []byte("bot"))) || t.repeats(text, at) {
+	afterBot := t.lead != nil && bytes.HasSuffix(text[:start], []byte("bot"))
+	if (!afterBot && !startsWord(text, start)) || t.repeats(text, at) {
 		return
 	}
 	// A short mark after a dash or an underscore turns up by chance in long URL-safe base64.
@@ -65,7 +67,8 @@ func (t *token) detect(f *finder, text []byte, at int) {
 	}
 	end, length := bodyStart, 0
 	for _, s := range t.body {
-		if end, length = (*class)(s.Has).skip(text, end, s.Max); length < s.Min {
+		end, length = (*class)(s.Has).skip(text, end, s.Max)
+		if length < s.Min {
 			return
 		}
 	}
@@ -73,7 +76,7 @@ func (t *token) detect(f *finder, text []byte, at int) {
 		return
 	}
 	// A full stop after a token ends the sentence.
-	for last := t.body[len(t.body)-1]; length == 0 || length > last.Min && last.Max > last.Min; length-- {
+	for last := t.body[len(t.body)-1]; length == 0 || (length > last.Min && last.Max > last.Min); length-- {
 		r, previous := charBefore(text, end)
 		if r != '.' {
 			break
@@ -81,8 +84,11 @@ func (t *token) detect(f *finder, text []byte, at int) {
 		end = previous
 	}
 	body := f.chars(text, bodyStart, end)
-	if t.lead == nil && isFiller(body) || t.Flags&formats.Random != 0 && !hasRandomPart(body) {
-		return
+	switch {
+	case t.lead == nil && isFiller(body):
+		return // an example
+	case t.Flags&formats.Random != 0 && !hasRandomPart(body):
+		return // a word that happens to start with the mark
 	}
 	if t.Flags&formats.Label != 0 {
 		start = bodyStart

@@ -51,7 +51,7 @@ func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) boo
 	end := -1
 	for i, n := start, 0; n < maxPassword; n++ {
 		r, next := char(text, i)
-		if !passwordChars.has(r) || r == ':' && skipLiteral(text, next, "//") >= 0 {
+		if !passwordChars.has(r) || (r == ':' && skipLiteral(text, next, "//") >= 0) {
 			break
 		}
 		if end >= 0 && (r == '/' || r == '?' || r == ',') && isHostAndPort(f.chars(text, end, i)[1:]) {
@@ -91,7 +91,8 @@ func isHostAndPort(s []byte) bool {
 // urlToken finds a token in the place of the user, as git remotes have it.
 func (f *finder) urlToken(text []byte, at, start int) {
 	end, n := alphanumeric.skip(text, start, maxUser)
-	if r, _ := char(text, end); n < 20 || r != '@' && skipLiteral(text, end, ":x-oauth-basic@") < 0 && skipLiteral(text, end, ":@") < 0 {
+	if n < 20 || max(skipLiteral(text, end, "@"), skipLiteral(text, end, ":@"),
+		skipLiteral(text, end, ":x-oauth-basic@")) < 0 {
 		return
 	}
 	if scheme, _ := schemeChars.skipBack(text, at, 32); scheme < at && isRandom(f.chars(text, start, end)) {

@@ -44,7 +44,8 @@ func All(r *rand.Rand) []Sample {
 		within("DatabaseURL", "postgres://app:", expand(r, `[0-9A-Za-z]{20}`), "@db.example.com/app"),
 		within("URLPassword", "https://ci:", expand(r, `[0-9A-Za-z]{20}`), "@git.example.com/app"),
 		within("BearerToken", "Authorization: Bearer ", expand(r, `[0-9A-Za-z]{36}`), ""),
-		within("BasicAuth", "Authorization: Basic ", base64.StdEncoding.EncodeToString([]byte(expand(r, `ci:[0-9A-Za-z]{20}`))), ""),
+		within("BasicAuth", "Authorization: Basic ",
+			base64.StdEncoding.EncodeToString([]byte(expand(r, `ci:[0-9A-Za-z]{20}`))), ""),
 		within("Password", "DB_PASSWORD=", expand(r, `[0-9A-Za-z]{20}`), ""),
 		within("Secret", "SESSION_SECRET=", expand(r, `[0-9a-f]{48}`), ""),
 	}

@@ -25,13 +25,18 @@ var Texts = []Text{
 	{"Python", func(*rand.Rand) []byte {
 		return files(output("python3", "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))"), ".py", ".")
 	}},
-	{"minified JavaScript", func(*rand.Rand) []byte { return files(goSource(), ".html", "internal/trace/traceviewer/static") }},
+	{"minified JavaScript", func(*rand.Rand) []byte {
+		return files(goSource(), ".html",
+			"internal/trace/traceviewer/static")
+	}},
 	{"logs", func(r *rand.Rand) []byte {
-		return fmt.Appendf(nil, "2026-01-02T03:04:%02dZ INFO request_id=%x path=/v1/items/%d status=200 auth=ok took=%dms\n",
+		return fmt.Appendf(nil, "2026-01-02T03:04:%02dZ INFO request_id=%x path=/v1/items/%d status=200 auth=ok "+
+			"took=%dms\n",
 			r.IntN(60), random(r, 8), r.IntN(1e6), r.IntN(900))
 	}},
 	{"lock files", func(r *rand.Rand) []byte {
-		return fmt.Appendf(nil, "  \"node_modules/p%d\": {\n    \"resolved\": \"https://example.com/p/-/p-1.0.0.tgz\",\n    \"integrity\": \"sha512-%s\"\n  },\n",
+		return fmt.Appendf(nil, "  \"node_modules/p%d\": {\n    \"resolved\": "+
+			"\"https://example.com/p/-/p-1.0.0.tgz\",\n    \"integrity\": \"sha512-%s\"\n  },\n",
 			r.IntN(1e4), base64.StdEncoding.EncodeToString(random(r, 64)))
 	}},
 	{"Chinese", func(r *rand.Rand) (sentence []byte) {
@@ -42,7 +47,8 @@ var Texts = []Text{
 	}},
 	{"base64", func(r *rand.Rand) []byte { return base64.StdEncoding.AppendEncode(nil, random(r, 3<<10)) }},
 	{"near misses", func(r *rand.Rand) []byte {
-		return fmt.Appendf(nil, "token = reply.json()[\"token\"]\npassword: ${DB_PASSWORD}\nghp_short AKIA%d sk-learn\ncache_key = \"%x\"\nhttps://db:5432/app\n",
+		return fmt.Appendf(nil, "token = reply.json()[\"token\"]\npassword: ${DB_PASSWORD}\nghp_short AKIA%d "+
+			"sk-learn\ncache_key = \"%x\"\nhttps://db:5432/app\n",
 			r.IntN(1e4), random(r, 16))
 	}},
 	{"secrets", func(r *rand.Rand) (text []byte) {

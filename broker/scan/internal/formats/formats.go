@@ -51,7 +51,8 @@ var All = []Format{
 	{Kind: "AnthropicKey", Marks: "sk-ant-", Body: url64 + `{20,300}`, Flags: Random},
 	{Kind: "OpenRouterKey", Marks: "sk-or-v1-", Body: alnum + `{32,128}`},
 	{Kind: "LangfuseKey", Marks: "sk-lf-", Body: uuid},
-	{Kind: "OpenAIKey", Marks: "sk-proj- sk-svcacct- sk-admin- sk-None- sk-service-", Body: url64 + `{20,300}`, Flags: Random},
+	{Kind: "OpenAIKey", Marks: "sk-proj- sk-svcacct- sk-admin- sk-None- sk-service-", Body: url64 + `{20,300}`,
+		Flags: Random},
 	{Kind: "OpenAIKey", Marks: "sk-", Body: alnum + `{40,200}`},
 	{Kind: "DeepSeekKey", Marks: "sk-", Body: hex + `{32}`},
 	{Kind: "GoogleAPIKey", Marks: "AIza", Body: url64 + `{30,60}`},
@@ -108,13 +109,16 @@ var All = []Format{
 
 	// Secret stores and keys.
 	{Kind: "VaultToken", Marks: "hvs. hvb. hvr.", Body: url64 + `{24,500}`, Flags: Random},
-	{Kind: "DopplerToken", Marks: "dp.pt. dp.st. dp.sa. dp.ct. dp.scim. dp.audit. dp.said.", Body: dotted + `{40,100}`, Flags: Random},
+	{Kind: "DopplerToken", Marks: "dp.pt. dp.st. dp.sa. dp.ct. dp.scim. dp.audit. dp.said.", Body: dotted + `{40,100}`,
+		Flags: Random},
 	{Kind: "OnePasswordToken", Marks: "ops_eyJ", Body: any64 + `{100,4000}` + pad},
 	{Kind: "AgeSecretKey", Marks: "AGE-SECRET-KEY-1 AGE-SECRET-KEY-PQ-1", Body: upper + `{58}`},
 	// A PEM private key in base64, as Kubernetes and CI settings hold it.
-	{Kind: "PrivateKey", Body: std64 + `{100,30000}` + pad, Marks: "LS0tLS1CRUdJTiBQUklWQVRF LS0tLS1CRUdJTiBSU0EgUFJJVkFU " +
-		"LS0tLS1CRUdJTiBFQyBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBS"},
-	{Kind: "JWT", Marks: "eyJ eyAi ewog", Body: url64 + `{10,4000}` + pad + `\.` + url64 + `{0,24000}` + pad + `\.` + dotted + `{16,8000}` + pad},
+	{Kind: "PrivateKey", Body: std64 + `{100,30000}` + pad,
+		Marks: "LS0tLS1CRUdJTiBQUklWQVRF LS0tLS1CRUdJTiBSU0EgUFJJVkFU " +
+			"LS0tLS1CRUdJTiBFQyBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBS"},
+	{Kind: "JWT", Marks: "eyJ eyAi ewog", Body: url64 + `{10,4000}` + pad + `\.` + url64 + `{0,24000}` + pad + `\.` +
+		dotted + `{16,8000}` + pad},
 
 	// Code hosts and CI.
 	{Kind: "GitHubToken", Marks: "ghp_ gho_ ghu_ ghs_ ghr_", Body: alnum + `{30,255}`},
@@ -148,7 +152,8 @@ var All = []Format{
 	{Kind: "WebhookSecret", Marks: "whsec_", Body: std64 + `{24,100}` + pad},
 	{Kind: "SquareToken", Marks: "sq0atp- sq0csp- sq0csb-", Body: url64 + `{22,60}`},
 	{Kind: "SquareToken", Marks: "EAAA", Body: url64 + `{60}`, Flags: Random},
-	{Kind: "BraintreeToken", Marks: "access_token$production$ access_token$sandbox$", Body: lower + `{16}\$` + hex + `{32}`},
+	{Kind: "BraintreeToken", Marks: "access_token$production$ access_token$sandbox$",
+		Body: lower + `{16}\$` + hex + `{32}`},
 	{Kind: "PlaidToken", Marks: "access-production- access-development- access-sandbox-", Body: uuid},
 	{Kind: "PaddleKey", Marks: "pdl_live_apikey_ pdl_sdbx_apikey_", Body: word + `{40,70}`},
 	{Kind: "RazorpayKey", Marks: "rzp_live_ rzp_test_", Body: alnum + `{14,24}`},
@@ -159,11 +164,15 @@ var All = []Format{
 	{Kind: "DuffelToken", Marks: "duffel_live_ duffel_test_", Body: url64 + `{43}`},
 
 	// Chat and mail.
-	{Kind: "SlackToken", Marks: "xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxc- xoxe- xapp- xwfp- xoxe.xoxb- xoxe.xoxp-", Body: dashed + `{20,300}`, Flags: Random},
+	{Kind: "SlackToken", Marks: "xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxc- xoxe- xapp- xwfp- xoxe.xoxb- xoxe.xoxp-",
+		Body: dashed + `{20,300}`, Flags: Random},
 	{Kind: "SlackToken", Marks: "xoxd-", Body: `[0-9A-Za-z%+/]{40,400}` + pad},
-	{Kind: "SlackWebhook", Marks: "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/", Body: path + `{36,120}`, Flags: Label | Random},
-	{Kind: "DiscordWebhook", Marks: "discord.com/api/webhooks/ discordapp.com/api/webhooks/", Body: digit + `{16,20}/` + url64 + `{60,80}`, Flags: Label},
-	{Kind: "DiscordToken", Marks: "MTA MTE MTI MTM MTQ MTU Njk NzA Nzk ODA OTA", Body: alnum + `{20,24}\.` + url64 + `{6}\.` + url64 + `{27,40}`},
+	{Kind: "SlackWebhook", Marks: "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/",
+		Body: path + `{36,120}`, Flags: Label | Random},
+	{Kind: "DiscordWebhook", Marks: "discord.com/api/webhooks/ discordapp.com/api/webhooks/",
+		Body: digit + `{16,20}/` + url64 + `{60,80}`, Flags: Label},
+	{Kind: "DiscordToken", Marks: "MTA MTE MTI MTM MTQ MTU Njk NzA Nzk ODA OTA",
+		Body: alnum + `{20,24}\.` + url64 + `{6}\.` + url64 + `{27,40}`},
 	{Kind: "TeamsWebhook", Marks: "office.com/webhookb2/", Body: `[0-9A-Za-z@_/-]{100,300}`, Flags: Label},
 	{Kind: "TelegramToken", Lead: digit + `{6,12}`, Marks: ":AA", Body: url64 + `{32,34}`},
 	{Kind: "TwilioKey", Marks: "SK0 SK1 SK2 SK3 SK4 SK5 SK6 SK7 SK8 SK9 SKa SKb SKc SKd SKe SKf", Body: hex + `{31}`},

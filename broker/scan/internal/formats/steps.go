@@ -24,7 +24,8 @@ func Steps(pattern string) []Step {
 			size = 2
 		}
 		step := Step{Class(strings.Trim(pattern[:size], `[]\`)), 1, 1}
-		if pattern = pattern[size:]; strings.HasPrefix(pattern, "{") {
+		pattern = pattern[size:]
+		if strings.HasPrefix(pattern, "{") {
 			var counts string
 			counts, pattern, _ = strings.Cut(pattern[1:], "}")
 			low, high, _ := strings.Cut(counts, ",")

@@ -10,7 +10,7 @@ import (
 	"agentctl/broker/action"
 )
 
-// A LeakError ends a guarded stream.
+// A LeakError ends a stream that StopLeaks reads.
 type LeakError struct{ Findings []action.Finding }
 
 func (e *LeakError) Error() string {
@@ -21,11 +21,11 @@ func (e *LeakError) Error() string {
 	return "the body holds a secret: " + strings.Join(kinds, ", ")
 }
 
-// Guard is Leaks for a stream. Before it passes on the first byte of a leak it
+// StopLeaks is Leaks for a stream. Before it passes on the first byte of a leak it
 // calls allow, and fails with a *LeakError if that is nil or returns false. It
 // holds back only an end that could still grow into a secret: the last word, or
 // lines that may belong to a private key.
-func (s *Session) Guard(host string, r io.Reader, allow func([]action.Finding) bool) io.Reader {
+func (s *Session) StopLeaks(host string, r io.Reader, allow func([]action.Finding) bool) io.Reader {
 	var buf []byte
 	sent := 0 // buf[:sent] has been passed on, and stays as context
 	return &pullReader{pull: func() ([]byte, error) {
@@ -64,8 +64,11 @@ var (
 func unfinished(text []byte) int {
 	floor := max(0, len(text)-MaxSecret)
 	i := len(text)
-	for i > floor && (!wordEnds[text[i-1]] && text[i-1] < 0x80 || i > 1 && text[i-2] == '\\') {
-		i--
+	for ; i > floor; i-- {
+		escaped := i > 1 && text[i-2] == '\\'
+		if !escaped && (wordEnds[text[i-1]] || text[i-1] >= 0x80) {
+			break
+		}
 	}
 	if bytes.HasSuffix(text[:i], []byte(" ")) {
 		const cardLength = 19
@@ -75,7 +78,10 @@ func unfinished(text []byte) int {
 	for at, run := i, 0; at > floor && (run > 0 || i-at < keyLineReach); at-- {
 		if !base64Chars[text[at-1]] {
 			run = 0
-		} else if run++; run >= minKeyLine && lineFollows(text[at:], run) {
+			continue
+		}
+		run++
+		if run >= minKeyLine && lineFollows(text[at:], run) {
 			i = at - 1
 		}
 	}
