@@ -122,7 +122,7 @@ func TestASecretLeaksUnlessItsHostHasAClaim(t *testing.T) {
 	}
 }
 
-func TestAGuardedStreamStopsBeforeTheFirstByteOfALeak(t *testing.T) {
+func TestAnOutboundStreamStopsBeforeTheFirstByteOfALeak(t *testing.T) {
 	held := "two words " + randomText(seededRand(), base62, 8)
 	s := sessionHolding(t, held)
 	key := strings.SplitAfterN(scantest.All(seededRand())[0].Secret, "\n", 8)[7]
@@ -133,7 +133,7 @@ func TestAGuardedStreamStopsBeforeTheFirstByteOfALeak(t *testing.T) {
 	} {
 		text := c[0] + c[1] + c[2]
 		for cut := max(1, len(c[0])-20); cut < len(text); cut++ {
-			got, err := io.ReadAll(s.StopLeaks("example.com", &chunks{[]string{text[:cut], text[cut:]}, io.EOF}, nil))
+			got, err := io.ReadAll(s.Guard("example.com", &chunks{[]string{text[:cut], text[cut:]}, io.EOF}, nil))
 			if _, ok := errors.AsType[*LeakError](err); !ok || len(got) > len(c[0]) {
 				t.Fatalf("%.80q cut at %d passes %d bytes and ends with %v", text, cut, len(got), err)
 			}
@@ -141,17 +141,17 @@ func TestAGuardedStreamStopsBeforeTheFirstByteOfALeak(t *testing.T) {
 	}
 }
 
-func TestAGuardedStreamPassesWhatIsTrustedOrAllowed(t *testing.T) {
+func TestAnOutboundStreamPassesWhatIsTrustedOrAllowed(t *testing.T) {
 	s, given := newScanner(t, Options{}).NewSession(nil), scantest.Secret("PrivateKey")
 	s.Trust("", given)
 	text := "a\n" + given + "\n" + scantest.Secret("NpmToken") + " and more\n"
 	asked := 0
-	got, err := io.ReadAll(s.StopLeaks("example.com", iotest.OneByteReader(strings.NewReader(text)), func([]action.Finding) bool { asked++; return true }))
+	got, err := io.ReadAll(s.Guard("example.com", iotest.OneByteReader(strings.NewReader(text)), func([]action.Finding) bool { asked++; return true }))
 	if !bytes.Equal(got, []byte(text)) || err != nil || asked != 1 {
 		t.Errorf("asked %d times, and passed %d of %d bytes: %v", asked, len(got), len(text), err)
 	}
 	for _, message := range []string{"{\"n\":1}\n", "hello world\n"} {
-		if got := soFar(func(r io.Reader) io.Reader { return s.StopLeaks("example.com", r, nil) }, message); got != message {
+		if got := soFar(func(r io.Reader) io.Reader { return s.Guard("example.com", r, nil) }, message); got != message {
 			t.Errorf("of %q only %q is passed on", message, got)
 		}
 	}

@@ -148,7 +148,9 @@ func (f *filter) each(text []byte, from, to int, visit func(at int, s search)) {
 				// holds all three answers, since a branch for each is seldom predicted.
 				first := max(0, base+int(entry>>32)+bits.TrailingZeros32(mask)-1)
 				w := wordAt(text, first)
-				heads := uint32(f.heads[hashHead(uint32(w))]) | uint32(f.heads[hashHead(uint32(w>>8))])<<8 | uint32(f.heads[hashHead(uint32(w>>16))])<<16
+				heads := uint32(f.heads[hashHead(uint32(w))]) |
+					uint32(f.heads[hashHead(uint32(w>>8))])<<8 |
+					uint32(f.heads[hashHead(uint32(w>>16))])<<16
 				for heads != 0 {
 					shift := bits.TrailingZeros32(heads) &^ 7
 					if at := first + shift/8; at >= next && at < to {

@@ -86,7 +86,8 @@ func (s *Session) newPieces(text []byte, withForms bool) []piece {
 	digest, hashed := s.edition, 0
 	for from := 0; from < len(text); from += pieceSize {
 		end := min(len(text), from+pieceSize+pieceReach)
-		digest, hashed = maphash.Comparable(s.memory.seed, link{digest, maphash.Bytes(s.memory.seed, text[hashed:end]), from, withForms}), end
+		added := maphash.Bytes(s.memory.seed, text[hashed:end])
+		digest, hashed = maphash.Comparable(s.memory.seed, link{digest, added, from, withForms}), end
 		pieces = append(pieces, piece{from: from, digest: digest})
 	}
 	s.clean.mu.Lock()

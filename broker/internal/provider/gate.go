@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"agentctl/broker/action"
+	"agentctl/broker/rawjson"
 )
 
 // The limits on a reply, in bytes.
@@ -148,7 +147,7 @@ func (g *Gate) judge(c Call) ruling {
 		return ruling{Call: c} // the event will not be sent
 	}
 	v := g.await(c)
-	if v.Allow && !jsontext.Value(c.Input).IsValid(jsontext.AllowInvalidUTF8(true)) {
+	if v.Allow && !rawjson.Unambiguous(c.Input) {
 		v = Verdict{Rule: "unreadable-input", Reason: "the input is not valid JSON, or repeats a key"}
 	}
 	r := ruling{proposed: c, Call: c}
