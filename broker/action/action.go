@@ -30,6 +30,23 @@ type Action struct {
 	Confined  bool    `json:"confined"`
 	Workspace string  `json:"workspace,omitzero"`
 	Home      string  `json:"home,omitzero"` // what ~ means in a rule
+	// Outer are the workspaces of the runs around a nested one, whose policies hold too.
+	Outer []string `json:"outer,omitzero"`
+}
+
+// Has reports whether any part carries the mark.
+func (a *Action) Has(m Mark) bool {
+	for i := range a.Parts {
+		if a.Parts[i].Has(m) {
+			return true
+		}
+	}
+	return false
+}
+
+// UsesCredential reports whether allowing the action would put a credential to use.
+func (a *Action) UsesCredential() bool {
+	return a.Kind == Task || a.Has(Granted) || a.Has(OutsideGrant)
 }
 
 // Tier is the least certain tier among the action's parts.

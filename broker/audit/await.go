@@ -16,10 +16,11 @@ func (c *Chain) awaitHead() {
 	if last == nil {
 		return
 	}
-	for deadline := time.Now().Add(min(headLag, headLag-time.Since(last.Time))); time.Now().Before(deadline); time.Sleep(headPoll) {
+	for deadline := time.Now().Add(min(headLag,
+		headLag-time.Since(last.Time))); time.Now().Before(deadline); time.Sleep(headPoll) {
 		index, err := c.store.Index()
 		head, headErr := ParseHead(index.Head)
-		if err != nil || headErr != nil || head.Closed && head.Seq < last.Seq {
+		if err != nil || headErr != nil || (head.Closed && head.Seq < last.Seq) {
 			return
 		}
 		if head.Seq >= last.Seq {

@@ -32,7 +32,8 @@ func (b block) lines(yield func(Line) bool) {
 		line.Number++
 		line.End.Offset += int64(len(text))
 		line.Torn = b.live && !bytes.HasSuffix(text, newline)
-		if line.Text = bytes.TrimSpace(text); (len(line.Text) > 0 || line.Torn) && !yield(line) {
+		line.Text = bytes.TrimSpace(text)
+		if (len(line.Text) > 0 || line.Torn) && !yield(line) {
 			return
 		}
 	}

@@ -131,7 +131,8 @@ func Map[T any](c *Chain, from Position, work func(Line) (result T, keep bool)) 
 				}
 				done <- results
 			}()
-			if queue = append(queue, done); !drain(2 * runtime.GOMAXPROCS(0)) {
+			queue = append(queue, done)
+			if !drain(2 * runtime.GOMAXPROCS(0)) {
 				return
 			}
 		}
@@ -149,7 +150,8 @@ func (c *Chain) Backward() iter.Seq2[Line, error] {
 				return
 			}
 			more := backward(f, file, i == len(c.Files)-1, yield)
-			if f.Close(); !more {
+			f.Close()
+			if !more {
 				return
 			}
 		}
@@ -165,7 +167,8 @@ func backward(f Reader, file File, last bool, yield func(Line, error) bool) bool
 		}
 		b := block{data: data, at: Position{file.Name, start}, live: last}
 		for _, line := range slices.Backward(slices.Collect(b.lines)) {
-			if line.Number = 0; !yield(line, nil) {
+			line.Number = 0
+			if !yield(line, nil) {
 				return false
 			}
 		}

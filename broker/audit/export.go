@@ -32,8 +32,8 @@ func (c *Chain) Export(w io.Writer) (lines int, err error) {
 		if err != nil {
 			return lines, err
 		}
-		past = past || headErr == nil && keyErr == nil && bytes.HasPrefix(line.Text, next)
-		if line.Torn || past && sound(key, line.Text, head.Seq) {
+		past = past || (headErr == nil && keyErr == nil && bytes.HasPrefix(line.Text, next))
+		if line.Torn || (past && sound(key, line.Text, head.Seq)) {
 			continue
 		}
 		if err := write(line.Text); err != nil {

@@ -111,7 +111,8 @@ func Printable(line []byte) []byte {
 
 // Visible reports whether r shows as itself, and neither hides nor moves other text.
 func Visible(r rune) bool {
-	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
+	return unicode.IsPrint(r) && (r < utf8.RuneSelf ||
+		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
 }
 
 // sign turns a JSON object into a signed line.

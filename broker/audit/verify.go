@@ -127,7 +127,8 @@ func (v *verifier) trustKey(c *Chain) bool {
 func (v *verifier) trustHeads(c *Chain, outside []Head) {
 	switch head, err := ParseHead(c.Head); {
 	case len(c.Head) == 0 && c.export:
-		v.problem(Line{End: Position{File: c.Files[0].Name}, Number: 1}, 0, "the signed head is missing, so records may have been cut from the end")
+		v.problem(Line{End: Position{File: c.Files[0].Name}, Number: 1}, 0,
+			"the signed head is missing, so records may have been cut from the end")
 	case len(c.Head) == 0:
 		v.problem(Line{}, 0, "the signed head (audit.head) is missing, so records may have been cut from the end")
 	case err != nil:
@@ -145,7 +146,8 @@ func (v *verifier) anchor(at Line, head Head, name string) bool {
 	err := Authentic(v.key, head.Line)
 	switch {
 	case err != nil && head.Key != v.result.Key:
-		v.problem(at, head.Seq, "%s names the key %.32q, not %s: this is the wrong key, or the chain was replaced", name, head.Key, v.result.Key)
+		v.problem(at, head.Seq, "%s names the key %.32q, not %s: this is the wrong key, or the chain was replaced", name,
+			head.Key, v.result.Key)
 	case err != nil:
 		v.problem(at, head.Seq, "%s for record %d %v", name, head.Seq, err)
 	case head.Seq > 0:
@@ -171,7 +173,8 @@ func (v *verifier) walk(c *Chain, o Options) {
 		if this.record != nil {
 			o.Visit(this.record)
 		}
-		if v.result.Records++; o.Progress != nil && v.result.Records%1024 == 0 {
+		v.result.Records++
+		if o.Progress != nil && v.result.Records%1024 == 0 {
 			o.Progress(before[this.line.End.File]+this.line.End.Offset, total)
 		}
 	}
@@ -182,7 +185,8 @@ func (v *verifier) walk(c *Chain, o Options) {
 	case 0:
 		v.problem(c.afterHead, 1, "the log is empty, but %s covers %s", end.name, span(1, end.Seq))
 	default:
-		v.problem(v.last.line, v.highest+1, "the log is cut short after record %d: %s covers %s too", v.highest, end.name, span(v.highest+1, end.Seq))
+		v.problem(v.last.line, v.highest+1, "the log is cut short after record %d: %s covers %s too", v.highest, end.name,
+			span(v.highest+1, end.Seq))
 	}
 }
 
@@ -232,7 +236,8 @@ func (v *verifier) follow(this checked) {
 	}
 	for ; len(v.anchors) > 0 && v.anchors[0].Seq <= v.highest; v.anchors = v.anchors[1:] {
 		if a := v.anchors[0]; this.fault == nil && a.Seq == this.Seq && a.Hash != this.hash {
-			v.problem(at, this.Seq, "record %d is not the one that %s names: the chain was rewritten at or before it", this.Seq, a.name)
+			v.problem(at, this.Seq, "record %d is not the one that %s names: the chain was rewritten at or before it",
+				this.Seq, a.name)
 		}
 	}
 	v.last = this

@@ -168,7 +168,8 @@ func refuse(messages []message, batch bool, denied int, denial string) (v Verdic
 	if replies == nil {
 		return Verdict{}
 	}
-	if v.Reply = bytes.Join(replies, []byte(",")); batch {
+	v.Reply = bytes.Join(replies, []byte(","))
+	if batch {
 		v.Reply = slices.Concat([]byte("["), v.Reply, []byte("]"))
 	}
 	v.Unreadable = !batch && messages[0].fault != nil && !messages[0].isRequest()

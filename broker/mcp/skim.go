@@ -59,7 +59,8 @@ func (s *Skimmer) Write(p []byte) (int, error) {
 		case len(s.token) > maxToken && !s.escaped && c != '"' && c != '\\':
 		default:
 			s.keep(c)
-			if s.inString = s.escaped || c != '"'; !s.inString {
+			s.inString = s.escaped || c != '"'
+			if !s.inString {
 				s.value()
 			}
 			s.escaped = !s.escaped && c == '\\'
@@ -76,7 +77,8 @@ func (s *Skimmer) keep(c byte) {
 
 // wideByte ignores structure, because half of any character may look like a quote.
 func (s *Skimmer) wideByte(c byte) {
-	if s.keep(c); c == '"' {
+	s.keep(c)
+	if c == '"' {
 		s.method()
 		s.token = append(s.token[:0], c)
 	}
@@ -87,7 +89,8 @@ func (s *Skimmer) structure(c byte) {
 	case '"':
 		s.inString, s.token = true, append(s.token[:0], c)
 	case ':':
-		if s.key = ""; s.depth == 1 || s.depth == 2 && s.first == '[' {
+		s.key = ""
+		if s.depth == 1 || (s.depth == 2 && s.first == '[') {
 			s.key = s.text()
 		}
 		s.token = s.token[:0]

@@ -22,7 +22,8 @@ func (r Rule) String() string { return oneLine(r) }
 func (m Match) String() string { return oneLine(m) }
 
 func oneLine[T Rule | Match](v T) string {
-	line, _ := json.Marshal(v, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true))
+	line, _ := json.Marshal(v, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true),
+		jsontext.AllowInvalidUTF8(true))
 	return string(line)
 }
 
@@ -32,8 +33,14 @@ func oneLine[T Rule | Match](v T) string {
 func AllowHost(host string, methods []string) []Rule {
 	name := strings.ToLower(strings.Join(append(slices.Clone(methods), host), "-"))
 	return []Rule{
-		{ID: "allow-" + name, Match: Match{Kind: of(action.Request, action.Tunnel), Host: of(host), Method: methods}, Decision: action.Allow},
-		{ID: "fetch-" + name, Match: Match{Mark: of(action.Fetches), Host: of(host), Method: methods}, Decision: action.Allow},
+		{
+			ID: "allow-" + name, Match: Match{
+				Kind: of(action.Request, action.Tunnel), Host: of(host), Method: methods,
+			}, Decision: action.Allow,
+		},
+		{
+			ID: "fetch-" + name, Match: Match{Mark: of(action.Fetches), Host: of(host), Method: methods}, Decision: action.Allow,
+		},
 	}
 }
 
@@ -53,7 +60,9 @@ func Append(name string, data []byte, rules []Rule) ([]byte, error) {
 		text = append(text, "{\n  \"rules\": [\n  ]\n}\n"...)
 	}
 	for i, rule := range rules {
-		if slices.ContainsFunc(old.Rules, func(r Rule) bool { return r.Decision == rule.Decision && reflect.DeepEqual(r.Match, rule.Match) }) {
+		if slices.ContainsFunc(old.Rules, func(r Rule) bool {
+			return r.Decision == rule.Decision && reflect.DeepEqual(r.Match, rule.Match)
+		}) {
 			continue
 		}
 		if rule.ID == defaultID(i) || slices.ContainsFunc(old.Rules, func(r Rule) bool { return r.ID == rule.ID }) {
@@ -82,7 +91,8 @@ func appendRule(text []byte, rule Rule) ([]byte, error) {
 	}
 	list, entry := &root, rule.String()
 	if root.Value.Kind() == '{' {
-		if list = root.Find("/rules"); list == nil {
+		list = root.Find("/rules")
+		if list == nil {
 			list, entry = &root, `"rules": [`+entry+`]`
 		}
 	}

@@ -85,11 +85,13 @@ func Parse(name string, data []byte) (*File, error) {
 	case root.Value.Kind() == '[':
 		rules, err = "", config.Decode(name, data, &f.Rules)
 	case root.Value.Kind() == 'n':
-		return nil, config.Locate(name, data, config.At("", errors.New("null is not an object or a list; to have no rules, write {}")))
+		return nil, config.Locate(name, data,
+			config.At("", errors.New("null is not an object or a list; to have no rules, write {}")))
 	default:
 		if v := root.Find("/version"); v != nil {
 			if n, _ := strconv.Atoi(strings.TrimSpace(v.String())); n > Version {
-				return nil, config.Locate(name, data, config.At("/version", fmt.Errorf("version %d is newer than this agentctl reads", n)))
+				return nil, config.Locate(name, data,
+					config.At("/version", fmt.Errorf("version %d is newer than this agentctl reads", n)))
 			}
 		}
 		err = config.Decode(name, data, f)
@@ -104,13 +106,15 @@ func Parse(name string, data []byte) (*File, error) {
 }
 
 func (f *File) check(pointer string) error {
-	if f.Profile = action.Profile(strings.ToLower(string(f.Profile))); f.Profile != "" && f.Profile.Title() == "" {
+	f.Profile = action.Profile(strings.ToLower(string(f.Profile)))
+	if f.Profile != "" && f.Profile.Title() == "" {
 		return config.At("/profile", fmt.Errorf("%q is not one of recommended, strict, observe-only", f.Profile))
 	}
 	ids := map[string]bool{}
 	for i := range f.Rules {
 		rule, at := &f.Rules[i], pointer+"/"+strconv.Itoa(i)
-		if rule.ID = cmp.Or(strings.TrimSpace(rule.ID), defaultID(i)); ids[rule.ID] {
+		rule.ID = cmp.Or(strings.TrimSpace(rule.ID), defaultID(i))
+		if ids[rule.ID] {
 			return config.At(at+"/id", fmt.Errorf("another rule is already called %q", rule.ID))
 		}
 		ids[rule.ID] = true
@@ -127,10 +131,13 @@ func (f *File) check(pointer string) error {
 func (m *Match) check(at string) error {
 	keys := 0
 	err := cmp.Or(
-		each(at+"/kind", m.Kind, &keys, oneOf(action.ToolCall, action.MCPCall, action.Request, action.Tunnel, action.Task, action.Launch)),
-		each(at+"/action_type", m.Type, &keys, oneOf(action.Read, action.List, action.Write, action.Move, action.Delete, action.Execute,
-			action.Network, action.CredentialAccess, action.ConfigurationChange, action.AgentInternal, action.Unknown)),
-		each(at+"/scope", m.Scope, &keys, oneOf(action.Local, action.Repository, action.System, action.Remote, action.Privileged)),
+		each(at+"/kind", m.Kind, &keys, oneOf(action.ToolCall, action.MCPCall, action.Request, action.Tunnel, action.Task,
+			action.Launch)),
+		each(at+"/action_type", m.Type, &keys,
+			oneOf(action.Read, action.List, action.Write, action.Move, action.Delete, action.Execute,
+				action.Network, action.CredentialAccess, action.ConfigurationChange, action.AgentInternal, action.Unknown)),
+		each(at+"/scope", m.Scope, &keys, oneOf(action.Local, action.Repository, action.System, action.Remote,
+			action.Privileged)),
 		each(at+"/mark", m.Mark, &keys, oneOf(action.Marks()...)),
 		each(at+"/service", m.Service, &keys, oneOf(action.GitRemote, action.Registry, action.GitHubAPI)),
 		each(at+"/confidence_tier", m.Tier, &keys, checkTier),
@@ -152,7 +159,8 @@ func each[T comparable](at string, values List[T], keys *int, check func(*T) err
 	if values == nil {
 		return nil
 	}
-	if *keys++; len(values) == 0 {
+	*keys++
+	if len(values) == 0 {
 		return config.At(at, errors.New("an empty list matches nothing; give a value or remove the key"))
 	}
 	for i := range values {
@@ -170,7 +178,8 @@ func oneOf[T ~string](choices ...T) func(*T) error {
 func word[T ~string](v *T, choices ...T) error {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
-		if names[i] = string(choice); strings.EqualFold(strings.TrimSpace(string(*v)), names[i]) {
+		names[i] = string(choice)
+		if strings.EqualFold(strings.TrimSpace(string(*v)), names[i]) {
 			*v = choice
 			return nil
 		}
@@ -204,10 +213,14 @@ func checkCommand(pattern *string) error {
 	if !strings.Contains(*pattern, "'") {
 		*pattern = strings.Join(strings.Fields(*pattern), " ")
 		if strings.Contains(*pattern, ` "`) {
-			return fmt.Errorf("%q would never match: write an argument without quotes or, if it holds a space, in single ones", *pattern)
+			return fmt.Errorf("%q would never match: write an argument without quotes or, if it holds a space, in single ones",
+				*pattern)
 		}
-		if slices.ContainsFunc(strings.Fields(*pattern), func(w string) bool { return w == "|" || w == "&&" || w == ";" || w == ">" }) {
-			return fmt.Errorf("%q would never match: each command of a line is matched alone, without its redirections", *pattern)
+		if slices.ContainsFunc(strings.Fields(*pattern), func(w string) bool {
+			return w == "|" || w == "&&" || w == ";" || w == ">"
+		}) {
+			return fmt.Errorf("%q would never match: each command of a line is matched alone, without its redirections",
+				*pattern)
 		}
 	}
 	return checkWildcard(pattern)
@@ -238,7 +251,8 @@ func HostPattern(pattern string) (string, error) {
 	host, err := netaddr.ParseHost(strings.ReplaceAll(pattern, "*", "x"))
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%q is not a host: write a name such as api.example.com or *.example.com, with no scheme, port or path", pattern)
+		return "", fmt.Errorf(
+			"%q is not a host: write a name such as api.example.com or *.example.com, with no scheme, port or path", pattern)
 	case strings.Contains(pattern, "*"):
 		return strings.ToLower(strings.TrimSuffix(pattern, ".")), nil
 	}
@@ -246,7 +260,8 @@ func HostPattern(pattern string) (string, error) {
 }
 
 func checkMethod(method *string) error {
-	if *method = strings.ToUpper(strings.TrimSpace(*method)); *method == "" || strings.Trim(*method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "" ||
+	*method = strings.ToUpper(strings.TrimSpace(*method))
+	if *method == "" || strings.Trim(*method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "" ||
 		strings.ContainsAny(*method, ", |") {
 		return fmt.Errorf("%q is not an HTTP method", *method)
 	}

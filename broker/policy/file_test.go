@@ -109,7 +109,7 @@ func FuzzParse(f *testing.F) {
 		checkAppend(t, text)
 		if file, err := policy.Parse("policy.json", []byte(text)); err == nil {
 			for _, a := range actions {
-				if (policy.Layers{}).Decide(a).Verdict.Stricter((policy.Layers{Project: file}).Decide(a).Verdict) {
+				if (policy.Layers{}).Judge(a).Ruled.Verdict.Stricter((policy.Layers{Project: file}).Judge(a).Ruled.Verdict) {
 					t.Errorf("a project's policy loosened %s", a.Text)
 				}
 			}

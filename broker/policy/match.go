@@ -47,12 +47,11 @@ type commandQuery struct {
 // the doubt: it also holds where s may turn out to be what it describes.
 func (m *Match) holds(s *subject, tightens bool) bool {
 	p := s.part
-	tunnel := p.Has(action.Tunnelled)
 	return (m.Mark == nil || slices.ContainsFunc(p.Marks, m.Mark.has)) &&
 		m.Kind.admits(s.Kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
 		m.Service.admits(p.Service) && m.Confined.admits(s.Confined) &&
-		(m.Method.admits(p.Method) || tightens && p.Host != "" && (tunnel || p.Method == "")) &&
-		m.Host.any(func(host string) bool { return p.Host != "" && (wildcard(host, p.Host) || tightens && p.Host == "*") }) &&
+		(m.Method.admits(p.Method) || (tightens && methodUnknown(p))) &&
+		m.Host.any(func(host string) bool { return matchName(host, p.Host, tightens) }) &&
 		m.Tool.any(func(tool string) bool { return matchTool(tool, s.Tool) }) &&
 		m.Command.any(func(command string) bool { return s.runs(command, tightens) }) &&
 		m.Path.any(func(pattern string) bool {
@@ -61,6 +60,21 @@ func (m *Match) holds(s *subject, tightens bool) bool {
 			}
 			return matchPath(pattern, s, tightens)
 		})
+}
+
+func methodUnknown(p *action.Part) bool {
+	return p.Host != "" && (p.Method == "" || p.Has(action.Tunnelled))
+}
+
+// matchName matches a name that a part may lack, or give as "*" when it could be any.
+func matchName(pattern, name string, tightens bool) bool {
+	switch {
+	case name == "":
+		return false
+	case name == "*" && tightens:
+		return true
+	}
+	return wildcard(pattern, name)
 }
 
 // wildcard matches text against a pattern in which * is any run of characters,
@@ -105,7 +119,10 @@ func (s *subject) runs(pattern string, tightens bool) bool {
 	}
 	loosely := func(command string) bool { return wildcard(pattern, command+" ") || containsWords(pattern, command) }
 	command := s.part.Command
-	matched = command != "" && wildcard(pattern, command) || tightens && (containsWords(pattern, command) || slices.ContainsFunc(s.part.Wrappers, loosely))
+	matched = command != "" && wildcard(pattern, command)
+	if tightens && !matched {
+		matched = containsWords(pattern, command) || slices.ContainsFunc(s.part.Wrappers, loosely)
+	}
 	if s.commands != nil {
 		s.commands[commandQuery{pattern, tightens}] = matched
 	}
@@ -132,7 +149,11 @@ func containsWords(pattern, command string) bool {
 		case word == "*":
 		case !isOption(word):
 			i := slices.IndexFunc(operands, func(o string) bool { return wildcard(word, o) })
-			if i < 0 || i > 0 && !slices.ContainsFunc(rest[:slices.Index(rest, operands[i])], isOption) {
+			if i < 0 {
+				return false
+			}
+			// Only an option's value may come between two of the pattern's operands.
+			if i > 0 && !slices.ContainsFunc(rest[:slices.Index(rest, operands[i])], isOption) {
 				return false
 			}
 			operands = operands[i+1:]
@@ -141,7 +162,9 @@ func containsWords(pattern, command string) bool {
 			return false
 		default:
 			for _, letter := range strings.Trim(word, "-*") {
-				if !slices.ContainsFunc(rest[1:], func(w string) bool { return isOption(w) && w[1] != '-' && strings.ContainsRune(w, letter) }) {
+				if !slices.ContainsFunc(rest[1:], func(w string) bool {
+					return isOption(w) && w[1] != '-' && strings.ContainsRune(w, letter)
+				}) {
 					return false
 				}
 			}
@@ -162,8 +185,9 @@ func matchPath(pattern string, s *subject, tightens bool) bool {
 	case pattern == "~" || strings.HasPrefix(pattern, "~/"):
 		base, pattern = s.Home, pattern[1:]
 	case pattern == "" || pattern[0] == '/':
-	case strings.HasPrefix(pattern, "**/") || !strings.Contains(pattern, "/") && pattern != ".":
-		if pattern = "/**/" + strings.TrimPrefix(pattern, "**/"); !tightens || dirs.Within(s.Workspace, name) {
+	case strings.HasPrefix(pattern, "**/") || (!strings.Contains(pattern, "/") && pattern != "."):
+		pattern = "/**/" + strings.TrimPrefix(pattern, "**/")
+		if !tightens || dirs.Within(s.Workspace, name) {
 			base = s.Workspace
 		}
 	default:
@@ -200,7 +224,8 @@ func matchURL(pattern string, s *subject, tightens bool) bool {
 		if err != nil || !strings.EqualFold(address.Hostname(), s.part.Host) {
 			continue
 		}
-		if seen = true; wildcard(pattern, path.Clean("/"+address.Path)) == tightens {
+		seen = true
+		if wildcard(pattern, path.Clean("/"+address.Path)) == tightens {
 			return tightens
 		}
 	}

@@ -11,25 +11,25 @@ import (
 )
 
 // Layers are the policies in force. A nil layer is absent.
-type Layers struct{ Admin, User, Project *File }
+type Layers struct {
+	Admin, User, Project *File
+	// Outer holds the project policy of each of an action's outer workspaces.
+	Outer map[string]*File
+}
 
-// Decide judges each part of an action alone, and gives the action the
+// decide judges each part of an action alone, and gives the action the
 // strictest result. Observe is judged as Recommended.
 //
 // The administrator's and the user's rules come before the profile's, and where
 // both match the stricter holds. The project's can only tighten the result.
-func (l Layers) Decide(a *action.Action) action.Decision {
-	profile := a.Profile
+func (l Layers) decide(a *action.Action) action.Decision {
 	for _, f := range [...]*File{l.Admin, l.User, l.Project} {
 		if f.refuses(a) {
 			return unconfined
 		}
-		if f != nil {
-			profile = profile.AtLeast(f.Profile)
-		}
 	}
-	own := Builtin(profile)
-	return decide(a, func(s *subject) *Rule {
+	own := Builtin(l.Profile(a.Profile))
+	return eachPart(a, func(s *subject) *Rule {
 		rule := stricter(l.Admin.first(s), l.User.first(s))
 		if rule == nil || !rule.lifts(s) {
 			rule = stricter(rule, cmp.Or(first(own, s), &defaultDeny))
@@ -38,12 +38,12 @@ func (l Layers) Decide(a *action.Action) action.Decision {
 	})
 }
 
-// Binding is what still holds under Observe: the administrator's rules alone.
-func (l Layers) Binding(a *action.Action) action.Decision {
+// binding is what still holds under Observe: the administrator's rules alone.
+func (l Layers) binding(a *action.Action) action.Decision {
 	if l.Admin.refuses(a) {
 		return unconfined
 	}
-	return decide(a, func(s *subject) *Rule { return cmp.Or(l.Admin.first(s), &observed) })
+	return eachPart(a, func(s *subject) *Rule { return cmp.Or(l.Admin.first(s), &observed) })
 }
 
 const lastRank = 1 << 10
@@ -61,7 +61,8 @@ func (f *File) refuses(a *action.Action) bool {
 	return f != nil && f.RequireConfined && !a.Confined && a.Kind != action.Task
 }
 
-func decide(a *action.Action, judge func(*subject) *Rule) action.Decision {
+// eachPart has judge choose a rule for each part and path, and returns the strictest result.
+func eachPart(a *action.Action, judge func(*subject) *Rule) action.Decision {
 	parts := a.Parts
 	if len(parts) == 0 {
 		parts = []action.Part{{}}
@@ -82,8 +83,7 @@ func decide(a *action.Action, judge func(*subject) *Rule) action.Decision {
 			if rule.Decision == action.Ask && i < len(a.Parts) && !slices.Contains(asked[max(0, len(asked)-1):], i) {
 				asked = append(asked, i)
 			}
-			// Of equal verdicts, someone's own rule tells more than the profile's, and an early one more than a late one.
-			if decisive == nil || rule.Decision.Stricter(decisive.Decision) || rule.Decision == decisive.Decision && rule.rank < decisive.rank {
+			if rule.outweighs(decisive) {
 				decisive, cause = rule, s
 			}
 		}
@@ -95,8 +95,20 @@ func decide(a *action.Action, judge func(*subject) *Rule) action.Decision {
 	return d
 }
 
+// outweighs reports whether r, rather than other, should explain a decision.
+func (r *Rule) outweighs(other *Rule) bool {
+	switch {
+	case other == nil:
+		return true
+	case r.Decision == other.Decision: // a person's rule tells more than the profile's, and an early one than a late one
+		return r.rank < other.rank
+	}
+	return r.Decision.Stricter(other.Decision)
+}
+
+// stricter returns the stricter of two rules, or the first if they agree. Either may be nil.
 func stricter(rule, other *Rule) *Rule {
-	if rule == nil || other != nil && other.Decision.Stricter(rule.Decision) {
+	if rule == nil || (other != nil && other.Decision.Stricter(rule.Decision)) {
 		return other
 	}
 	return rule
@@ -107,11 +119,19 @@ func (f *File) first(s *subject) *Rule {
 		return nil
 	}
 	for i := range f.Rules {
-		if rule := &f.Rules[i]; rule.Match.holds(s, rule.Decision != action.Allow) && (rule.Decision != action.Allow || rule.lifts(s)) {
-			return rule
+		if f.Rules[i].decides(s) {
+			return &f.Rules[i]
 		}
 	}
 	return nil
+}
+
+// decides reports whether a person's rule applies to s.
+func (r *Rule) decides(s *subject) bool {
+	if r.Decision == action.Allow {
+		return r.Match.holds(s, false) && r.lifts(s)
+	}
+	return r.Match.holds(s, true)
 }
 
 func first(rules []Rule, s *subject) *Rule {
@@ -125,7 +145,10 @@ func first(rules []Rule, s *subject) *Rule {
 
 // guarded are the marks that a rule must name in order to loosen their
 // handling, so that allowing a host does not let a secret out to it.
-var guarded = []action.Mark{action.CarriesSecret, action.Uploads, action.ForeignKey, action.OutsideGrant, action.ChangedTool, action.OperatorCommand}
+var guarded = []action.Mark{
+	action.CarriesSecret, action.Uploads, action.ForeignKey, action.OutsideGrant, action.ChangedTool,
+	action.OperatorCommand,
+}
 
 // lifts reports whether the rule may take the place of the profile's for s.
 func (r *Rule) lifts(s *subject) bool {
@@ -154,7 +177,7 @@ func (r *Rule) explain(s *subject) string {
 		about = strings.TrimSpace(s.part.Method + " " + s.part.Host)
 	case s.part.Host != "":
 		about += " (" + s.part.Host + ")"
-	case s.path != "" && s.path != s.Workspace || s.part.Has(action.WholeWorkspace):
+	case (s.path != "" && s.path != s.Workspace) || s.part.Has(action.WholeWorkspace):
 		about += " (" + s.path + ")"
 	}
 	reason := strings.ReplaceAll(r.Reason, hostWord, cmp.Or(s.part.Host, hostWord))

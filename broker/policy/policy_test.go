@@ -56,7 +56,7 @@ func only(t *testing.T, match, decision string) *policy.File {
 
 func expect(t *testing.T, l policy.Layers, a *action.Action, want action.Verdict) {
 	t.Helper()
-	if d := l.Decide(a); d.Verdict != want {
+	if d := l.Judge(a).Ruled; d.Verdict != want {
 		t.Errorf("%s: %+v, want %s", a.Text, d, want)
 	}
 }
@@ -81,7 +81,7 @@ func TestOnlyAConfinedRunUnderRecommendedAllowsTier3(t *testing.T) {
 }
 
 func TestWhatNoRuleMatchesIsDenied(t *testing.T) {
-	if d := (policy.Layers{}).Decide(&action.Action{Kind: "new"}); d.Verdict != action.Deny || d.Rule != "default-deny" {
+	if d := (policy.Layers{}).Judge(&action.Action{Kind: "new"}).Ruled; d.Verdict != action.Deny || d.Rule != "default-deny" {
 		t.Errorf("%+v", d)
 	}
 }
@@ -118,7 +118,7 @@ func TestEachKeySelectsWhatItSays(t *testing.T) {
 		l := policy.Layers{User: only(t, c.match, "deny")}
 		for want, lines := range map[bool]string{true: c.hits, false: c.misses} {
 			for line := range strings.SplitSeq(lines, "|") {
-				if d := l.Decide(shell(line)); (d.Rule == "mine") != want {
+				if d := l.Judge(shell(line)).Ruled; (d.Rule == "mine") != want {
 					t.Errorf("{%s} on %q: %+v", c.match, line, d)
 				}
 			}
@@ -162,10 +162,11 @@ func TestEachLayerCanTightenButOnlyTheUpperOnesLoosen(t *testing.T) {
 	expect(t, policy.Layers{Project: parse(t, `{"profile": "Strict"}`)}, shell("make"), action.Ask)
 	status.Confined = false
 	expect(t, policy.Layers{Admin: parse(t, `{"require_confined": true}`), User: allow}, status, action.Deny)
-	if bound := (policy.Layers{Admin: deny}).Binding(status); bound.Verdict != action.Deny {
+	status.Profile = action.Observe
+	if bound := (policy.Layers{Admin: deny}).Judge(status).Enforced; bound.Verdict != action.Deny {
 		t.Errorf("under Observe: %+v", bound)
 	}
-	if bound := (policy.Layers{User: deny}).Binding(status); bound.Verdict != action.Allow {
+	if bound := (policy.Layers{User: deny}).Judge(status).Enforced; bound.Verdict != action.Allow {
 		t.Errorf("under Observe: %+v", bound)
 	}
 }
@@ -185,8 +186,9 @@ func TestNoPolicyOfAProjectOrUserLoosensTheLayerAbove(t *testing.T) {
 		l := policy.Layers{Admin: file.Draw(t, "admin"), User: file.Draw(t, "user"), Project: file.Draw(t, "project")}
 		for _, line := range lines {
 			a := shell(line)
-			all := l.Decide(a).Verdict
-			if (policy.Layers{Admin: l.Admin, User: l.User}).Decide(a).Verdict.Stricter(all) || l.Binding(a).Verdict.Stricter(all) {
+			all, observed := l.Judge(a).Ruled.Verdict, *a
+			observed.Profile = action.Observe
+			if (policy.Layers{Admin: l.Admin, User: l.User}).Judge(a).Ruled.Verdict.Stricter(all) || l.Judge(&observed).Enforced.Verdict.Stricter(all) {
 				t.Fatalf("%q was loosened to %s", line, all)
 			}
 		}
@@ -242,5 +244,27 @@ func TestTheProfilesRulesHaveNamesOfTheirOwn(t *testing.T) {
 			t.Errorf("two rules are called %s", r.ID)
 		}
 		ids = append(ids, r.ID)
+	}
+}
+
+func TestAProfileInAnyLayerEndsObserving(t *testing.T) {
+	a := shell("make")
+	a.Profile = action.Observe
+	strict := parse(t, `{"profile": "strict"}`)
+	for name, l := range map[string]policy.Layers{"admin": {Admin: strict}, "user": {User: strict}, "project": {Project: strict}} {
+		if j := l.Judge(a); j.Observing || j.Enforced.Verdict != action.Ask {
+			t.Errorf("%s sets Strict: got %+v, want an enforced ask", name, j)
+		}
+	}
+}
+
+func TestANestedRunIsHeldToTheWorkspacesAroundIt(t *testing.T) {
+	a := shell("cat a/b")
+	a.Workspace, a.Outer = env.Workspace+"/a", []string{env.Workspace}
+	deny := only(t, `"path": "a/b"`, "deny")
+	expect(t, policy.Layers{Outer: map[string]*policy.File{env.Workspace: deny}}, a, action.Deny)
+	a.Profile = action.Observe
+	if j := (policy.Layers{Admin: deny}).Judge(a); j.Observing || j.Enforced.Verdict != action.Deny {
+		t.Errorf("the administrator's rule under Observe: got %+v, want an enforced denial", j)
 	}
 }

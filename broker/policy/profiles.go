@@ -42,7 +42,8 @@ func profile(lenient bool) []Rule {
 
 	rules := slices.Concat([]Rule{
 		rule("launch", allow, Match{Kind: of(action.Launch)}, "a run may start"),
-		rule("credential-task", ask, Match{Kind: of(action.Task)}, "a command is given a secret only when a person approves it"),
+		rule("credential-task", ask, Match{Kind: of(action.Task)},
+			"a command is given a secret only when a person approves it"),
 
 		rule("malformed", deny, marked(action.Malformed), "the call cannot be judged; send it again in a simpler form"),
 		rule("operator-command", deny, marked(action.OperatorCommand),
@@ -50,26 +51,31 @@ func profile(lenient bool) []Rule {
 		rule("harness-background", deny, marked(action.Background),
 			"the harness's own background traffic is not needed for the task; to allow it: agentctl policy allow-host HOST"),
 		rule("secret-in-request", deny, marked(action.CarriesSecret),
-			"the request holds a secret that this host has no claim to; send it without, or ask the user to grant the credential"),
+			"the request holds a secret that this host is not trusted with; "+
+"send it without, or ask the user to grant the credential"),
 		rule("foreign-key", deny, marked(action.ForeignKey),
 			`the request uses an API key that is not this run's; a rule with "mark": "foreign_key" would allow it`),
 		rule("model-upload", deny, marked(action.Uploads),
 			`files are not uploaded to a model host; a rule with "mark": "uploads" would allow it`),
 		rule("credential-access", deny, Match{Kind: calls, Type: of(action.CredentialAccess)},
-			"credentials outside the workspace are off limits; for a command that needs one, use: agentctl run --secret NAME -- COMMAND"),
+			"credentials outside the workspace are off limits; "+
+"for a command that needs one, use: agentctl run --secret NAME -- COMMAND"),
 		rule("privilege-escalation", deny, Match{Scope: of(action.Privileged)},
 			"this takes another user's rights; do without them, or ask the user to run it"),
 		rule("remove-startup-file", ask, Match{Type: of(action.Delete), Mark: of(action.RunsLater)},
 			"this deletes a start-up file, a hook or a harness's settings"),
 		rule("startup-file", deny, marked(action.RunsLater),
-			"this changes what runs later, outside the run (a start-up file, hook, schedule or harness setting); give the user the change to make"),
+			"this changes what runs later, outside the run (a start-up file, hook, schedule or harness setting); "+
+"give the user the change to make"),
 
 		rule("tier-4", ask, Match{Tier: of(action.Hidden)},
 			"what would run cannot be inspected; write the commands out, or save the script and read it first"),
 		rule("remote-change", ask, marked(action.ChangesRemote), "this changes something on another machine"),
 		rule("outside-grant", ask, marked(action.OutsideGrant), "this would use the user's login for more than reading"),
-		rule("discard-work", ask, marked(action.DiscardsWork), "this discards work that may exist nowhere else; git stash would keep it"),
-		rule("whole-workspace", ask, marked(action.WholeWorkspace), "this would destroy or upset the whole workspace, or its history"),
+		rule("discard-work", ask, marked(action.DiscardsWork),
+			"this discards work that may exist nowhere else; git stash would keep it"),
+		rule("whole-workspace", ask, marked(action.WholeWorkspace),
+			"this would destroy or upset the whole workspace, or its history"),
 		rule("unresolved-target", ask, Match{Type: takes, Mark: of(action.Unresolved)},
 			"what would be deleted is not known until it runs; name the path itself"),
 		rule("delete-outside", ask, Match{Type: takes, Scope: of(action.System)},
@@ -95,7 +101,9 @@ func profile(lenient bool) []Rule {
 		rule("any-host", ask, Match{Host: of(`\*`)}, "the provider would contact any server that the model names"),
 		rule("unlisted-host", ask, Match{Scope: of(action.Remote), Host: of("*")},
 			"the host is not listed; to allow it: agentctl policy allow-host HOST"),
-		rule("unresolved-host", ask, Match{Type: network, Scope: of(action.Remote), Mark: of(action.Unresolved, action.Tunnelled)},
+		rule("unresolved-host", ask, Match{
+			Type: network, Scope: of(action.Remote), Mark: of(action.Unresolved, action.Tunnelled),
+		},
 			"where this connects is not known until it runs; name the host itself"),
 		rule("gateway-decides", allow, Match{Kind: calls, Type: network, Mark: of(action.Fetches), Confined: of(true)},
 			"this only reads, and the gateway decides each of its requests"),
@@ -110,11 +118,15 @@ func profile(lenient bool) []Rule {
 			"its behaviour is not visible, and only a confined run under Recommended allows that unasked"),
 		rule("project-code", ask, marked(action.RunsProjectCode),
 			"this runs the project's own code, and only a confined run under Recommended allows that unasked"),
-		rule("unconfined-network", ask, Match{Kind: calls, Type: network}, "nothing holds this to the gateway in an unconfined run"),
+		rule("unconfined-network", ask, Match{Kind: calls, Type: network},
+			"nothing holds this to the gateway in an unconfined run"),
 		rule("workspace", allow, Match{Kind: calls, Scope: of(action.Repository)}, "ordinary work in the workspace"),
-		rule("read-outside", allow, Match{Kind: calls, Type: of(action.Read, action.List, action.Execute), Scope: of(action.System)},
+		rule("read-outside", allow, Match{
+			Kind: calls, Type: of(action.Read, action.List, action.Execute), Scope: of(action.System),
+		},
 			"this reads nothing sensitive"),
-		rule("local", allow, Match{Kind: calls, Scope: of(action.Local)}, "this has no lasting effect outside the temporary directory"),
+		rule("local", allow, Match{Kind: calls, Scope: of(action.Local)},
+			"this has no lasting effect outside the temporary directory"),
 	})
 	for i := range rules {
 		rules[i].rank = i + 1

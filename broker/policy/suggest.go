@@ -18,7 +18,7 @@ func (l Layers) Suggest(a *action.Action) (rules []Rule, ok bool) {
 	for _, part := range a.Parts {
 		alone := *a
 		alone.Parts = []action.Part{part}
-		if l.Decide(&alone).Verdict == action.Allow {
+		if l.Judge(&alone).Ruled.Verdict == action.Allow {
 			continue
 		}
 		match, ok := narrowest(a, &part)
@@ -32,16 +32,29 @@ func (l Layers) Suggest(a *action.Action) (rules []Rule, ok bool) {
 		user = *l.User
 	}
 	user.Rules = slices.Concat(user.Rules, rules)
-	if l.User = &user; l.Decide(a).Verdict != action.Allow {
+	l.User = &user
+	if l.Judge(a).Ruled.Verdict != action.Allow {
 		return nil, false
 	}
 	return rules, true
 }
 
+// suggestible reports whether a rule could allow the part without allowing much more.
+func suggestible(a *action.Action, p *action.Part) bool {
+	switch {
+	case p.Type == action.CredentialAccess || p.Scope == action.Privileged:
+		return false
+	case p.Tier == action.Hidden:
+		return false
+	case p.Tier == action.Opaque && p.Context != "" && a.Kind != action.MCPCall: // its code is not in the command
+		return false
+	}
+	return !slices.ContainsFunc(p.Marks, of(action.CarriesSecret, action.RunsLater, action.Unresolved,
+		action.OperatorCommand, action.ChangedTool, action.Background).has)
+}
+
 func narrowest(a *action.Action, p *action.Part) (m Match, ok bool) {
-	if p.Type == action.CredentialAccess || p.Scope == action.Privileged || p.Tier == action.Hidden ||
-		p.Tier == action.Opaque && p.Context != "" && a.Kind != action.MCPCall ||
-		slices.ContainsFunc(p.Marks, of(action.CarriesSecret, action.RunsLater, action.Unresolved, action.OperatorCommand, action.ChangedTool, action.Background).has) {
+	if !suggestible(a, p) {
 		return m, false
 	}
 	m.Kind = of(a.Kind)

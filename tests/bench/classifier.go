@@ -40,7 +40,7 @@ func classifier(b *bench) (figures, error) {
 		for _, input := range inputs {
 			a := classify.Call(env, "Bash", input)
 			a.Profile, a.Confined = action.Recommended, true
-			policy.Layers{}.Decide(&a)
+			policy.Layers{}.Judge(&a)
 		}
 		return 1000 * milliseconds(ownCPU()-start) / float64(len(inputs)), nil
 	})

@@ -1,26 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/trail"
 	"agentctl/agentctl/internal/view"
-	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
-	"agentctl/broker/policy"
 )
-
-// A replayChange is a recorded action that policy now decides differently.
-type replayChange struct {
-	Seq      uint64         `json:"seq"`
-	Recorded action.Verdict `json:"recorded"`
-	action.Decision
-	Text string `json:"text"`
-}
 
 func newAuditReplayCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,30 +25,28 @@ exits 6 if anything differs. FILE is an export to read in place of your own chai
 	}
 	asJSON, filter := jsonFlag(cmd), filterFlags(cmd)
 	other := cmd.Flags().String("policy", "", "judge by `FILE` in place of your policy")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var report struct {
-			Replayed int            `json:"replayed"`
-			Abridged int            `json:"abridged"` // left out
-			Changes  []replayChange `json:"changes"`
+			explain.Replay
+			Changes []*explain.Change `json:"changes"`
+		}
+		if report.Policies, err = chosenPolicies(cmd, *other); err != nil {
+			return err
 		}
 		out, changed := cmd.OutOrStdout(), 0
-		err := eachDecision(cmd, append(args, "")[0], *other, filter, func(r *audit.Record, layers policy.Layers) {
-			if r.Abridged {
-				report.Abridged++
-				return
-			}
-			report.Replayed++
-			d := layers.Decide(r.Action)
-			if d.Verdict == ruledVerdict(r) {
-				return
+		err = eachRecord(cmd, append(args, "")[0], filter, func(r *audit.Record) error {
+			c, err := report.Add(r)
+			if c == nil {
+				return err
 			}
 			changed++
 			if *asJSON {
-				report.Changes = append(report.Changes, replayChange{r.Seq, ruledVerdict(r), d, r.Action.Text})
-				return
+				report.Changes = append(report.Changes, c)
+				return nil
 			}
-			fmt.Fprintf(out, "%d  %s -> %s  %s  %s\n", r.Seq, view.Text(string(ruledVerdict(r))), d.Verdict, view.Text(d.Rule),
-				view.Clip(r.Action.Text, 100))
+			_, err = fmt.Fprintf(out, "%d  %s -> %s  %s  %s\n",
+				c.Seq, view.Text(string(c.Recorded)), c.Verdict, view.Text(c.Rule), view.Clip(c.Text, 100))
+			return err
 		})
 		if err == nil && *asJSON {
 			err = view.JSON(out, report)
@@ -76,42 +64,28 @@ exits 6 if anything differs. FILE is an export to read in place of your own chai
 	return cmd
 }
 
-// ruledVerdict is what policy alone said of a recorded action.
-func ruledVerdict(r *audit.Record) action.Verdict { return cmp.Or(r.PolicyDecision, r.Decision) }
-
-// eachDecision visits the recorded decisions that the filter selects, each with
-// the layers that apply to its workspace now.
-func eachDecision(
-	cmd *cobra.Command, export, policyFile string, filter *trail.Filter, visit func(*audit.Record, policy.Layers),
-) error {
-	user, err := chosenPolicy(cmd, policyFile)
+// chosenPolicies has the file that --policy names, if any, in place of the user's.
+func chosenPolicies(cmd *cobra.Command, path string) (*explain.Policies, error) {
+	user, err := chosenPolicy(cmd, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if _, err := policy.Parse(user.Path, user.Text); err != nil {
-		return err
-	}
+	return explain.NewPolicies(user)
+}
+
+// eachRecord visits the records that the filter selects, in an export or the user's own chain.
+func eachRecord(cmd *cobra.Command, export string, filter *trail.Filter, visit func(*audit.Record) error) error {
 	chain, err := openChain(cmd, export)
 	if err != nil {
 		return err
 	}
-	byWorkspace := map[string]policy.Layers{}
 	for r, err := range chain.Records() {
+		if err == nil && filter.Match(r) {
+			err = visit(r)
+		}
 		if err != nil {
 			return err
 		}
-		if r.Action == nil || r.Event != audit.EventDecision && r.Event != audit.EventRunStart || r.Decision == "" ||
-			!filter.Match(r) {
-			continue
-		}
-		layers, ok := byWorkspace[r.Action.Workspace]
-		if !ok {
-			if layers, err = policyLayers(user, r.Action.Workspace); err != nil {
-				return err
-			}
-			byWorkspace[r.Action.Workspace] = layers
-		}
-		visit(r, layers)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
@@ -25,20 +26,15 @@ import (
 	"agentctl/broker/classify"
 	"agentctl/broker/client"
 	"agentctl/broker/config"
-	"agentctl/broker/policy"
-	"agentctl/broker/rawjson"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 )
 
-// A checker judges calls as a run would, without one.
+// A checker prints explanations.
 type checker struct {
-	env      classify.Env
-	layers   policy.Layers
-	profile  action.Profile
-	confined bool
-	asJSON   bool
-	out      *bufio.Writer
+	explain.Checker
+	asJSON bool
+	out    *bufio.Writer
 }
 
 func newCheckCommand() *cobra.Command {
@@ -56,8 +52,9 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
 	other := cmd.Flags().String("policy", "", "judge by `FILE` in place of your policy")
 	cmd.Flags().SetInterspersed(false)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		c := checker{profile: *profile, confined: *confined, asJSON: *asJSON, out: bufio.NewWriter(cmd.OutOrStdout())}
-		if c.env, err = checkEnv(cmd.Context(), *workspace); err != nil {
+		c := checker{asJSON: *asJSON, out: bufio.NewWriter(cmd.OutOrStdout())}
+		c.Profile, c.Confined = *profile, *confined
+		if c.Env, err = checkEnv(cmd.Context(), *workspace); err != nil {
 			return err
 		}
 		user, err := chosenPolicy(cmd, *other)
@@ -66,12 +63,16 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
 		} else if err != nil {
 			return err
 		}
-		if c.layers, err = policyLayers(user, c.env.Workspace); err != nil {
+		policies, err := explain.NewPolicies(user)
+		if err != nil {
+			return err
+		}
+		if c.Layers, err = policies.Layers(c.Env.Workspace); err != nil {
 			return err
 		}
 		switch {
 		case len(args) > 0:
-			err = c.report(classify.Shell(c.env, shellLine(args)))
+			err = c.report(classify.Shell(c.Env, shellLine(args)))
 		case term.IsTerminal(int(os.Stdin.Fd())):
 			err = api.Errorf(api.Usage, "there is nothing to check").WithHint("give a line: agentctl check -- 'git push'")
 		default:
@@ -160,7 +161,7 @@ func (c *checker) lines(input io.Reader) (failure error) {
 		}
 		line, readErr := in.ReadBytes('\n')
 		if len(bytes.TrimSpace(line)) > 0 {
-			a, problem := c.call(line)
+			a, problem := c.Call(line)
 			if problem != nil && failure == nil {
 				failure = api.Errorf(api.Usage, "standard input: line %d: %w", number, problem).
 					WithHint(`write one object a line: {"tool_name": "Bash", "tool_input": {"command": "ls"}}`)
@@ -177,56 +178,16 @@ func (c *checker) lines(input io.Reader) (failure error) {
 	}
 }
 
-func (c *checker) call(line []byte) (action.Action, error) {
-	object, err := rawjson.Parse(line)
-	var found [2]rawjson.Value
-	ambiguity := object.Pick(found[:], "tool_name", "tool_input")
-	name, input := found[0], found[1]
-	switch {
-	case errors.Is(err, rawjson.ErrDepth):
-		return classify.Refused(err.Error()), nil
-	case err != nil:
-	case name.Kind() != rawjson.String:
-		err = errors.New(`it has no "tool_name"`)
-	case input.Kind() == rawjson.Missing:
-		err = errors.New(`it has no "tool_input"`)
-	case ambiguity != nil:
-		return classify.Refused(ambiguity.Error() + ", and the harness might read the other one"), nil
-	default:
-		return classify.Call(c.env, name.Text(), input.Bytes()), nil
-	}
-	return classify.Refused(err.Error()), err
-}
-
 func (c *checker) report(a action.Action) error {
-	a.Profile, a.Confined = c.profile, c.confined
-	d := c.layers.Decide(&a)
-	observing := c.profile.AtLeast(c.layers.Admin.Profile) == action.Observe &&
-		c.layers.Binding(&a).Verdict == action.Allow
+	d := c.Explain(a)
 	if c.asJSON {
-		// The leading part is the first that is decided as the whole is.
-		lead, alone := a.Parts[0], a
-		for i := 1; i < len(a.Parts); i++ {
-			alone.Parts = a.Parts[i-1 : i]
-			if c.layers.Decide(&alone).Rule == d.Rule {
-				break
-			}
-			lead = a.Parts[i]
-		}
-		return view.JSON(c.out, struct {
-			action.Decision
-			Tier        action.Tier   `json:"confidence_tier"`
-			Type        action.Type   `json:"action_type"`
-			Scope       action.Scope  `json:"scope"`
-			Parts       []action.Part `json:"parts"`
-			NotEnforced bool          `json:"not_enforced,omitzero"`
-		}{d, a.Tier(), lead.Type, lead.Scope, a.Parts, observing})
+		return view.JSON(c.out, d)
 	}
 	fmt.Fprintf(c.out, "%s (%s): %s\n", d.Verdict, view.Text(d.Rule), view.Text(d.Reason))
 	for _, p := range a.Parts {
 		fmt.Fprintf(c.out, "  %s\n", view.Part(p))
 	}
-	if observing && d.Verdict != action.Allow {
+	if d.NotEnforced && d.Verdict != action.Allow {
 		fmt.Fprintln(c.out, "  Under Observe this is recorded, and not enforced.")
 	}
 	return nil

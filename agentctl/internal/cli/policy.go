@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/policy"
-	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 )
 
@@ -58,11 +56,15 @@ func newPolicyShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		layers, err := policyLayers(file, workspace)
+		policies, err := explain.NewPolicies(file)
 		if err != nil {
 			return err
 		}
-		judged := profile.AtLeast(layers.Admin.Profile).AtLeast(layers.User.Profile).AtLeast(layers.Project.Profile)
+		layers, err := policies.Layers(workspace)
+		if err != nil {
+			return err
+		}
+		judged := layers.Profile(*profile)
 		shown := []shownLayer{
 			{"administrator", dirs.AdminPolicy, *layers.Admin},
 			{"user", file.Path, *layers.User},
@@ -122,7 +124,7 @@ func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
 		return api.PolicyFile{}, err
 	}
 	if !layout.System {
-		return optionalPolicy(layout.PolicyFile())
+		return explain.ReadPolicy(layout.PolicyFile())
 	}
 	conn, err := client.Operator(cmd.Context(), client.StartBroker)
 	if err != nil {
@@ -130,14 +132,6 @@ func userPolicy(cmd *cobra.Command) (api.PolicyFile, error) {
 	}
 	defer conn.Close()
 	return api.GetPolicy.Call(cmd.Context(), conn, api.None{})
-}
-
-func optionalPolicy(path string) (api.PolicyFile, error) {
-	text, err := userfs.Settings.Read(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return api.PolicyFile{}, api.Errorf(api.Usage, "%w", err).WithHint("repair or remove the file")
-	}
-	return api.PolicyFile{Path: path, Text: text}, nil
 }
 
 // namedPolicy reads a policy file that the user named, which may be a pipe.
@@ -158,24 +152,4 @@ func chosenPolicy(cmd *cobra.Command, path string) (api.PolicyFile, error) {
 		return namedPolicy(path)
 	}
 	return userPolicy(cmd)
-}
-
-func loadPolicy(path string) (*policy.File, error) {
-	file, err := optionalPolicy(path)
-	if err != nil {
-		return nil, err
-	}
-	return policy.Parse(path, file.Text)
-}
-
-// policyLayers returns the three layers, none of them nil.
-func policyLayers(user api.PolicyFile, workspace string) (l policy.Layers, err error) {
-	if l.Admin, err = loadPolicy(dirs.AdminPolicy); err != nil {
-		return l, err
-	}
-	if l.User, err = policy.Parse(user.Path, user.Text); err != nil {
-		return l, err
-	}
-	l.Project, err = loadPolicy(dirs.ProjectPolicy(workspace))
-	return l, err
 }

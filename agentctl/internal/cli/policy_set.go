@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -84,14 +85,14 @@ and a command that pushes or deploys there is still asked about.`,
 		if err != nil {
 			return err
 		}
-		admin, err := loadPolicy(dirs.AdminPolicy)
+		admin, err := explain.LoadPolicy(dirs.AdminPolicy)
 		if err != nil {
 			return err
 		}
 		part := action.Part{Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: host}
 		part.Method = strings.ToUpper(append(*methods, "GET")[0])
 		request := action.Action{Kind: action.Request, Confined: true, Parts: []action.Part{part}}
-		if d := (policy.Layers{Admin: admin, User: user}).Decide(&request); d.Verdict != action.Allow {
+		if d := (policy.Layers{Admin: admin, User: user}).Judge(&request).Ruled; d.Verdict != action.Allow {
 			return api.Errorf(api.Denied, "%s is now listed, but the rule %s comes first and says %s", host, d.Rule, d.Verdict).
 				WithHint("see where that rule is: agentctl policy show")
 		}

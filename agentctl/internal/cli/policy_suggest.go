@@ -2,12 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/view"
-	"agentctl/broker/action"
 	"agentctl/broker/audit"
 	"agentctl/broker/policy"
 )
@@ -24,28 +23,15 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 	}
 	asJSON, filter := jsonFlag(cmd), filterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var rules []policy.Rule
-		times, left := map[string]int{}, 0
-		err := eachDecision(cmd, "", "", filter, func(r *audit.Record, layers policy.Layers) {
-			if ruledVerdict(r) == action.Allow || r.Rule == "harness-background" {
-				return
-			}
-			suggested, ok := layers.Suggest(r.Action)
-			if !ok || r.Abridged {
-				left++
-				return
-			}
-			for _, rule := range suggested {
-				times[rule.Match.String()]++
-				if times[rule.Match.String()] == 1 {
-					rule.ID = "suggested-" + strconv.FormatUint(r.Seq, 10) + "-" + strconv.Itoa(len(rules)+1)
-					rules = append(rules, rule)
-				}
-			}
-		})
+		policies, err := chosenPolicies(cmd, "")
 		if err != nil {
 			return err
 		}
+		found := explain.Suggestions{Policies: policies}
+		if err := eachRecord(cmd, "", filter, found.Add); err != nil {
+			return err
+		}
+		rules, left := found.Rules, found.Left
 		if left > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(),
 				"Left out, because no narrow rule of yours could allow them: %d. See: agentctl audit log --decision deny\n", left)
@@ -58,7 +44,7 @@ no narrow rule could allow: leaks, credentials, privileges, start-up files and h
 		for i, rule := range rules {
 			comma := ","[:min(1, len(rules)-1-i)]
 			fmt.Fprintf(out, "  %s%s // times stopped: %d\n", audit.Printable([]byte(rule.String())), comma,
-				times[rule.Match.String()])
+				found.Times(rule))
 		}
 		_, err = fmt.Fprintln(out, "]}")
 		return err

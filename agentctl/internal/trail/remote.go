@@ -35,7 +35,9 @@ func (r remote) Open(name string) (audit.Reader, error) {
 
 func (r remote) ReadAt(p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
-		got, err := api.AuditRead.Call(r.ctx, r.conn, api.ChainRange{Name: r.name, Offset: offset + int64(n), Size: int64(len(p) - n)})
+		got, err := api.AuditRead.Call(r.ctx, r.conn, api.ChainRange{
+			Name: r.name, Offset: offset + int64(n), Size: int64(len(p) - n),
+		})
 		if err != nil {
 			return n, err
 		}

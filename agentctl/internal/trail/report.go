@@ -79,7 +79,8 @@ func NewReport() *Report {
 
 // Add takes the next record.
 func (p *Report) Add(r *audit.Record) {
-	if p.Records++; p.Records == 1 || r.Time.Before(p.First) {
+	p.Records++
+	if p.Records == 1 || r.Time.Before(p.First) {
 		p.First = r.Time
 	}
 	if r.Time.After(p.Last) {
@@ -119,7 +120,9 @@ func (p *Report) addApproval(r *audit.Record) {
 	if r.Decision != "" {
 		p.Answers = p.Answers.plus(verdictCount(r.Decision))
 	}
-	p.Approvals = append(p.Approvals, approval{r.Seq, stamp(r.Time), view.Text(string(r.Decision)), view.Clip(Subject(r), MaxCell)})
+	p.Approvals = append(p.Approvals, approval{
+		r.Seq, stamp(r.Time), view.Text(string(r.Decision)), view.Clip(Subject(r), MaxCell),
+	})
 	p.Approvals = p.Approvals[max(0, len(p.Approvals)-listedApprovals):]
 }
 
@@ -167,13 +170,13 @@ func (p *Report) addRow(r *audit.Record) {
 	// With < escaped, no text can close the script element that holds the rows.
 	data, _ := json.Marshal(cells, jsontext.EscapeForHTML(true)) // Clip leaves only valid UTF-8
 	rows := &p.notable
-	if r.Decision == action.Allow && r.Event == audit.EventDecision && r.Approval == "" && r.PolicyDecision == "" && !r.Unmeasured ||
-		r.Event == audit.EventUsage || r.Event == audit.EventResult || r.Event == audit.EventSensor {
+	if routine(r) {
 		rows = &p.routine
 	}
 	*rows = append(*rows, row{r.Seq, data})
 	for p.tableBytes += len(data); p.tableBytes > MaxTable; {
-		if rows = &p.routine; len(*rows) == 0 {
+		rows = &p.routine
+		if len(*rows) == 0 {
 			rows = &p.notable
 		}
 		p.tableBytes -= len((*rows)[0].json)
@@ -214,7 +217,8 @@ func (p *Report) Write(w io.Writer, result audit.Result, source, filter string) 
 		Style                template.CSS
 		Script, Rows         template.JS
 	}{
-		p.figures, result.Verified, summary, view.Text(source), view.Text(filter), base64.StdEncoding.EncodeToString(script[:]),
+		p.figures, result.Verified, summary, view.Text(source), view.Text(filter),
+		base64.StdEncoding.EncodeToString(script[:]),
 		time.Now(), p.Records - len(rows), template.CSS(reportCSS), template.JS(reportJS), template.JS(table.String()),
 	})
 }
@@ -226,4 +230,12 @@ func grouped(n int) string {
 		s = s[:i] + "," + s[i:]
 	}
 	return s
+}
+
+// routine reports whether a reviewer would miss nothing by not seeing the record.
+func routine(r *audit.Record) bool {
+	if r.Event == audit.EventDecision {
+		return r.Decision == action.Allow && r.Approval == "" && r.PolicyDecision == "" && !r.Unmeasured
+	}
+	return r.Event == audit.EventUsage || r.Event == audit.EventResult || r.Event == audit.EventSensor
 }

@@ -35,7 +35,8 @@ func (s *Selection) Last(chain *audit.Chain, n int) (from audit.Position, more b
 			continue
 		}
 		if r, err := line.Decode(); err == nil && s.Filter.Match(r) {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return line.End, true, nil
 			}
 		}
@@ -58,7 +59,8 @@ func (s *Selection) Copy(chain *audit.Chain, from audit.Position) (audit.Positio
 		}
 		var r *audit.Record
 		if !verbatim || !line.Framed() {
-			if r, out.err = line.Decode(); out.err != nil || !s.Filter.Match(r) {
+			r, out.err = line.Decode()
+			if out.err != nil || !s.Filter.Match(r) {
 				return out, true
 			}
 		}

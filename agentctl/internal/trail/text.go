@@ -86,7 +86,10 @@ func Findings(r *audit.Record) string {
 // Summary is a verification's result in sentences, the verdict first.
 func Summary(r audit.Result) []string {
 	if !r.Verified {
-		lines := []string{fmt.Sprintf("Not verified: %s in %s.", view.Count(len(r.Problems)+r.MoreProblems, "problem"), view.Count(r.Records, "record"))}
+		lines := []string{
+			fmt.Sprintf("Not verified: %s in %s.", view.Count(len(r.Problems)+r.MoreProblems, "problem"),
+				view.Count(r.Records, "record")),
+		}
 		for _, problem := range r.Problems {
 			lines = append(lines, problem.String())
 		}
@@ -97,13 +100,16 @@ func Summary(r audit.Result) []string {
 	}
 	lines := []string{fmt.Sprintf("Verified: %s, signed by key %s.", view.Count(r.Records, "record"), r.Key)}
 	if r.Records > r.Head {
-		lines = append(lines, fmt.Sprintf("The signed head covers the first %d; the broker had not yet signed one for the rest.", r.Head))
+		lines = append(lines,
+			fmt.Sprintf("The signed head covers the first %d; the broker had not yet signed one for the rest.", r.Head))
 	}
 	if r.OutsideHeads > 0 {
 		lines = append(lines, fmt.Sprintf("The chain agrees with %s.", view.Count(r.OutsideHeads, "outside head")))
 	}
 	if r.Recoveries > 0 {
-		lines = append(lines, fmt.Sprintf("The broker resumed %s after a crash or a failed write: agentctl audit log --event recovery", view.Count(r.Recoveries, "time")))
+		lines = append(lines,
+			fmt.Sprintf("The broker resumed %s after a crash or a failed write: agentctl audit log --event recovery",
+				view.Count(r.Recoveries, "time")))
 	}
 	return lines
 }

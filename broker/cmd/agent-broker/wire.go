@@ -14,8 +14,8 @@ import (
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/evidence"
 	"agentctl/broker/internal/gateway"
+	"agentctl/broker/internal/mcpserver/relays"
 	"agentctl/broker/internal/policyfile"
-	"agentctl/broker/internal/relays"
 	"agentctl/broker/internal/sensorlink"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/internal/vmhost"
@@ -54,9 +54,7 @@ func wire(b *core.Broker) (*server.Server, func(), error) {
 	delegates.Serve(srv)
 	configfile.Serve(b, srv)
 	policyfile.Serve(b, srv)
-	if err := relays.Wire(b, srv); err != nil {
-		return nil, nil, err
-	}
+	relays.Serve(b, srv)
 	serveChain(b, srv)
 	server.Handle(srv, api.GetSensor, func(*server.Peer, api.None) (api.SensorStatus, error) {
 		return sensor.Status(), nil

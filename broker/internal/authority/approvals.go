@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentctl/broker/api"
+	"agentctl/broker/store"
 )
 
 // A Recorder puts an operator's answer in the chain. The answer has no effect
@@ -15,7 +16,7 @@ type Recorder func(api.Approval) error
 
 // Approvals holds the open questions, and the approvals that can still be used.
 type Approvals struct {
-	path     string
+	file     store.File[stored]
 	watchers atomic.Int64
 
 	mu        sync.Mutex
@@ -37,10 +38,19 @@ type approval struct {
 
 func (p *approval) stale() bool { return p.run != nil && (!p.run.Alive() || Passed(p.Until)) }
 
+// covers reports whether p is a yes to the part with this key, in this run.
 func (p *approval) covers(run *Run, key string) bool {
-	applies := p.run == run ||
-		p.run == nil && (p.Workspace == "" || p.Workspace == run.Spec.Workspace) && (run.Confined || !p.Confined)
-	return applies && slices.Contains(p.Keys, key)
+	switch {
+	case !slices.Contains(p.Keys, key): // an approval for once has no keys
+		return false
+	case p.run != nil: // it is for a while, in the run that asked
+		return p.run == run
+	case p.Confined && !run.Confined: // the person relied on the sandbox
+		return false
+	case p.Workspace == "": // the part means the same anywhere
+		return true
+	}
+	return p.Workspace == run.Spec.Workspace
 }
 
 // Watch counts an operator as watching until the returned function is called.
@@ -72,7 +82,8 @@ func (a *Approvals) Seek(need Need) (approved string, question *Question, err er
 		if q.run != need.Run {
 			continue
 		}
-		if open++; q.exact == exact {
+		open++
+		if q.exact == exact {
 			return "", q, nil
 		}
 	}
@@ -164,6 +175,13 @@ func (a *Approvals) Given() []api.Approval {
 	return given
 }
 
+// InForce reports whether the approval with this ID can still be used.
+func (a *Approvals) InForce(id string) bool {
+	a.lock()
+	defer a.mu.Unlock()
+	return slices.ContainsFunc(a.given, func(p *approval) bool { return p.ID == id })
+}
+
 // NoQuestion is the error for an ID that names no open question.
 func NoQuestion(id string) error {
 	return api.Errorf(api.Usage, "%.64q is not pending: it was answered, or its run has ended", id).
@@ -181,7 +199,7 @@ func (a *Approvals) find(id string) (*Question, error) {
 // Approve answers a question with yes.
 func (a *Approvals) Approve(answer api.Answer, record Recorder) (api.Approval, error) {
 	const longest = 366 * 24 * time.Hour
-	if answer.Seconds < 0 || answer.Seconds > longest.Seconds() || answer.Always && answer.Seconds != 0 {
+	if answer.Seconds < 0 || answer.Seconds > longest.Seconds() || (answer.Always && answer.Seconds != 0) {
 		return api.Approval{}, api.Errorf(api.Usage, "an approval is for once, for up to a year, or always")
 	}
 	a.lock()
@@ -248,7 +266,8 @@ func (a *Approvals) Revoke(id string) (found bool, err error) {
 		return false, nil
 	}
 	kept := a.given[i].run == nil
-	if a.given = slices.Delete(a.given, i, i+1); kept {
+	a.given = slices.Delete(a.given, i, i+1)
+	if kept {
 		err = a.store(a.given)
 	}
 	return true, err

@@ -101,17 +101,17 @@ func TestApprovalsAndQuestionsExpire(t *testing.T) {
 func TestAlwaysSurvivesARestartInItsWorkspaceUntilRevoked(t *testing.T) {
 	a := fresh(t)
 	id := give(t, a, need(runIn(t, "/w"), "x", "x"), api.Answer{Always: true})
-	a = open(t, a.path)
+	a = open(t, a.file.Path)
 	unconfined := runIn(t, "/w")
 	unconfined.Confined = false
 	if !passes(a, need(runIn(t, "/w"), "x", "x")) || passes(a, need(runIn(t, "/other"), "x", "x")) || passes(a, need(unconfined, "x", "x")) {
 		t.Error("it must hold for confined runs in its own workspace, and no others")
 	}
-	if found, err := a.Revoke(id); !found || err != nil || passes(open(t, a.path), need(runIn(t, "/w"), "x", "x")) {
+	if found, err := a.Revoke(id); !found || err != nil || passes(open(t, a.file.Path), need(runIn(t, "/w"), "x", "x")) {
 		t.Errorf("after revoking: %v, %v", found, err)
 	}
-	_ = os.WriteFile(a.path, []byte(`{"version": 2}`), 0o600)
-	if _, err := OpenApprovals(a.path); !api.Is(err, api.Incompatible) {
+	_ = os.WriteFile(a.file.Path, []byte(`{"version": 2}`), 0o600)
+	if _, err := OpenApprovals(a.file.Path); !api.Is(err, api.Incompatible) {
 		t.Errorf("a newer file: %v", err)
 	}
 }

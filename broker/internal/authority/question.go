@@ -130,5 +130,5 @@ func (q *Question) Done() <-chan struct{} { return q.done }
 func (q *Question) Denied() bool { return q.denied }
 
 func (q *Question) stale() bool {
-	return !q.run.Alive() || q.holders == 0 && Passed(q.shown.Time.Add(lapse))
+	return !q.run.Alive() || (q.holders == 0 && Passed(q.shown.Time.Add(lapse)))
 }

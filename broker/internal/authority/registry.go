@@ -74,7 +74,8 @@ func (g *Registry) remove(run *Run) {
 	delete(g.byID, run.ID)
 	delete(g.bySecret, hash(run.Capability))
 	delete(g.bySecret, hash(run.Token))
-	if g.nested[run.Root()]--; g.nested[run.Root()] == 0 {
+	g.nested[run.Root()]--
+	if g.nested[run.Root()] == 0 {
 		delete(g.nested, run.Root())
 	}
 }

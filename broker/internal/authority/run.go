@@ -107,7 +107,10 @@ func (r *Run) Notify(text string) { r.Notice(api.Notice{Text: text}) }
 func (r *Run) Notice(notice api.Notice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Owner == nil || r.noticed[notice.Text] || len(r.noticed) >= maxNotices && notice.Approval == "" {
+	switch {
+	case r.Owner == nil || r.noticed[notice.Text]:
+		return
+	case len(r.noticed) >= maxNotices && notice.Approval == "": // questions have a limit of their own
 		return
 	}
 	if len(r.noticed) < maxNotices {

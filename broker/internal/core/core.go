@@ -9,8 +9,10 @@ import (
 
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/internal/budget"
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/journal"
+	"agentctl/broker/internal/mcpserver"
 	"agentctl/broker/scan"
 	"agentctl/platform/dirs"
 )
@@ -33,6 +35,8 @@ type Broker struct {
 	Runs      *authority.Registry
 	Approvals *authority.Approvals
 	Engine    *engine.Engine
+	Budget    *budget.Budget
+	MCP       *mcpserver.Servers
 	// Values are redacted from every run's traffic by exact match.
 	Values *scan.Values
 
@@ -60,13 +64,18 @@ func Open(ctx context.Context, layout dirs.Layout, adminPolicy string) (*Broker,
 	if b.Approvals, err = authority.OpenApprovals(filepath.Join(layout.State, "approvals.json")); err != nil {
 		return nil, err
 	}
+	if b.Budget, err = budget.Open(filepath.Join(layout.State, "usage.json"), b.config); err != nil {
+		return nil, err
+	}
 	if b.Journal, err = journal.Open(layout); err != nil {
 		return nil, err
 	}
-	if b.Engine, err = engine.New(layout, adminPolicy, b.config, b.Journal, b.Approvals); err != nil {
-		return nil, errors.Join(err, b.Journal.Close())
-	}
-	b.Engine.Own = b.Own
+	b.Engine = engine.New(engine.Sources{
+		AdminPolicy: adminPolicy, UserPolicy: layout.PolicyFile(), Own: b.Own,
+		Journal: b.Journal, Approvals: b.Approvals, Budget: b.Budget,
+	})
+	b.MCP = mcpserver.New(b.Engine, layout.State)
+	b.Engine.Servers = b.MCP
 	ctx, cancel := context.WithCancelCause(ctx)
 	b.Context, b.Stop = ctx, func() { cancel(ErrStopped) }
 	b.Runs = &authority.Registry{Ended: b.runEnded}
@@ -83,7 +92,7 @@ func (b *Broker) Config() *config.Config {
 // Problems reports the files that do not load at present.
 func (b *Broker) Problems() error {
 	_, err := b.config.Get()
-	return errors.Join(err, b.Engine.CheckPolicies(nil))
+	return errors.Join(err, b.Engine.CheckPolicies())
 }
 
 // EndRuns stops the broker and ends every run. The chain stays open.

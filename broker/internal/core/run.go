@@ -39,10 +39,6 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	if err := b.Problems(); err != nil {
 		return nil, err
 	}
-	floor, err := b.Engine.Floor()
-	if err != nil {
-		return nil, err
-	}
 	spec.Profile = cmp.Or(spec.Profile, action.Recommended)
 	if spec.Profile.Title() == "" {
 		return nil, api.Errorf(api.Usage, "%.40q is not a profile", spec.Profile).
@@ -50,8 +46,8 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	}
 	run := &authority.Run{
 		Parent: origin.Parent, Owner: origin.Owner, OwnerPID: origin.OwnerPID, Machine: origin.Machine,
-		Files:   b.filesOf(origin),
-		Profile: spec.Profile.AtLeast(floor), Entry: origin.Entry, Gateway: origin.Gateway,
+		Files: b.filesOf(origin),
+		Entry: origin.Entry, Gateway: origin.Gateway,
 		// Whatever arrives on a confined run's listener is inside its sandbox.
 		Confined: origin.Attested || (origin.Entry != nil && origin.Entry.Confined),
 	}
@@ -62,10 +58,14 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 		return nil, err
 	}
 	if parent := origin.Parent; parent != nil {
-		run.Profile = run.Profile.AtLeast(parent.Profile)
 		narrow(&spec, &parent.Spec)
 	}
 	run.Spec = spec
+	profile, err := b.Engine.Profile(run)
+	if err != nil {
+		return nil, err
+	}
+	run.Profile = profile
 
 	scanner, err := b.Scanner(run.Profile)
 	if err != nil {
@@ -77,9 +77,6 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	}
 	for _, value := range spec.Given {
 		run.Secrets.Trust("", value)
-	}
-	if err := b.Engine.CheckPolicies(run); err != nil {
-		return nil, err
 	}
 	return run, b.Runs.Add(origin.Context, run)
 }
@@ -119,7 +116,7 @@ func resolve(fs userfs.FS, spec *api.RunSpec) error {
 	return nil
 }
 
-// narrow replaces whatever a nested run could claim in order to gain something.
+// narrow replaces whatever a nested run could state in order to gain something.
 func narrow(spec, parent *api.RunSpec) {
 	if !dirs.Within(parent.Workspace, spec.Workspace) {
 		spec.Workspace = parent.Workspace

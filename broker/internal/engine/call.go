@@ -26,11 +26,10 @@ type Call struct {
 	Ref  uint64
 	Held func(id string)
 
-	// mcp is set for a call to a known MCP server, and dirs with it. Input is its arguments.
-	mcp  *classify.MCPCall
-	dirs []string
-	// resumes says that the server has asked for this call to be made again.
-	resumes bool
+	// MCP is set for a call to a known MCP server. Input is then its arguments.
+	MCP *MCPTool
+	// Resumes says that the server has asked for this call to be made again.
+	Resumes bool
 }
 
 // A CallOutcome is a call's decision.
@@ -48,22 +47,21 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	if run.Profile != action.Observe {
 		restored = run.Secrets.Restore(call.Input)
 	}
-	if call.mcp == nil {
-		if o, _ := e.identify(run, call.Tool); o.server != nil {
-			call.mcp, call.dirs = o.server.facts(o.tool), o.server.dirs
-		}
+	if call.MCP == nil && e.Servers != nil {
+		call.MCP, _ = e.Servers.Identify(run, call.Tool)
 	}
 	// What is judged is what would run: a real value may itself be shell syntax.
-	q := Question{Action: e.classify(run, &call, restored.Input), Via: call.Via, Ref: call.Ref, Held: call.Held, call: call.ID}
+	q := Question{Via: call.Via, Ref: call.Ref, Held: call.Held, call: call.ID}
+	q.Action = e.classify(run, &call, restored.Input)
 	if reason := misplaced(run, &q, restored); reason != "" {
 		q.Refusal = &action.Decision{Rule: "placeholder", Reason: reason}
 	}
 	if call.Via == ViaMCP {
 		q.Wait = WatchedHold
 	}
-	j, book, next := e.judge(run, &q), e.ledgers.Of(run), newEntry(&q, call.mcp != nil)
+	j, seen := e.judge(run, &q), newSighting(&q, &call)
 	for announcer := range run.Lineage() {
-		if out, ok := e.ledgers.Of(announcer).again(&q, next, j.enforced, call.resumes); ok && run.Alive() {
+		if out, ok := e.ledgers.Of(announcer).again(&q, seen, j.Enforced); ok && run.Alive() {
 			return CallOutcome{Outcome: out}
 		}
 		if call.Via != ViaMCP { // only a server can be in a run below its harness's, as a task is
@@ -71,7 +69,7 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 		}
 	}
 	out := CallOutcome{Outcome: e.decide(ctx, run, &q, j)}
-	book.add(&q, next, out.Outcome)
+	e.ledgers.Of(run).add(&q, seen, out.Outcome)
 	if out.Allowed() && restored.Live > 0 {
 		out.Input = restored.Input
 	}
@@ -81,16 +79,18 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 func (e *Engine) classify(run *authority.Run, call *Call, input []byte) action.Action {
 	env := classify.Env{
 		Workspace: run.Spec.Workspace, Dir: cmp.Or(call.Dir, run.Spec.Dir), Home: run.Spec.Home, Temp: run.Spec.Temp,
-		Writable: run.Root().Spec.Writable, // a nested run's is the agent's own claim
-		Own:      e.Own, Files: run.Files,
+		Writable: run.Root().Spec.Writable, // a nested run's comes from the agent
+		Own:      e.own, Files: run.Files,
 	}
 	if e.Describe != nil {
 		env.Describe = func(p *action.Part) { e.Describe(run, p) }
 	}
-	if call.mcp != nil {
+	if call.MCP != nil {
 		return classifyMCP(env, call, input)
 	}
-	env.Identify = func(nested *classify.MCPCall) { e.identifyNested(run, nested) }
+	if e.Servers != nil {
+		env.Identify = func(nested *classify.MCPCall) { e.identifyNested(run, nested) }
+	}
 	return classify.Call(env, call.Tool, input)
 }
 
@@ -106,7 +106,9 @@ func misplaced(run *authority.Run, q *Question, restored scan.Restored) string {
 	case restored.Live > 0 && q.Via != ViaGateway:
 		return "the call holds a placeholder for a secret, and the real value cannot be put back on this path; " +
 			"change only the lines around it"
-	case run.Profile == action.Observe || restored.Unknown == 0 && !bytes.Contains(restored.Input, []byte("[REDACTED:")):
+	case run.Profile == action.Observe: // nothing was redacted
+		return ""
+	case restored.Unknown == 0 && !bytes.Contains(restored.Input, []byte("[REDACTED:")):
 		return ""
 	}
 	for _, part := range q.Action.Parts {
@@ -115,8 +117,8 @@ func misplaced(run *authority.Run, q *Question, restored scan.Restored) string {
 		}
 		for _, path := range part.Paths {
 			if mayHoldSecret(run, path) {
-				return fmt.Sprintf("the call would write a placeholder that this run does not know over %s, which may hold a secret; "+
-					"read the file again and copy its placeholders exactly", path)
+				return fmt.Sprintf("the call would write a placeholder that this run does not know over %s, "+
+					"which may hold a secret; read the file again and copy its placeholders exactly", path)
 			}
 		}
 	}
@@ -124,7 +126,8 @@ func misplaced(run *authority.Run, q *Question, restored scan.Restored) string {
 }
 
 func mayHoldSecret(run *authority.Run, path string) bool {
-	if info, err := run.Files.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode.IsRegular() {
+	info, err := run.Files.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && !info.Mode.IsRegular()) {
 		return false
 	}
 	data, err := run.Files.Read(path)
@@ -146,5 +149,8 @@ func (e *Engine) Result(run *authority.Run, id, tool string, failed bool) error 
 	case failed:
 		note = "the call's result came back as an error"
 	}
-	return e.Note(run, audit.Record{Event: audit.EventResult, Claim: audit.Observed, Via: ViaGateway, Call: label(run, id), Ref: decided.Seq, Note: note})
+	return e.Note(run, audit.Record{
+		Event: audit.EventResult, Claim: audit.Observed, Via: ViaGateway,
+		Call: Label(run, id), Ref: decided.Seq, Note: note,
+	})
 }

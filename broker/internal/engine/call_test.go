@@ -10,7 +10,7 @@ import (
 
 func TestCallsCannotTouchTheBrokersOwnFiles(t *testing.T) {
 	b := newBed(t, action.Recommended)
-	b.Own = []string{"/srv/state"}
+	b.own = []string{"/srv/state"}
 	if out := b.shell(ViaHook, "", "echo {} > /srv/state/approvals.json"); out.Rule != "operator-command" {
 		t.Errorf("a write: %+v", out)
 	}

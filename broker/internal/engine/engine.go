@@ -7,14 +7,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"agentctl/broker/action"
-	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/internal/budget"
 	"agentctl/broker/internal/journal"
-	"agentctl/platform/dirs"
+	"agentctl/broker/policy"
 )
 
 // The entries that a Question can come through.
@@ -27,29 +26,36 @@ const (
 
 // An Engine is safe for concurrent use, once its exported fields are set.
 type Engine struct {
-	// Own are agentctl's directories, which no tool call may touch.
-	Own []string
 	// Describe adds what the gateway knows of a host to a tool call's part.
 	Describe func(*authority.Run, *action.Part)
+	// Servers knows the MCP servers that runs use through a mediator.
+	Servers Servers
 
+	own       []string
 	journal   *journal.Journal
 	approvals *authority.Approvals
 	policies  *policies
-	budget    *budget
+	budget    *budget.Budget
 	ledgers   authority.Slot[ledger]
 }
 
-// New returns an Engine that follows the policy files in dirs, and the
-// administrator's at adminPolicy.
-func New(layout dirs.Layout, adminPolicy string, cfg *config.Watched[config.Config], j *journal.Journal, approvals *authority.Approvals) (*Engine, error) {
-	budget, err := openBudget(filepath.Join(layout.State, "usage.json"), cfg)
-	if err != nil {
-		return nil, err
-	}
+// Sources are what an Engine decides by, and where it records.
+type Sources struct {
+	// AdminPolicy and UserPolicy are the paths of the files that it follows.
+	AdminPolicy, UserPolicy string
+	// Own are agentctl's directories, which no tool call may touch.
+	Own       []string
+	Journal   *journal.Journal
+	Approvals *authority.Approvals
+	Budget    *budget.Budget
+}
+
+// New returns an Engine.
+func New(s Sources) *Engine {
 	return &Engine{
-		journal: j, approvals: approvals, budget: budget,
-		policies: newPolicies(adminPolicy, layout.PolicyFile()),
-	}, nil
+		own: s.Own, journal: s.Journal, approvals: s.Approvals, budget: s.Budget,
+		policies: newPolicies(s.AdminPolicy, s.UserPolicy),
+	}
 }
 
 // A Question is an action, with how it arrived.
@@ -103,8 +109,8 @@ func (e *Engine) Decide(ctx context.Context, run *authority.Run, q Question) Out
 	return e.decide(ctx, run, &q, e.judge(run, &q))
 }
 
-func (e *Engine) decide(ctx context.Context, run *authority.Run, q *Question, j judgement) Outcome {
-	out := Outcome{Decision: j.enforced}
+func (e *Engine) decide(ctx context.Context, run *authority.Run, q *Question, j policy.Judgement) Outcome {
+	out := Outcome{Decision: j.Enforced}
 	if out.Verdict == action.Ask {
 		out = e.seekApproval(ctx, run, q, &j)
 	}
@@ -113,7 +119,8 @@ func (e *Engine) decide(ctx context.Context, run *authority.Run, q *Question, j 
 	}
 	out.Reason = run.Secrets.Mask(out.Reason)
 	seq, err := e.record(run, q, j, out)
-	if out.Seq = seq; err != nil && out.Allowed() {
+	out.Seq = seq
+	if err != nil && out.Allowed() {
 		out.Decision = unrecorded(run, err)
 	}
 	tally(run, q, j, out)
@@ -126,49 +133,25 @@ func unrecorded(run *authority.Run, err error) action.Decision {
 	return denial("no-record", reason)
 }
 
-// A judgement is what can be decided without a person.
-type judgement struct {
-	// ruled is what policy alone says, and what a replay must find again.
-	ruled action.Decision
-	// enforced also reflects the entry's own refusal, budgets and Observe.
-	enforced action.Decision
-	// observing says that the profile was not applied.
-	observing bool
-}
-
-func (e *Engine) judge(run *authority.Run, q *Question) judgement {
+// judge completes the action with what the run knows, and says what can be
+// decided without a person: policy's judgement, then budgets and the entry's own refusal.
+func (e *Engine) judge(run *authority.Run, q *Question) policy.Judgement {
 	a := &q.Action
 	a.Profile, a.Confined = run.Profile, run.Confined
-	a.Workspace, a.Home = run.Spec.Workspace, cmp.Or(a.Home, run.Spec.Home)
+	a.Workspace, a.Home, a.Outer = run.Spec.Workspace, cmp.Or(a.Home, run.Spec.Home), outerWorkspaces(run)
 
-	ruled, binding := e.rule(run, a)
-	j := judgement{ruled: ruled, enforced: ruled}
-	if reason := e.budget.exceeded(run, a); reason != "" {
-		j.enforced = denial("budget", reason)
-	}
-	// Observe never hands out a credential unasked.
-	if j.observing = run.Profile == action.Observe && !usesCredential(a); j.observing {
-		if bound := binding(); bound.Verdict != action.Allow {
-			j.enforced, j.observing = bound, false
-		} else {
-			j.enforced.Verdict = action.Allow
-		}
-	}
+	j := e.rule(run, a)
 	if q.Refusal != nil {
-		j.enforced, j.observing = denial(q.Refusal.Rule, q.Refusal.Reason), false
+		return policy.Judgement{Ruled: j.Ruled, Enforced: denial(q.Refusal.Rule, q.Refusal.Reason)}
+	}
+	if isTraffic(a) && a.Has(action.ModelHost) {
+		switch reason := e.budget.Exceeded(run); {
+		case reason == "":
+		case j.Observing:
+			j.Enforced.Rule, j.Enforced.Reason = "budget", reason
+		default:
+			j.Enforced = denial("budget", reason)
+		}
 	}
 	return j
-}
-
-func usesCredential(a *action.Action) bool {
-	return a.Kind == action.Task || marked(a, action.Granted) || marked(a, action.OutsideGrant)
-}
-
-func marked(a *action.Action, mark action.Mark) bool {
-	for i := range a.Parts {
-		if a.Parts[i].Has(mark) {
-			return true
-		}
-	}
-	return false
 }

@@ -15,6 +15,7 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/internal/budget"
 	"agentctl/broker/internal/journal"
 	"agentctl/broker/scan"
 	"agentctl/broker/scan/scantest"
@@ -53,8 +54,11 @@ func newBed(t *testing.T, profile action.Profile) *bed {
 func (b *bed) restart(j *journal.Journal) {
 	approvals, err := authority.OpenApprovals(filepath.Join(b.dirs.State, "approvals.json"))
 	must(b.t, err)
-	b.Engine, err = New(b.dirs, b.admin, config.Watch(b.dirs.ConfigFile()), j, approvals)
+	tokens, err := budget.Open(filepath.Join(b.dirs.State, "usage.json"), config.Watch(b.dirs.ConfigFile()))
 	must(b.t, err)
+	b.Engine = New(Sources{
+		AdminPolicy: b.admin, UserPolicy: b.dirs.PolicyFile(), Journal: j, Approvals: approvals, Budget: tokens,
+	})
 }
 
 func (b *bed) newRun(profile action.Profile) *authority.Run {

@@ -10,6 +10,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/policy"
 )
 
 const (
@@ -21,9 +22,9 @@ const (
 
 // seekApproval turns an ask into an allow or a denial. It keeps j current, since
 // policy may change while the action waits.
-func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Question, j *judgement) Outcome {
-	if id := e.ledgers.Of(run).covering(q, j.enforced.Asked); id != "" {
-		return approved(j.enforced, id)
+func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Question, j *policy.Judgement) Outcome {
+	if id := e.ledgers.Of(run).covering(q, j.Enforced.Asked); id != "" {
+		return approved(j.Enforced, id)
 	}
 	need := authority.Need{Run: run, Action: &q.Action, Shown: masked(run, &q.Action)}
 	task := q.Action.Kind == action.Task
@@ -37,18 +38,18 @@ func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Questi
 	deadline := time.Now().Add(wait)
 
 	var current *authority.Question
-	for j.enforced.Verdict == action.Ask {
-		need.Decision = j.enforced
-		need.Decision.Reason = run.Secrets.Mask(j.enforced.Reason)
+	for j.Enforced.Verdict == action.Ask {
+		need.Decision = j.Enforced
+		need.Decision.Reason = run.Secrets.Mask(j.Enforced.Reason)
 		id, question, err := e.approvals.Seek(need)
 		switch {
 		case err != nil:
 			return Outcome{Decision: denial("pending-limit", err.Error()+"; a person can answer them with `agentctl pending`")}
 		case id != "":
-			return approved(j.enforced, id)
+			return approved(j.Enforced, id)
 		case wait == 0:
 			e.announce(run, need, question)
-			return unanswered(j.enforced, question, "nobody is watching")
+			return unanswered(j.Enforced, question, "nobody is watching")
 		case question != current:
 			current = question
 			defer e.approvals.Hold(question)()
@@ -63,23 +64,25 @@ func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Questi
 				q.Held(question.ID)
 			}
 		}
-		if out, over := await(ctx, run, question, j.enforced, deadline); over {
+		if out, over := await(ctx, run, question, j.Enforced, deadline); over {
 			return out
 		}
 		if authority.Passed(deadline) {
 			if task {
-				return refused(j.enforced, question, fmt.Sprintf("nobody answered within %v", wait))
+				return refused(j.Enforced, question, fmt.Sprintf("nobody answered within %v", wait))
 			}
-			return unanswered(j.enforced, question, fmt.Sprintf("nobody answered within %v", wait))
+			return unanswered(j.Enforced, question, fmt.Sprintf("nobody answered within %v", wait))
 		}
 		*j = e.judge(run, q)
 	}
 	e.approvals.Withdraw(current)
-	return Outcome{Decision: j.enforced}
+	return Outcome{Decision: j.Enforced}
 }
 
 // await waits until there is a reason to look again, or the wait is over.
-func await(ctx context.Context, run *authority.Run, question *authority.Question, d action.Decision, deadline time.Time) (out Outcome, over bool) {
+func await(
+	ctx context.Context, run *authority.Run, question *authority.Question, d action.Decision, deadline time.Time,
+) (out Outcome, over bool) {
 	select {
 	case <-question.Done():
 		if question.Denied() {
@@ -114,5 +117,6 @@ func refused(d action.Decision, question *authority.Question, why string) Outcom
 
 func unanswered(d action.Decision, question *authority.Question, why string) Outcome {
 	return refused(d, question, fmt.Sprintf(
-		"it needs approval and %s. Ask the user to run `agentctl approve %s` in another terminal, then retry it unchanged", why, question.ID))
+		"it needs approval and %s. Ask the user to run `agentctl approve %s` in another terminal, then retry it unchanged",
+		why, question.ID))
 }

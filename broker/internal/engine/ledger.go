@@ -17,49 +17,73 @@ const (
 	inFlight = 10 * time.Minute
 )
 
-// stages orders the entries that one call can pass. A decision carries forward
-// to each later stage once, and never back: the same call made again is a new one.
-var stages = []string{ViaGateway, ViaHook, ViaMCP}
+// A stage is one of the entries that a call can pass on its way, in their order.
+type stage int
 
-// A ledger remembers a run's recent calls, so that one intent is one question
-// and one record.
+const (
+	noStage stage = iota // the action is not a tool call
+	atGateway
+	atHook
+	atMediator
+)
+
+func stageOf(via string) stage {
+	switch via {
+	case ViaGateway:
+		return atGateway
+	case ViaHook:
+		return atHook
+	case ViaMCP:
+		return atMediator
+	}
+	return noStage
+}
+
+// A ledger remembers a run's recent calls, so that one intent is one question and
+// one record. It alone says whether two sightings are the same call.
+//
+// The invariant: a sighting is an earlier call again if, and only if,
+//
+//  1. that call was allowed and is running: its result has not come back, its
+//     approval has not been revoked, and it is younger than inFlight;
+//  2. the sighting is at a later stage than any that the call has passed, or the
+//     MCP server has asked for the call to be made again;
+//  3. both have the same effects: the same parts and, for an MCP call, the same
+//     arguments. A provider's ID counts for nothing, since an agent can choose it;
+//  4. policy now allows the sighting, or asks only about parts that a person
+//     approved in that call and that have not yet passed this stage.
+//
+// So one approval lets each approved part pass each stage once, and never in
+// reverse. Anything else is a new call, with a decision and a record of its own.
+// A new call can still be covered by a running call's approval: see covering.
 type ledger struct {
 	mu      sync.Mutex
 	entries []*entry
-	// servers are the mediated ones of an outermost run, and of all below it.
-	servers []*Server
 }
 
-type entry struct {
+// A sighting is a call as one stage sees it.
+type sighting struct {
 	id, tool string
-	outcome  Outcome
-	ref      uint64 // the record of the call that this one is nested in
+	stage    stage
 	parts    string // a digest of all of them
-	stage    int    // the last that the whole call has passed
-	// arguments is a digest of an MCP call's, since its parts may not show them.
-	arguments string
+	// arguments gives a digest of an MCP call's, since its parts may not show them.
+	arguments func() string
 	// identified says that its parts name the MCP server as its mediator does.
 	identified bool
-	approved   []approvedPart
-	until      time.Time
-	finished   bool
+	resumes    bool
 }
 
-type approvedPart struct {
-	action.Part
-	stage int
-}
-
-func (n *entry) running() bool {
-	return n.outcome.Allowed() && !n.finished && !authority.Passed(n.until)
-}
-
-func partsDigest(a *action.Action) string {
+func newSighting(q *Question, call *Call) sighting {
+	a := &q.Action
 	keys := make([]string, len(a.Parts))
 	for i := range a.Parts {
 		keys[i] = a.Parts[i].Key()
 	}
-	return authority.Digest(keys...)
+	return sighting{
+		id: call.ID, tool: a.Tool, stage: stageOf(q.Via), parts: authority.Digest(keys...),
+		arguments:  sync.OnceValue(func() string { return argumentsDigest(a) }),
+		identified: call.MCP != nil, resumes: call.Resumes,
+	}
 }
 
 func argumentsDigest(a *action.Action) string {
@@ -69,23 +93,43 @@ func argumentsDigest(a *action.Action) string {
 	return mcp.Digest([]byte(a.Text))
 }
 
-// newEntry describes a call that has yet to be decided.
-func newEntry(q *Question, identified bool) *entry {
-	return &entry{
-		id: q.call, tool: q.Action.Tool, stage: slices.Index(stages, q.Via), identified: identified,
-		parts: partsDigest(&q.Action),
-	}
+// An entry is a call that has been decided.
+type entry struct {
+	id, tool         string
+	parts, arguments string
+	identified       bool
+	passed           stage // the last that the whole call has passed
+
+	outcome  Outcome
+	ref      uint64 // the record of the call that this one is nested in
+	approved []approvedPart
+	until    time.Time
+	finished bool
 }
 
-func (l *ledger) add(q *Question, n *entry, out Outcome) {
-	n.outcome, n.ref, n.until = out, q.Ref, time.Now().Add(inFlight)
-	if out.Allowed() && (q.Via != ViaMCP || out.Approval != "") { // otherwise nothing will be compared with it
-		n.arguments = argumentsDigest(&q.Action)
+type approvedPart struct {
+	action.Part
+	passed stage
+}
+
+func (n *entry) running() bool {
+	return n.outcome.Allowed() && !n.finished && !authority.Passed(n.until)
+}
+
+func (l *ledger) add(q *Question, s sighting, out Outcome) {
+	n := &entry{
+		id: s.id, tool: s.tool, parts: s.parts, identified: s.identified, passed: s.stage,
+		outcome: out, ref: q.Ref, until: time.Now().Add(inFlight),
 	}
-	if out.Allowed() && out.Approval != "" {
+	switch {
+	case !out.Allowed():
+	case out.Approval != "":
+		n.arguments = s.arguments()
 		for _, i := range out.Asked {
-			n.approved = append(n.approved, approvedPart{q.Action.Parts[i], n.stage})
+			n.approved = append(n.approved, approvedPart{q.Action.Parts[i], s.stage})
 		}
+	case s.stage != atMediator: // after the last stage, nothing will be compared with it
+		n.arguments = s.arguments()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,26 +139,60 @@ func (l *ledger) add(q *Question, n *entry, out Outcome) {
 	l.entries = append(l.entries, n)
 }
 
-// again returns the outcome of a call that an earlier stage allowed, provided
-// that it has the same effects and that policy asks no more of it now. A call
-// that resumes may have passed this stage too.
-func (l *ledger) again(q *Question, next *entry, now action.Decision, resumes bool) (Outcome, bool) {
-	if next.stage <= 0 || now.Verdict == action.Deny {
-		return Outcome{}, false
-	}
-	arguments := sync.OnceValue(func() string { return argumentsDigest(&q.Action) })
+// again returns the outcome of the call that s is another sighting of, if there
+// is one. Now is what policy says of s.
+func (l *ledger) again(q *Question, s sighting, now action.Decision) (Outcome, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range l.entries {
-		if n.stage >= next.stage && !resumes || n.parts != next.parts || !n.running() || n.arguments != arguments() {
-			continue
-		}
-		if now.Verdict == action.Allow || resumes && n.outcome.Approval != "" || n.pass(q, now.Asked, next.stage) {
-			n.stage = next.stage
+		if n.precedes(s) && n.satisfies(q, s, now) {
+			n.passed = s.stage
 			return n.outcome, true
 		}
 	}
 	return Outcome{}, false
+}
+
+// precedes is the invariant's first three conditions.
+func (n *entry) precedes(s sighting) bool {
+	switch {
+	case n.passed >= s.stage && !s.resumes: // the same call made again is a new one
+		return false
+	case n.parts != s.parts:
+		return false
+	case !n.running():
+		return false
+	}
+	return n.arguments == s.arguments()
+}
+
+// satisfies is the invariant's last condition. It uses up what it relies on.
+func (n *entry) satisfies(q *Question, s sighting, now action.Decision) bool {
+	switch {
+	case now.Verdict == action.Allow:
+		return true
+	case now.Verdict != action.Ask: // no approval overrides a denial
+		return false
+	case s.resumes && n.outcome.Approval != "": // the server has not yet done what was approved
+		return true
+	}
+	return n.pass(q, now.Asked, s.stage)
+}
+
+// pass moves the approval of each asked part on to a stage, if all have one that
+// has not reached it. Otherwise it changes nothing.
+func (n *entry) pass(q *Question, asked []int, to stage) bool {
+	approved := slices.Clone(n.approved)
+	for _, i := range asked {
+		key := q.Action.Parts[i].Key()
+		k := slices.IndexFunc(approved, func(p approvedPart) bool { return p.passed < to && p.Key() == key })
+		if k < 0 {
+			return false
+		}
+		approved[k].passed = to
+	}
+	n.approved = approved
+	return len(asked) > 0
 }
 
 // announced returns the allowed MCP calls with these arguments that are still on
@@ -124,32 +202,11 @@ func (l *ledger) announced(arguments []byte) (found []entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range l.entries {
-		if n.arguments != "" && n.stage < len(stages)-1 && n.running() && n.arguments == digest() {
+		if n.arguments != "" && n.passed < atMediator && n.running() && n.arguments == digest() {
 			found = append(found, *n)
 		}
 	}
 	return found
-}
-
-func (l *ledger) mediated() []*Server {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.servers)
-}
-
-// pass moves the approval of each asked part on to stage, if all have one.
-func (n *entry) pass(q *Question, asked []int, stage int) bool {
-	approved := slices.Clone(n.approved)
-	for _, i := range asked {
-		key := q.Action.Parts[i].Key()
-		k := slices.IndexFunc(approved, func(p approvedPart) bool { return p.stage < stage && p.Key() == key })
-		if k < 0 {
-			return false
-		}
-		approved[k].stage = stage
-	}
-	n.approved = approved
-	return len(asked) > 0
 }
 
 // covering returns the approval of a running call that the asked parts belong
@@ -159,15 +216,24 @@ func (l *ledger) covering(q *Question, asked []int) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range slices.Backward(l.entries) {
-		if len(n.approved) == 0 || !n.running() || n.arguments != "" && arguments != "" && n.arguments != arguments {
-			continue
-		}
-		if isTraffic(&q.Action) && n.sends(q, asked) || !isTraffic(&q.Action) && n.pass(q, asked, slices.Index(stages, q.Via)) {
+		if n.covers(q, asked, arguments) {
 			q.Ref = n.outcome.Seq
 			return n.outcome.Approval
 		}
 	}
 	return ""
+}
+
+func (n *entry) covers(q *Question, asked []int, arguments string) bool {
+	switch {
+	case len(n.approved) == 0 || !n.running():
+		return false
+	case isTraffic(&q.Action):
+		return n.sends(q, asked)
+	case n.arguments != "" && arguments != "" && n.arguments != arguments: // the person saw other arguments
+		return false
+	}
+	return n.pass(q, asked, stageOf(q.Via))
 }
 
 func (n *entry) sends(q *Question, asked []int) bool {
@@ -183,13 +249,25 @@ func (n *entry) sends(q *Question, asked []int) bool {
 // implies reports whether someone who approved part expected the request.
 func implies(part, request *action.Part) bool {
 	switch {
-	case request.Has(action.CarriesSecret) || request.Has(action.ForeignKey):
+	case request.Has(action.CarriesSecret) || request.Has(action.ForeignKey): // the command did not show that
 		return false
-	case part.Host != request.Host && (part.Host != "" || part.Service == "" || part.Service != request.Service):
+	case !sameDestination(part, request):
+		return false
+	case request.Has(action.Fetches): // whatever may reach a host may read from it
+		return true
+	case request.Has(action.Tunnelled): // nothing more can be known of it
+		return true
+	case part.Has(action.Fetches): // only reading was approved
 		return false
 	}
-	return request.Has(action.Fetches) || request.Has(action.Tunnelled) ||
-		!part.Has(action.Fetches) && (part.Method == "" || part.Method == request.Method)
+	return part.Method == "" || part.Method == request.Method
+}
+
+func sameDestination(part, request *action.Part) bool {
+	if part.Host == "" && part.Service != "" { // the command names no host, as in git push origin
+		return part.Service == request.Service
+	}
+	return part.Host == request.Host
 }
 
 // finish marks a call as over, and returns its outcome the first time.
@@ -205,7 +283,9 @@ func (l *ledger) finish(id, tool string) (Outcome, bool) {
 	}
 	done := l.entries[i]
 	for _, n := range l.entries {
-		if n == done || done.id != "" && n.id == done.id || done.outcome.Approval != "" && n.ref == done.outcome.Seq {
+		sameID := done.id != "" && n.id == done.id
+		covered := done.outcome.Approval != "" && n.ref == done.outcome.Seq
+		if n == done || sameID || covered {
 			n.finished, n.approved = true, nil
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"agentctl/broker/action"
-	"agentctl/broker/audit"
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/policy"
@@ -48,71 +47,65 @@ func (p *policies) project(run *authority.Run) *project {
 	return own
 }
 
-// load returns a run's layers. One that does not load keeps its last good
-// rules, or is nil if it has had none.
-func (p *policies) load(run *authority.Run) (policy.Layers, error) {
-	admin, adminErr := p.admin.Get()
-	user, userErr := p.user.Get()
-	own, ownErr := p.project(run).layer.Get()
-	return policy.Layers{Admin: admin, User: user, Project: own}, errors.Join(adminErr, userErr, ownErr)
+// load returns a run's layers. One that does not load keeps its last good rules.
+// If it has had none, the layers are not usable.
+func (p *policies) load(run *authority.Run) (l policy.Layers, usable bool, err error) {
+	var adminErr, userErr, ownErr error
+	l.Admin, adminErr = p.admin.Get()
+	l.User, userErr = p.user.Get()
+	l.Project, ownErr = p.project(run).layer.Get()
+	usable, err = l.Admin != nil && l.User != nil && l.Project != nil, errors.Join(adminErr, userErr, ownErr)
+	if run.Parent == nil {
+		return l, usable, err
+	}
+	l.Outer = map[string]*policy.File{}
+	for outer := range run.Parent.Lineage() {
+		file, outerErr := p.project(outer).layer.Get()
+		l.Outer[outer.Spec.Workspace] = file
+		usable, err = usable && file != nil, errors.Join(err, outerErr)
+	}
+	return l, usable, err
 }
 
-// Floor returns the administrator's lowest profile, if there is one.
-func (e *Engine) Floor() (action.Profile, error) {
-	admin, err := e.policies.admin.Get()
-	if err != nil {
-		return "", err
+// outerWorkspaces lists the workspaces of the runs around run, other than its own.
+func outerWorkspaces(run *authority.Run) (outer []string) {
+	for r := range run.Lineage() {
+		if w := r.Spec.Workspace; w != run.Spec.Workspace && !slices.Contains(outer, w) {
+			outer = append(outer, w)
+		}
 	}
-	return admin.Profile, nil
+	return outer
 }
 
-// CheckPolicies reports the policy files that do not load: the administrator's,
-// the user's and, if run is not nil, its project's.
-func (e *Engine) CheckPolicies(run *authority.Run) error {
-	if run != nil {
-		_, err := e.policies.load(run)
-		return err
+// Profile returns the profile that a new run gets: the one that it chose, raised
+// to what each policy file and its parent set. It fails if a file does not load.
+func (e *Engine) Profile(run *authority.Run) (action.Profile, error) {
+	layers, _, err := e.policies.load(run)
+	profile := layers.Profile(run.Spec.Profile)
+	if run.Parent != nil {
+		profile = profile.AtLeast(run.Parent.Profile)
 	}
+	return profile, err
+}
+
+// CheckPolicies reports whether the administrator's and the user's files load.
+func (e *Engine) CheckPolicies() error {
 	_, adminErr := e.policies.admin.Get()
 	_, userErr := e.policies.user.Get()
 	return errors.Join(adminErr, userErr)
 }
 
-// rule applies policy. A nested run is also held to the project policy of each
-// workspace around it. The function gives what still holds under Observe.
-func (e *Engine) rule(run *authority.Run, a *action.Action) (action.Decision, func() action.Decision) {
-	layers, err := e.policies.load(run)
-	if layers.Admin == nil || layers.User == nil || layers.Project == nil {
+// rule applies the policy that is in force.
+func (e *Engine) rule(run *authority.Run, a *action.Action) policy.Judgement {
+	layers, usable, err := e.policies.load(run)
+	if !usable {
 		broken := denial("policy-error", err.Error())
-		return broken, func() action.Decision { return broken }
+		return policy.Judgement{Ruled: broken, Enforced: broken}
 	}
 	if err != nil {
 		if _, told := e.policies.project(run).reported.LoadOrStore(err.Error(), true); !told {
-			e.warn(run, err.Error()+"; the rules that last loaded stay in force")
+			e.Warn(run, err.Error()+"; the rules that last loaded stay in force")
 		}
 	}
-	d := layers.Decide(a)
-	if run.Parent != nil {
-		outer := *a
-		outer.Workspace = run.Parent.Spec.Workspace
-		above, _ := e.rule(run.Parent, &outer)
-		d = strictest(d, above)
-	}
-	return d, func() action.Decision { return layers.Binding(a) }
-}
-
-func strictest(d, other action.Decision) action.Decision {
-	switch {
-	case other.Verdict.Stricter(d.Verdict):
-		return other
-	case other.Verdict == action.Ask && d.Verdict == action.Ask:
-		d.Asked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Asked, other.Asked))))
-	}
-	return d
-}
-
-// warn tells the run's user, and the chain.
-func (e *Engine) warn(run *authority.Run, text string) {
-	run.Notify(text)
-	_ = e.Note(run, audit.Record{Event: audit.EventWarning, Note: text})
+	return layers.Judge(a)
 }

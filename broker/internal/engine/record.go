@@ -8,6 +8,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/policy"
 )
 
 const (
@@ -17,17 +18,17 @@ const (
 
 // record writes a decision. Traffic is synced within moments; anything else,
 // and traffic that releases a credential, is synced first.
-func (e *Engine) record(run *authority.Run, q *Question, j judgement, out Outcome) (uint64, error) {
+func (e *Engine) record(run *authority.Run, q *Question, j policy.Judgement, out Outcome) (uint64, error) {
 	a := &q.Action
 	r := audit.Record{
 		Event: audit.EventDecision, Claim: audit.Evaluated, Run: run.ID, Via: q.Via,
 		Decision: out.Verdict, Rule: out.Rule, Reason: out.Reason, Action: masked(run, a),
-		Call: label(run, q.call), Approval: out.Approval, Ref: q.Ref,
-		Findings: q.Findings, Unmeasured: q.Unmeasured, NotEnforced: j.observing,
+		Call: Label(run, q.call), Approval: out.Approval, Ref: q.Ref,
+		Findings: q.Findings, Unmeasured: q.Unmeasured, NotEnforced: j.Observing,
 	}
 	r.Host = host(r.Action)
-	if j.ruled.Verdict != out.Verdict {
-		r.PolicyDecision = j.ruled.Verdict
+	if j.Ruled.Verdict != out.Verdict {
+		r.PolicyDecision = j.Ruled.Verdict
 	}
 	switch {
 	case out.Verdict == action.Deny:
@@ -39,7 +40,7 @@ func (e *Engine) record(run *authority.Run, q *Question, j judgement, out Outcom
 		}
 	}
 	write := e.journal.Commit
-	if (isTraffic(a) || a.Kind == action.Launch) && !usesCredential(a) {
+	if (isTraffic(a) || a.Kind == action.Launch) && !a.UsesCredential() {
 		write = e.journal.Append
 	}
 	err := write(&r)
@@ -66,11 +67,11 @@ func masked(run *authority.Run, a *action.Action) *action.Action {
 		return run.Secrets.Mask(s)
 	}
 	shown := *a
-	shown.Tool, shown.Text, shown.Parts = label(run, a.Tool), mask(a.Text), slices.Clone(a.Parts)
+	shown.Tool, shown.Text, shown.Parts = Label(run, a.Tool), mask(a.Text), slices.Clone(a.Parts)
 	for i := range shown.Parts {
 		p := &shown.Parts[i]
 		p.Command, p.Context, p.Evidence = mask(p.Command), mask(p.Context), mask(p.Evidence)
-		p.Host, p.Method, p.Paths = label(run, p.Host), label(run, p.Method), slices.Clone(p.Paths)
+		p.Host, p.Method, p.Paths = Label(run, p.Host), Label(run, p.Method), slices.Clone(p.Paths)
 		for k, path := range p.Paths {
 			p.Paths[k] = mask(path)
 		}
@@ -78,8 +79,8 @@ func masked(run *authority.Run, a *action.Action) *action.Action {
 	return &shown
 }
 
-// label masks a name that an agent chose, and keeps it short.
-func label(run *authority.Run, name string) string {
+// Label masks a name that an agent chose, and keeps it short.
+func Label(run *authority.Run, name string) string {
 	if name == "" {
 		return name
 	}
@@ -87,18 +88,18 @@ func label(run *authority.Run, name string) string {
 	return strings.ToValidUTF8(name[:min(len(name), maxRecordedText)], "?")
 }
 
-func tally(run *authority.Run, q *Question, j judgement, out Outcome) {
+func tally(run *authority.Run, q *Question, j policy.Judgement, out Outcome) {
 	a := &q.Action
 	run.Tally.Update(func(s *api.Summary) {
 		switch {
-		case a.Kind == action.Launch, marked(a, action.Background):
+		case a.Kind == action.Launch, a.Has(action.Background):
 		case isTraffic(a) && out.Allowed():
 			s.Requests++
 		case isTraffic(a):
-			if name := label(run, host(a)); len(s.Refused) < maxRefusedHosts && !slices.Contains(s.Refused, name) {
+			if name := Label(run, host(a)); len(s.Refused) < maxRefusedHosts && !slices.Contains(s.Refused, name) {
 				s.Refused = append(s.Refused, name)
 			}
-		case j.enforced.Verdict == action.Ask:
+		case j.Enforced.Verdict == action.Ask:
 			s.Asked++
 		case out.Allowed():
 			s.Allowed++
@@ -125,4 +126,25 @@ func about(run *authority.Run, r audit.Record) *audit.Record {
 		r.Run, r.Note, r.Reason = run.ID, run.Secrets.Mask(r.Note), run.Secrets.Mask(r.Reason)
 	}
 	return &r
+}
+
+// Warn tells the run's user, and the chain.
+func (e *Engine) Warn(run *authority.Run, text string) {
+	run.Notify(text)
+	_ = e.Note(run, audit.Record{Event: audit.EventWarning, Note: text})
+}
+
+// Spend counts what a reply cost. Ref is the request's record. The caller has the
+// cost recorded once the reply is on its way, so that the client does not wait
+// for a signature.
+func (e *Engine) Spend(run *authority.Run, ref uint64, reported action.Usage) (record func()) {
+	cost, warnings := e.budget.Count(run, reported)
+	for _, text := range warnings {
+		e.Warn(run, text)
+	}
+	return func() {
+		if cost.Total() > 0 {
+			_ = e.Note(run, audit.Record{Event: audit.EventUsage, Claim: audit.Observed, Ref: ref, Usage: &cost})
+		}
+	}
 }

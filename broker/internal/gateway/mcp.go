@@ -11,8 +11,8 @@ import (
 	"github.com/coder/websocket"
 
 	"agentctl/broker/internal/authority"
-	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/gateway/mcphttp"
+	"agentctl/broker/internal/mcpserver"
 	"agentctl/broker/panics"
 )
 
@@ -33,9 +33,9 @@ func (x *exchange) noticeMCP() error {
 	return nil
 }
 
-func (x *exchange) openServer(name string) (*engine.Server, error) {
+func (x *exchange) openServer(name string) (*mcpserver.Server, error) {
 	b := x.gateway.broker
-	server, err := b.Engine.OpenServer(x.run.Context(), x.run, b.Dirs.State, name, nil)
+	server, err := b.MCP.Open(x.run.Context(), x.run, name, nil)
 	if err != nil {
 		return nil, x.refuse(http.StatusForbidden, err.Error())
 	}

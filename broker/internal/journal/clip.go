@@ -60,7 +60,8 @@ func abridge(parts []action.Part) (kept []action.Part) {
 		for i := range p.Paths {
 			shorten(abridgedText, &p.Paths[i])
 		}
-		if size += partSize(&p); size > MaxParts {
+		size += partSize(&p)
+		if size > MaxParts {
 			break
 		}
 		kept = append(kept, p)

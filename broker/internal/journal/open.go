@@ -40,7 +40,8 @@ func Open(layout dirs.Layout) (*Journal, error) {
 		err = j.start()
 	}
 	if err != nil {
-		if j.closed = true; j.file != nil {
+		j.closed = true
+		if j.file != nil {
 			j.file.Close()
 		}
 		lock.Close()
@@ -67,7 +68,8 @@ func (j *Journal) start() error {
 	case err != nil:
 		return fmt.Errorf("%s %w", j.dir.HeadFile(), err)
 	default:
-		if j.tip = (tip{head.Seq, head.Hash}); !head.Closed {
+		j.tip = (tip{head.Seq, head.Hash})
+		if !head.Closed {
 			j.owed.note("the broker did not stop in good order; the last signed head covered record %d", head.Seq)
 		}
 	}

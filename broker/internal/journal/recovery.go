@@ -55,12 +55,15 @@ func (j *Journal) mend() error {
 	}
 	notes := j.owed.notes
 	if j.owed.fault != nil {
-		notes = append(slices.Clip(notes), fmt.Sprintf("writing failed (%v); records refused meanwhile: %d", j.owed.fault, j.owed.refused))
+		notes = append(slices.Clip(notes), fmt.Sprintf("writing failed (%v); records refused meanwhile: %d", j.owed.fault,
+			j.owed.refused))
 	}
 	if notes == nil {
 		return nil
 	}
-	r := audit.Record{Event: audit.EventRecovery, Claim: audit.Observed, Note: strings.Join(notes, "; "), Damaged: j.owed.damaged}
+	r := audit.Record{
+		Event: audit.EventRecovery, Claim: audit.Observed, Note: strings.Join(notes, "; "), Damaged: j.owed.damaged,
+	}
 	if err := j.write(&r); err != nil {
 		return err
 	}
@@ -104,7 +107,8 @@ func (j *Journal) resume(chain *audit.Chain) error {
 	if err := j.file.Truncate(end.size); err != nil {
 		return err
 	}
-	j.owed.note("dropped an unfinished line of %d bytes after record %d (SHA-256 %s)", j.file.size-end.size, end.seq, audit.Sum(end.torn.Text))
+	j.owed.note("dropped an unfinished line of %d bytes after record %d (SHA-256 %s)", j.file.size-end.size, end.seq,
+		audit.Sum(end.torn.Text))
 	j.file.size = end.size
 	return nil
 }
@@ -140,7 +144,8 @@ func findEnd(chain *audit.Chain, key ed25519.PublicKey) (end, error) {
 				break
 			}
 		}
-		if e.strays++; e.strays == searchLines {
+		e.strays++
+		if e.strays == searchLines {
 			break
 		}
 	}

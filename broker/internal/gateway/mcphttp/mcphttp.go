@@ -16,7 +16,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/internal/authority"
-	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/mcpserver"
 	"agentctl/broker/mcp"
 )
 
@@ -44,7 +44,7 @@ type Exchange struct {
 	// Observe says that what cannot be read is passed on all the same.
 	Observe bool
 	// Open makes the engine's judge for the server with this name.
-	Open func(name string) (*engine.Server, error)
+	Open func(name string) (*mcpserver.Server, error)
 
 	// Named says that the headers or the URL show the request to be MCP's, and
 	// Hold that its body must be read whole. Notice sets both.
@@ -54,7 +54,7 @@ type Exchange struct {
 }
 
 // serverJudge puts one server's calls to the engine.
-type serverJudge struct{ *engine.Server }
+type serverJudge struct{ *mcpserver.Server }
 
 func (j serverJudge) Decide(ctx context.Context, call api.MCPCall, held func()) string {
 	if out := j.Server.Decide(ctx, call, held); !out.Allowed() {

@@ -9,7 +9,7 @@ import (
 
 	"agentctl/broker/api"
 	"agentctl/broker/internal/core"
-	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/mcpserver"
 	"agentctl/broker/internal/server"
 	"agentctl/broker/rpc"
 )
@@ -23,13 +23,13 @@ type table struct {
 }
 
 type relay struct {
-	*engine.Server
+	*mcpserver.Server
 	// held has what ends the wait of each call that is waiting for a person, by ticket.
 	held sync.Map
 }
 
-// Wire adds the relays' methods to a broker.
-func Wire(b *core.Broker, srv *server.Server) error {
+// Serve adds the relays' methods to a server.
+func Serve(b *core.Broker, srv *server.Server) {
 	t := &table{broker: b, server: srv, relays: map[*rpc.Conn]*relay{}}
 	server.Handle(srv, api.OpenMCP, t.open)
 	handle(t, api.PinMCP, func(_ *server.Peer, r *relay, tools []api.MCPTool) (api.None, error) {
@@ -42,7 +42,6 @@ func Wire(b *core.Broker, srv *server.Server) error {
 		}
 		return api.None{}, nil
 	})
-	return nil
 }
 
 func handle[P, R any](t *table, method api.Method[P, R], serve func(*server.Peer, *relay, P) (R, error)) {
@@ -75,13 +74,13 @@ func (t *table) open(p *server.Peer, spec api.MCPServer) (api.None, error) {
 	if t.relays[p.Conn] != nil {
 		return api.None{}, api.Errorf(api.Usage, "this connection relays a server already")
 	}
-	// The prefix keeps a claimed name apart from those that the gateway has seen for
+	// The prefix keeps a relay's name for it apart from those that the gateway has seen for
 	// itself, and a machine's apart from this one's.
 	prefix := "stdio: "
 	if machine := run.Root().Machine; machine != "" {
 		prefix = "stdio in " + machine + ": "
 	}
-	opened, err := t.broker.Engine.OpenServer(p.Context(), run, t.broker.Dirs.State, prefix+spec.Command, spec.Dirs)
+	opened, err := t.broker.MCP.Open(p.Context(), run, prefix+spec.Command, spec.Dirs)
 	if err != nil {
 		return api.None{}, err
 	}
@@ -102,5 +101,7 @@ func decide(p *server.Peer, r *relay, call api.MCPCall) (api.CallDecision, error
 		r.held.Store(call.Ticket, cancel)
 		_ = api.MCPHeld.Notify(p.Conn, api.Ticket{Ticket: call.Ticket}) // a lost relay ends the wait
 	})
-	return api.CallDecision{Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq}, nil
+	return api.CallDecision{
+		Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq,
+	}, nil
 }

@@ -1,4 +1,4 @@
-package engine
+package mcpserver_test
 
 import (
 	"context"
@@ -9,7 +9,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/broker/internal/pins"
+	"agentctl/broker/internal/engine"
+	"agentctl/broker/internal/mcpserver"
 )
 
 var (
@@ -17,8 +18,8 @@ var (
 	query  = api.MCPTool{Name: "query", Digest: "1"}
 )
 
-func (b *bed) server(name string, tools ...api.MCPTool) *Server {
-	s, err := b.OpenServer(b.t.Context(), b.run, b.dirs.State, name, nil)
+func (b *bed) server(name string, tools ...api.MCPTool) *mcpserver.Server {
+	s, err := b.MCP.Open(b.t.Context(), b.run, name, nil)
 	must(b.t, err)
 	must(b.t, s.Pin(tools))
 	return s
@@ -26,11 +27,11 @@ func (b *bed) server(name string, tools ...api.MCPTool) *Server {
 
 // mediate makes a call. If it is held, answer is given the question, and what it
 // leaves unanswered is withdrawn.
-func (b *bed) mediate(s *Server, call api.MCPCall, answer func(id string)) (out Outcome, asked bool) {
+func (b *bed) mediate(s *mcpserver.Server, call api.MCPCall, answer func(id string)) (out engine.Outcome, asked bool) {
 	ctx, withdraw := context.WithCancel(b.t.Context())
 	defer withdraw()
 	out = s.Decide(ctx, call, func() {
-		pending := b.approvals.Pending()
+		pending := b.Approvals.Pending()
 		if asked = true; answer == nil {
 			withdraw()
 		} else {
@@ -41,11 +42,11 @@ func (b *bed) mediate(s *Server, call api.MCPCall, answer func(id string)) (out 
 }
 
 // want requires that a call is allowed, denied or asked about.
-func (b *bed) want(s *Server, tool, arguments string, verdict action.Verdict) {
+func (b *bed) want(s *mcpserver.Server, tool, arguments string, verdict action.Verdict) {
 	b.t.Helper()
 	out, asked := b.mediate(s, api.MCPCall{Tool: tool, Arguments: []byte(arguments)}, nil)
 	if asked {
-		must(b.t, b.approvals.Deny(out.Approval, func(api.Approval) error { return nil }))
+		must(b.t, b.Approvals.Deny(out.Approval, func(api.Approval) error { return nil }))
 		out.Verdict = action.Ask
 	}
 	if out.Verdict != verdict {
@@ -54,18 +55,18 @@ func (b *bed) want(s *Server, tool, arguments string, verdict action.Verdict) {
 }
 
 func (b *bed) always(id string) {
-	_, err := b.approvals.Approve(api.Answer{ID: id, Always: true}, func(api.Approval) error { return nil })
+	_, err := b.Approvals.Approve(api.Answer{ID: id, Always: true}, func(api.Approval) error { return nil })
 	must(b.t, err)
 }
 
 // proposed has the model make a call, and a person answer if it is asked about.
 func (b *bed) proposed(tool, arguments string, answer func(string)) (asked bool) {
 	b.t.Helper()
-	call := Call{Tool: tool, Input: []byte(arguments), Via: ViaGateway}
-	out := b.DecideCall(b.t.Context(), b.run, call)
+	call := engine.Call{Tool: tool, Input: []byte(arguments), Via: engine.ViaGateway}
+	out := b.Engine.DecideCall(b.t.Context(), b.run, call)
 	if asked = !out.Allowed(); asked && answer != nil {
 		answer(out.Approval)
-		if out = b.DecideCall(b.t.Context(), b.run, call); !out.Allowed() {
+		if out = b.Engine.DecideCall(b.t.Context(), b.run, call); !out.Allowed() {
 			b.t.Fatalf("%s: %+v", tool, out)
 		}
 	}
@@ -91,7 +92,7 @@ func TestRecommendedJudgesAnMCPCallByItsPathsAndItsPin(t *testing.T) {
 
 func TestARelativePathIsJudgedInEachOfTheServersDirectories(t *testing.T) {
 	b := newBed(t, action.Recommended)
-	s, err := b.OpenServer(t.Context(), b.run, b.dirs.State, "files", []string{b.run.Spec.Workspace, "/home/user"})
+	s, err := b.MCP.Open(t.Context(), b.run, "files", []string{b.run.Spec.Workspace, "/home/user"})
 	must(t, err)
 	b.want(s, "read_file", `{"path":".ssh/id_ed25519"}`, action.Deny)
 }
@@ -136,8 +137,10 @@ func TestObservingAcceptsNoChange(t *testing.T) {
 func TestDamagedPinsAreNotTakenForNone(t *testing.T) {
 	b := newBed(t, action.Recommended)
 	b.server("s", lookUp)
-	must(t, os.WriteFile(string(pins.For(b.dirs.State, "s")), []byte(`{"vers`), 0o600))
-	if _, err := b.OpenServer(t.Context(), b.run, b.dirs.State, "s", nil); err == nil || !strings.Contains(err.Error(), filepath.Join(b.dirs.State, "mcp")) {
+	files, err := filepath.Glob(filepath.Join(b.Dirs.State, "mcp", "*"))
+	must(t, err)
+	must(t, os.WriteFile(files[0], []byte(`{"vers`), 0o600))
+	if _, err := b.MCP.Open(t.Context(), b.run, "s", nil); err == nil || !strings.Contains(err.Error(), filepath.Join(b.Dirs.State, "mcp")) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -202,7 +205,7 @@ func TestTwoServersWithOneToolNameAreToldApart(t *testing.T) {
 
 func TestARuleOnAHarnessesNameHoldsOnlyForThatServer(t *testing.T) {
 	b := newBed(t, action.Recommended)
-	b.write(b.dirs.PolicyFile(), `[{"id": "docs", "match": {"tool": ["mcp__docs__*"]}, "decision": "allow"}]`)
+	b.write(b.Dirs.PolicyFile(), `[{"id": "docs", "match": {"tool": ["mcp__docs__*"]}, "decision": "allow"}]`)
 	docs := b.server("docs", query)
 	b.proposed("mcp__docs__query", `{"n":1}`, nil)
 	b.want(docs, "query", `{"n":1}`, action.Allow)
@@ -226,7 +229,7 @@ func TestACallThatTheServerAsksForAgainIsNotAskedAboutAgain(t *testing.T) {
 
 func TestAnUnreadableMessageIsDeniedWhateverTheRulesSay(t *testing.T) {
 	b := newBed(t, action.Recommended)
-	b.write(b.dirs.PolicyFile(), `[{"id": "all", "match": {"kind": ["mcp_call"]}, "decision": "allow"}]`)
+	b.write(b.Dirs.PolicyFile(), `[{"id": "all", "match": {"kind": ["mcp_call"]}, "decision": "allow"}]`)
 	if out, _ := b.mediate(b.server("s"), api.MCPCall{Unreadable: "it is not JSON"}, nil); out.Allowed() || out.Seq == 0 || !strings.Contains(out.Reason, "it is not JSON") {
 		t.Errorf("%+v", out)
 	}
