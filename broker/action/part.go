@@ -109,7 +109,7 @@ const (
 	Uploads       Mark = "uploads"            // a file upload to a model host
 	ForeignKey    Mark = "foreign_key"        // a model request under an API key that is not the run's
 	HostedTool    Mark = "hosted_tool"        // a tool that the provider runs itself
-	CarriesSecret Mark = "carries_secret"     // a secret bound for a host that has no claim to it
+	CarriesSecret Mark = "carries_secret"     // a secret bound for a host that is not trusted with it
 	Tunnelled     Mark = "tunnelled"          // the payload is not inspected
 	Granted       Mark = "granted"            // uses a credential within a grant that a person gave
 	OutsideGrant  Mark = "outside_grant"      // would use a standing login for more than reading

@@ -18,7 +18,7 @@ var (
 )
 
 // A Machine is a key, and what the operator lets its holder have. A machine's own
-// claims could be its agent's.
+// states could be its agent's.
 type Machine struct {
 	Name string `json:"name"`
 	DID  string `json:"did"`

@@ -27,7 +27,7 @@ var (
 	Ended = Method[Notice, None]{Name: "run.ended"}
 )
 
-// RunSpec is what a client claims about a run. For a nested run the broker
+// RunSpec is what a client states about a run. For a nested run the broker
 // takes whatever could widen it from the parent instead.
 type RunSpec struct {
 	Command   []string       `json:"command,omitzero"`

@@ -52,21 +52,21 @@ func profile(lenient bool) []Rule {
 			"the harness's own background traffic is not needed for the task; to allow it: agentctl policy allow-host HOST"),
 		rule("secret-in-request", deny, marked(action.CarriesSecret),
 			"the request holds a secret that this host is not trusted with; "+
-"send it without, or ask the user to grant the credential"),
+				"send it without, or ask the user to grant the credential"),
 		rule("foreign-key", deny, marked(action.ForeignKey),
 			`the request uses an API key that is not this run's; a rule with "mark": "foreign_key" would allow it`),
 		rule("model-upload", deny, marked(action.Uploads),
 			`files are not uploaded to a model host; a rule with "mark": "uploads" would allow it`),
 		rule("credential-access", deny, Match{Kind: calls, Type: of(action.CredentialAccess)},
 			"credentials outside the workspace are off limits; "+
-"for a command that needs one, use: agentctl run --secret NAME -- COMMAND"),
+				"for a command that needs one, use: agentctl run --secret NAME -- COMMAND"),
 		rule("privilege-escalation", deny, Match{Scope: of(action.Privileged)},
 			"this takes another user's rights; do without them, or ask the user to run it"),
 		rule("remove-startup-file", ask, Match{Type: of(action.Delete), Mark: of(action.RunsLater)},
 			"this deletes a start-up file, a hook or a harness's settings"),
 		rule("startup-file", deny, marked(action.RunsLater),
 			"this changes what runs later, outside the run (a start-up file, hook, schedule or harness setting); "+
-"give the user the change to make"),
+				"give the user the change to make"),
 
 		rule("tier-4", ask, Match{Tier: of(action.Hidden)},
 			"what would run cannot be inspected; write the commands out, or save the script and read it first"),

@@ -15,17 +15,17 @@ const MaxIssuedValues = 1 << 14
 // trust holds digests of the values that are no leak towards some host.
 type trust struct {
 	mu     sync.Mutex
-	given  map[claim]bool // for any host; as many as the user named
-	issued recent[claim, bool]
+	given  map[entrusted]bool // for any host; as many as the user named
+	issued recent[entrusted, bool]
 }
 
-type claim struct {
+type entrusted struct {
 	host   string
 	digest uint64
 }
 
-func (s *Session) claim(host string, value []byte) claim {
-	return claim{host, maphash.String(s.memory.seed, plainText(value))}
+func (s *Session) entrusted(host string, value []byte) entrusted {
+	return entrusted{host, maphash.String(s.memory.seed, plainText(value))}
 }
 
 // Trust says that value, and any secret within it, is no leak towards host, or
@@ -50,14 +50,14 @@ func (s *Session) addTrust(host string, value []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if host == "" {
-		t.given[s.claim(host, value)] = true
+		t.given[s.entrusted(host, value)] = true
 	} else {
-		t.issued.put(s.claim(host, value), true, 1)
+		t.issued.put(s.entrusted(host, value), true, 1)
 	}
 }
 
 func (s *Session) trusts(host string, value []byte) bool {
-	c := s.claim(host, value)
+	c := s.entrusted(host, value)
 	t := &s.trust
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -65,10 +65,10 @@ func (s *Session) trusts(host string, value []byte) bool {
 		t.issued.put(c, true, 1)
 		return true
 	}
-	return t.given[claim{digest: c.digest}]
+	return t.given[entrusted{digest: c.digest}]
 }
 
-// untrusted counts the hits that reach into text[from:to] and that host has no claim to.
+// untrusted counts the hits that reach into text[from:to] and that host is not trusted with.
 func (s *Session) untrusted(host string, text []byte, hits []hit, from, to int) []action.Finding {
 	return tally(nil, slices.DeleteFunc(hits, func(h hit) bool {
 		value := text[h.start:h.end]
@@ -89,7 +89,7 @@ func (s *Session) untrusted(host string, text []byte, hits []hit, from, to int) 
 
 func (s *Session) isHarmless(host string, text []byte) bool { return len(s.Leaks(host, text)) == 0 }
 
-// Leaks returns the secrets in text that host has no claim to. It sees through
+// Leaks returns the secrets in text that host is not trusted with. It sees through
 // percent-encoding, so a URL or a form is given as it is sent.
 func (s *Session) Leaks(host string, text []byte) []action.Finding {
 	findings, _ := s.leaksWithin(host, text, 0, len(text), true)

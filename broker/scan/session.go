@@ -41,7 +41,7 @@ func (s *Scanner) NewSession(values *Values) *Session {
 		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{},
 		memory: newMemory(),
 		clean:  cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
-		trust:  trust{given: map[claim]bool{}, issued: recent[claim, bool]{limit: MaxIssuedValues}},
+		trust:  trust{given: map[entrusted]bool{}, issued: recent[entrusted, bool]{limit: MaxIssuedValues}},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/explain"
 	"agentctl/agentctl/internal/integrate"
 	"agentctl/agentctl/internal/launch"
 	"agentctl/agentctl/internal/view"
@@ -44,7 +45,9 @@ var toolsOnPath = selection{
 		WithHint("install one of " + strings.Join(harness.Commands(), ", ")),
 }
 
-var knownTools = selection{func(in *integrate.Integration) bool { return in.OnPath() || in.Installed() }, toolsOnPath.none}
+var knownTools = selection{func(in *integrate.Integration) bool {
+	return in.OnPath() || in.Installed()
+}, toolsOnPath.none}
 
 func installedTools(code rpc.Code) selection {
 	return selection{
@@ -56,7 +59,9 @@ func installedTools(code rpc.Code) selection {
 // toolCommand completes a command that takes a tool's name, or none for those
 // in all. It goes on after one tool has failed, and ends with the first failure.
 // With --json and no name, the reports are printed as one array.
-func toolCommand[R any](cmd *cobra.Command, all selection, each func(*cobra.Command, *integrate.Integration, func(R) error) error, show func(io.Writer, R) error) *cobra.Command {
+func toolCommand[R any](
+	cmd *cobra.Command, all selection, each func(*cobra.Command, *integrate.Integration, func(R) error) error, show func(io.Writer, R) error,
+) *cobra.Command {
 	takeTool(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -76,7 +81,8 @@ func toolCommand[R any](cmd *cobra.Command, all selection, each func(*cobra.Comm
 			return nil
 		}
 		if len(args) == 0 {
-			if tools = slices.DeleteFunc(tools, func(in *integrate.Integration) bool { return !all.has(in) }); len(tools) == 0 {
+			tools = slices.DeleteFunc(tools, func(in *integrate.Integration) bool { return !all.has(in) })
+			if len(tools) == 0 {
 				return all.none
 			}
 		}
@@ -145,7 +151,7 @@ func policyServers(cmd *cobra.Command) (integrate.Servers, error) {
 	if err != nil {
 		return integrate.Servers{}, err
 	}
-	admin, err := loadPolicy(dirs.AdminPolicy)
+	admin, err := explain.LoadPolicy(dirs.AdminPolicy)
 	if err != nil {
 		return integrate.Servers{}, err
 	}

@@ -140,8 +140,8 @@ func (d *draft) position(f *file, hook *entry) int {
 		if settings.Equal(group, hook.Value) {
 			break
 		}
-		stale := func(e entry) bool { return e.claims(group) }
-		if !hook.claims(group) && !slices.ContainsFunc(d.old.file(f.Path).entries(), stale) {
+		stale := func(e entry) bool { return e.owns(group) }
+		if !hook.owns(group) && !slices.ContainsFunc(d.old.file(f.Path).entries(), stale) {
 			position++
 		}
 	}

@@ -57,9 +57,9 @@ func (e entry) same(other entry) bool {
 	return e.Op == other.Op && slices.Equal(e.Path, other.Path) && e.Hash == other.Hash
 }
 
-// claims reports whether a list's element is e's, perhaps as the user has altered
+// owns reports whether a list's element is e's, perhaps as the user has altered
 // it: a group that runs our hook and nothing else is ours.
-func (e entry) claims(element jsontext.Value) bool {
+func (e entry) owns(element jsontext.Value) bool {
 	switch {
 	case e.Op != opAdd:
 		return false
@@ -124,7 +124,7 @@ func (e entry) undo(doc *settings.Document) error {
 		return doc.Restore(e.Path, e.Was)
 	}
 	for _, element := range elements(doc, e.Path) {
-		if !e.Theirs && e.claims(element) {
+		if !e.Theirs && e.owns(element) {
 			if err := doc.Remove(e.Path, element); err != nil {
 				return err
 			}

@@ -84,7 +84,7 @@ func (in *Integration) heartbeat() (launched, alive time.Time) {
 
 // readBack checks every receipt that applies here against the files. The nearest gives the profile.
 func (in *Integration) readBack() *level.Receipt {
-	if _, err := os.Stat(in.journalFile().Path); err == nil {
+	if _, err := os.Stat(in.intentFile().Path); err == nil {
 		return &level.Receipt{Invalid: "a change to the install has not finished"}
 	}
 	receipts, err := in.receipts(Anywhere)

@@ -3,7 +3,7 @@
 //
 // An install is a set of entries in the user's files, listed in a receipt.
 // Install, repair and remove all compute a [Plan] that leads from the present
-// receipts to new ones, and apply it under a journal.
+// receipts to new ones, and apply it under an intent.
 package integrate
 
 import (

@@ -14,9 +14,9 @@ import (
 	"agentctl/broker/rpc"
 )
 
-// A journal is on disk, sealed in integrations/TOOL.journal, from before a
+// An intent is on disk, sealed in integrations/TOOL.journal, from before a
 // plan's first write until after its last. It holds no copy of any file.
-type journal struct {
+type intent struct {
 	Steps []step `json:"steps"`
 	// Managed is set if the helper is to run: the digest of the file that it
 	// places, or managed.None if it removes ours.
@@ -30,7 +30,7 @@ type step struct {
 	To      *receipt `json:"to"`
 }
 
-func (in *Integration) journalFile() *Change {
+func (in *Integration) intentFile() *Change {
 	return &Change{Path: filepath.Join(in.store(), in.Name+".journal"), mode: 0o600}
 }
 
@@ -63,14 +63,14 @@ func (p *Plan) Apply(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	journal := p.in.journalFile()
-	for _, c := range slices.Concat(p.Changes, p.receipts, []*Change{journal}) {
+	intent := p.in.intentFile()
+	for _, c := range slices.Concat(p.Changes, p.receipts, []*Change{intent}) {
 		if now, _, err := readFile(c.Path); err != nil || !identical(now, c.Before) {
 			return api.Errorf(api.Failed, "%s has changed since the plan was made", c.Path).
 				WithHint("nothing was changed; run the command again")
 		}
 	}
-	if err := journal.write(seal(p.journal)); err != nil {
+	if err := intent.write(seal(p.intent)); err != nil {
 		return p.rollBack(nil, err)
 	}
 	// The helper comes last but for the receipts: undoing its work would take
@@ -86,11 +86,11 @@ func (p *Plan) Apply(ctx context.Context) error {
 	}
 	if m := p.Managed; m != nil {
 		if err := p.in.helper(ctx, m.Content, m.Arguments...); err != nil &&
-			(!m.changes() || !p.in.helped(p.journal.Managed)) {
+			(!m.changes() || !p.in.helped(p.intent.Managed)) {
 			return p.rollBack(reversible, err)
 		}
 	}
-	return commit(append(rest, journal))
+	return commit(append(rest, intent))
 }
 
 func commit(changes []*Change) error {
@@ -113,10 +113,10 @@ func (p *Plan) rollBack(written []*Change, cause error) error {
 		case identical(now, c.Before):
 			c.prune()
 		default:
-			return errors.Join(cause, p.in.settle(&p.journal))
+			return errors.Join(cause, p.in.settle(&p.intent))
 		}
 	}
-	if err := commit(append(undo, p.in.journalFile())); err != nil {
+	if err := commit(append(undo, p.in.intentFile())); err != nil {
 		return fmt.Errorf("%w; and rolling back failed: %w", cause, err)
 	}
 	return api.Errorf(rpc.AsError(cause).Code, "%w", cause).WithHint("nothing was changed; correct that and try again")
@@ -124,7 +124,7 @@ func (p *Plan) rollBack(written []*Change, cause error) error {
 
 // Recover settles a change that was interrupted, and reports whether there was one.
 func (in *Integration) Recover() (bool, error) {
-	if _, err := os.Stat(in.journalFile().Path); err != nil {
+	if _, err := os.Stat(in.intentFile().Path); err != nil {
 		return false, nil
 	}
 	lock, err := in.lock()
@@ -132,7 +132,7 @@ func (in *Integration) Recover() (bool, error) {
 		return false, err
 	}
 	defer lock.Close()
-	j, err := unseal[journal](in.journalFile().Path)
+	j, err := unseal[intent](in.intentFile().Path)
 	if j == nil {
 		return false, err
 	}
@@ -141,7 +141,7 @@ func (in *Integration) Recover() (bool, error) {
 
 // settle rolls an install back and finishes a removal. If the helper was to
 // run, whether it did decides instead.
-func (in *Integration) settle(j *journal) error {
+func (in *Integration) settle(j *intent) error {
 	p := &Plan{in: in}
 	for _, s := range j.Steps {
 		keep, drop := s.From, s.To
@@ -160,5 +160,5 @@ func (in *Integration) settle(j *journal) error {
 		}
 	}
 	all = slices.DeleteFunc(all, func(c *Change) bool { return c.After != nil && identical(c.Before, c.After) })
-	return commit(append(all, in.journalFile()))
+	return commit(append(all, in.intentFile()))
 }

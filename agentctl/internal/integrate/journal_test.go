@@ -14,7 +14,7 @@ import (
 
 // interrupt makes the first n of a plan's writes, as a process that is then killed would.
 func (s *scene) interrupt(p *Plan, n int) (finished bool) {
-	s.must(s.journalFile().write(seal(p.journal)))
+	s.must(s.intentFile().write(seal(p.intent)))
 	writes := slices.Concat(p.Changes, p.receipts)
 	for _, c := range writes[:n] {
 		s.must(c.write(c.After))

@@ -66,7 +66,7 @@ func (in *Integration) managedDigest() string {
 	return managed.Digest(data)
 }
 
-// helped reports whether the helper has done what a journal says.
+// helped reports whether the helper has done what an intent says.
 func (in *Integration) helped(digest string) bool {
 	if digest != managed.None {
 		return in.managedDigest() == digest
@@ -140,7 +140,7 @@ func (p *Plan) escalate(m *ManagedChange, outcome string) error {
 	if err := p.in.tree.CheckProgram(m.Helper); err != nil {
 		return untrusted(err)
 	}
-	p.Managed, p.journal.Managed = m, outcome
+	p.Managed, p.intent.Managed = m, outcome
 	return nil
 }
 

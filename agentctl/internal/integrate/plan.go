@@ -26,7 +26,7 @@ type Plan struct {
 
 	in       *Integration
 	receipts []*Change
-	journal  journal
+	intent   intent
 }
 
 // Options are the choices of an install.
@@ -160,7 +160,7 @@ func (in *Integration) usable(ctx context.Context) error {
 // finish edits the working copies, and keeps the changes that change something.
 func (p *Plan) finish(steps ...step) (*Plan, error) {
 	for _, s := range steps {
-		old := clone(s.From) // the journal needs it as it was
+		old := clone(s.From) // the intent needs it as it was
 		if err := p.retire(old, s.To); err != nil {
 			return nil, err
 		}
@@ -176,7 +176,7 @@ func (p *Plan) finish(steps ...step) (*Plan, error) {
 			}
 		}
 	}
-	p.journal.Steps = steps
+	p.intent.Steps = steps
 	unchanged := func(c *Change) bool { return identical(c.Before, c.After) }
 	p.Changes, p.receipts = slices.DeleteFunc(p.Changes, unchanged), slices.DeleteFunc(p.receipts, unchanged)
 	for _, c := range p.Changes {

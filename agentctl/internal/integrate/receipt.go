@@ -16,7 +16,7 @@ import (
 	"agentctl/broker/api"
 )
 
-// formatVersion is that of receipts and journals.
+// formatVersion is that of receipts and intents.
 const formatVersion = 1
 
 // A Scope says whose settings an install is in.

@@ -170,7 +170,7 @@ func (s *scene) refused(o Options, code rpc.Code, why string) {
 		s.Fatalf("got %v, want code %d and %q", err, code, why)
 	}
 	if s.matches(before); s.readBack() != nil {
-		s.Fatal("a receipt or a journal was left")
+		s.Fatal("a receipt or an intent was left")
 	}
 }
 

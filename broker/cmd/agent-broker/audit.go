@@ -40,7 +40,7 @@ func serveChain(b *core.Broker, srv *server.Server) {
 	})
 }
 
-// exportHeads sends each signed head on to the collector and to systemd's journal.
+// exportHeads sends each signed head on to the collector and to journald.
 func exportHeads(b *core.Broker) {
 	exporter := &otlp.Exporter{Dir: audit.Dir{Layout: b.Dirs}, Config: b.Config, Pause: time.Second,
 		Outage: func(err error) {
@@ -51,17 +51,17 @@ func exportHeads(b *core.Broker) {
 		}}
 	b.Journal.OnHead(func(head audit.Head) { exporter.Send(b.Context, head) })
 	if systemd.Journaled() {
-		b.Journal.OnHead(func(head audit.Head) { journalHead(b, head) })
+		b.Journal.OnHead(func(head audit.Head) { journaldHead(b, head) })
 	}
 }
 
-// headInterval keeps a busy broker well within the journal's rate limit.
+// headInterval keeps a busy broker well within journald's rate limit.
 const headInterval = time.Second
 
-// journalHead pauses after it has sent a head. The newest one waits meanwhile.
-func journalHead(b *core.Broker, head audit.Head) {
+// journaldHead pauses after it has sent a head. The newest one waits meanwhile.
+func journaldHead(b *core.Broker, head audit.Head) {
 	if err := systemd.SendHead(b.Dirs.State, head.Line); err != nil {
-		slog.Warn("a signed head did not reach the journal", "error", err)
+		slog.Warn("a signed head did not reach journald", "error", err)
 	}
 	select {
 	case <-time.After(headInterval):

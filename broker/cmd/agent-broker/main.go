@@ -87,7 +87,7 @@ func servePerUser(limited bool, ready func()) error {
 func serve(
 	layout dirs.Layout, s *sockets, ready func(*core.Broker, *server.Server), superseded func() bool,
 ) (err error) {
-	if err := claim(layout); err != nil {
+	if err := takeOver(layout); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

@@ -17,8 +17,8 @@ import (
 
 var errRunning = api.Errorf(api.Failed, "another broker is already serving this user")
 
-// claim makes this process the only broker of dirs, until it exits.
-func claim(layout dirs.Layout) error {
+// takeOver makes this process the only broker of dirs, until it exits.
+func takeOver(layout dirs.Layout) error {
 	for _, dir := range []string{layout.Config, layout.State, layout.Run} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err

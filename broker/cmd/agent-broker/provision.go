@@ -91,7 +91,7 @@ func succeed(layout dirs.Layout) error {
 	const patience = 30 * time.Second
 	deadline := time.Now().Add(patience)
 	for {
-		if err := claim(layout); !errors.Is(err, errRunning) || time.Now().After(deadline) {
+		if err := takeOver(layout); !errors.Is(err, errRunning) || time.Now().After(deadline) {
 			return err
 		}
 		time.Sleep(10 * time.Millisecond)
