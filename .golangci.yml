@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [clients, stress]
+  build-tags: [clients, stress, same]
 linters:
   default: standard
   enable:

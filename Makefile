@@ -2,13 +2,13 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo devel)
 DIST    ?= dist
 ARCHES  ?= amd64 arm64
-TAGS    := clients,stress
+TAGS    := clients,stress,same
 
 # Static programs start faster. Only the macOS Keychain needs cgo.
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: demo build install test test-race lint bench stress test-clients test-guest test-packages deb pkg clean
+.PHONY: demo build install test test-race lint bench stress test-same test-clients test-guest test-packages deb pkg clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -41,6 +41,9 @@ bench: build
 
 stress:
 	go test -tags stress -count=1 -v -timeout 40m ./tests/stress $(STRESS)
+
+test-same:
+	go test -tags same -count=1 -parallel 4 -timeout 20m ./tests/same $(if $(JOB),-v -run '^Test$(subst /,$$/^,$(JOB))$$')
 
 test-clients:
 	go -C tests/collector mod download

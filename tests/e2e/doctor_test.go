@@ -14,9 +14,7 @@ import (
 func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	t.Parallel()
 	h := rig.NewOrdinary(t)
-	if result := h.Run("run", "--", "true"); result.Exit != 0 {
-		t.Skipf("no sandbox here: %s", result.Stderr)
-	}
+	h.NeedSandbox()
 	programs := filepath.Join(h.User, "bin")
 	h.Env = append(h.Env, "PATH="+programs)
 	examine := func(exit int, want ...string) {

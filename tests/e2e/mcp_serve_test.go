@@ -282,9 +282,10 @@ func TestAnAdopterCanNeitherExecuteNorAdminister(t *testing.T) {
 func TestAModelRequestsATaskAndItsUserApprovesItInTheHarness(t *testing.T) {
 	t.Parallel()
 	h := rig.NewOrdinary(t)
-	if _, err := exec.LookPath("curl"); err != nil || h.Run("run", "--", "true").Exit != 0 || runtime.GOOS != "linux" {
+	if _, err := exec.LookPath("curl"); err != nil || runtime.GOOS != "linux" {
 		t.Skip("this needs curl and a Linux sandbox")
 	}
+	h.NeedSandbox()
 	service := tokenhost.Start(h)
 	service.Store()
 	_, foreign := heldCall(t, h, "launch")

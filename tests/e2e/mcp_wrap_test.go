@@ -242,9 +242,10 @@ func TestWrapGivesNoWorkspaceToAServerThatStartsAtHome(t *testing.T) {
 func TestWrapInsideARunAndWithASecret(t *testing.T) {
 	t.Parallel()
 	h := rig.NewOrdinary(t)
-	if result := h.Run("run", "--", "true"); result.Exit != 0 || runtime.GOOS != "linux" {
-		t.Skipf("no Linux sandbox here: %s", result.Stderr)
+	if runtime.GOOS != "linux" {
+		t.Skip("this needs a Linux sandbox")
 	}
+	h.NeedSandbox()
 	host := tokenhost.Start(h)
 	host.Store()
 	fetch := `curl -s -H "Authorization: Bearer $TOKEN" https://` + tokenhost.Bound

@@ -49,9 +49,7 @@ func typeAtTerminal(h *rig.Home, line string) (string, error) {
 func TestTheReadmesCommandsWorkInOrder(t *testing.T) {
 	t.Parallel()
 	h := rig.NewOrdinary(t)
-	if result := h.Run("run", "--", "true"); result.Exit != 0 {
-		t.Skipf("no sandbox here: %s", result.Stderr)
-	}
+	h.NeedSandbox()
 	h.OK("service", "stop")
 	// The client tests have the real ones.
 	programs := filepath.Join(h.User, "bin")

@@ -20,9 +20,10 @@ import (
 func TestTasksThroughTheCommand(t *testing.T) {
 	t.Parallel()
 	h := rig.NewOrdinary(t)
-	if result := h.Run("run", "--", "true"); result.Exit != 0 || runtime.GOOS != "linux" {
-		t.Skipf("no Linux sandbox here: %s", result.Stderr)
+	if runtime.GOOS != "linux" {
+		t.Skip("this needs a Linux sandbox")
 	}
+	h.NeedSandbox()
 	server := tokenhost.Start(h)
 	server.Store()
 	start := func(args ...string) (wait func() rig.Result) {

@@ -91,7 +91,7 @@ func furnish(t *testing.T, newHome func(testing.TB) *rig.Home) user {
 		}
 	})
 	if unavailable.why != "" {
-		t.Skip(unavailable.why)
+		rig.Lacks(t, "a sandbox", unavailable.why)
 	}
 	return u
 }

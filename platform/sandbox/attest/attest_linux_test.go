@@ -26,7 +26,7 @@ func started(t *testing.T, policy *sandbox.Policy) *sandbox.Process {
 		t.Cleanup(p.Close)
 		err = p.Ready()
 	}
-	if _, ok := errors.AsType[*sandbox.UnavailableError](err); ok {
+	if _, ok := errors.AsType[*sandbox.UnavailableError](err); ok && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)

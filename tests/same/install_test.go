@@ -1,0 +1,55 @@
+//go:build same && linux
+
+package same
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// fetch gathers the projects and tools that no Debian package has. It runs none of the code that it downloads.
+const fetch = `
+mkdir -p bin tarballs gotests
+npm install --silent --ignore-scripts --prefix pnpm "@pnpm/exe.linux-$NODE_ARCH@12.31.0"
+ln -sf "../pnpm/node_modules/@pnpm/exe.linux-$NODE_ARCH/pnpm" bin/pnpm
+npm pack --silent --pack-destination tarballs lodash@4.17.21 semver@7.6.3 ms@2.1.3
+
+go -C "$CHECKOUT" mod download github.com/joho/godotenv
+rm -rf godotenv
+cp -r --no-preserve=mode "$(go -C "$CHECKOUT" list -m -f '{{.Dir}}' github.com/joho/godotenv)" godotenv
+go test -vet=off -c -o gotests/ os path/filepath syscall net
+GOFLAGS=-trimpath CGO_ENABLED=0 GOCACHE=$PWD/gocache go -C godotenv test -vet=off -c -o /dev/null .
+chmod -R a+rX .
+`
+
+// install returns a directory in which fetch has run.
+func install() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "agentctl-same")
+	done := filepath.Join(dir, fmt.Sprintf("done-%.8x", sha256.Sum256([]byte(fetch+runtime.Version()))))
+	if _, err := os.Stat(done); err == nil {
+		return dir, nil
+	}
+	checkout, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	cmd := exec.Command("sh", "-ec", fetch)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "CHECKOUT="+checkout, "NODE_ARCH="+strings.Replace(runtime.GOARCH, "amd", "x", 1))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("fetching the tools: %s\n%s", err.Error(), output)
+	}
+	return dir, os.WriteFile(done, nil, 0o644)
+}
