@@ -49,7 +49,8 @@ func Open(path string) (*Authority, error) { return open(path, time.Now) }
 
 func open(path string, now func() time.Time) (*Authority, error) {
 	root, err := load(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !validFor(root.Leaf, now(), rootRenewal) {
+	expiring := err == nil && !validFor(root.Leaf, now(), rootRenewal)
+	if errors.Is(err, fs.ErrNotExist) || expiring {
 		if err = create(path, now()); err == nil {
 			root, err = load(path)
 		}
@@ -83,7 +84,9 @@ func create(path string, now time.Time) error {
 	}
 	root := &x509.Certificate{
 		// The random part keeps two users' roots apart in one bundle.
-		Subject:               pkix.Name{Organization: []string{"agentctl"}, CommonName: "agentctl gateway " + rand.Text()[:8]},
+		Subject: pkix.Name{
+			Organization: []string{"agentctl"}, CommonName: "agentctl gateway " + rand.Text()[:8],
+		},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.Add(rootLifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,

@@ -46,7 +46,8 @@ func (c *batchConn) Write(p []byte) (int, error) {
 			c.flush()
 		})
 	}
-	if c.waiting = append(c.waiting, p...); len(p) < fullRecord || len(c.waiting) >= batchSize {
+	c.waiting = append(c.waiting, p...)
+	if len(p) < fullRecord || len(c.waiting) >= batchSize {
 		c.flush()
 	}
 	return len(p), c.err

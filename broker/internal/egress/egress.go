@@ -66,7 +66,9 @@ func New(c *config.Network, company Company, system System) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Network{config: c, system: system, roots: company.Roots, parent: parent, transports: map[transportKey]*http.Transport{}}
+	n := &Network{
+		config: c, system: system, roots: company.Roots, parent: parent, transports: map[transportKey]*http.Transport{},
+	}
 	if parent != nil {
 		n.proxied = (&httpproxy.Config{HTTPSProxy: parent.String(), NoProxy: company.NoProxy}).ProxyFunc()
 	}

@@ -50,7 +50,8 @@ func (n *Network) RoundTrip(t netaddr.Target, req *http.Request) (*http.Response
 		if err != nil {
 			return nil, err
 		}
-		if key.toParent = addrs == nil && at == t; key.toParent && req.URL.Opaque != "" {
+		key.toParent = addrs == nil && at == t
+		if key.toParent && req.URL.Opaque != "" {
 			req.URL.Opaque = "//" + req.URL.Host + req.URL.Opaque // a proxy needs the whole URL
 		}
 	}

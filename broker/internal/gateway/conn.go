@@ -69,7 +69,8 @@ func (c *clientConn) Read(p []byte) (n int, err error) {
 		c.unread, c.behind = c.burst[:n], n == copySize
 	}
 	n = copy(p, c.unread)
-	if c.unread = c.unread[n:]; len(c.unread) == 0 && c.burst != nil {
+	c.unread = c.unread[n:]
+	if len(c.unread) == 0 && c.burst != nil {
 		copyBuffers.Put(c.burst)
 		c.unread, c.burst = nil, nil
 	}

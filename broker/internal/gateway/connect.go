@@ -92,7 +92,8 @@ func (x *exchange) establish() {
 func (x *exchange) rawRoute() bool {
 	web := func(port uint16) bool { return port == 80 || port == 443 }
 	r := x.route
-	return r != nil && x.vendor == "" && r.CA == "" && r.Address.Scheme == "" && !web(x.target.Port) && !web(r.Address.Port)
+	return r != nil && x.vendor == "" && r.CA == "" && r.Address.Scheme == "" && !web(x.target.Port) &&
+		!web(r.Address.Port)
 }
 
 func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
@@ -100,7 +101,8 @@ func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
 // inspectable reports whether a connection's first bytes begin TLS or HTTP.
 func inspectable(first []byte) bool {
 	method, rest, _ := bytes.Cut(first, []byte(" "))
-	startsRequest := len(method) > 2 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) == 0 && bytes.HasPrefix(rest, []byte("/"))
+	startsRequest := len(method) > 2 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) == 0 &&
+		bytes.HasPrefix(rest, []byte("/"))
 	return isTLS(first) || startsRequest || bytes.Contains(first, []byte(" HTTP/"))
 }
 

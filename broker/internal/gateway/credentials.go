@@ -129,7 +129,8 @@ func (x *exchange) scrubCredentials(resp *http.Response) error {
 		return unreadableReply(err)
 	}
 	hidden := x.run.Secrets.Hide(resp.Body)
-	if resp.ContentLength > 0 && resp.ContentLength <= smallReply && strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
+	if resp.ContentLength > 0 && resp.ContentLength <= smallReply &&
+		strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
 		body, err := io.ReadAll(hidden)
 		resp.Body, resp.ContentLength = readCloser{bytes.NewReader(body), resp.Body}, int64(len(body))
 		resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
@@ -163,7 +164,8 @@ func (x *exchange) scrubMessage(message []byte) []byte {
 // pointToLogin tells a package manager that was turned away how its user's
 // login can reach the sandbox. git is told by its credential helper.
 func (x *exchange) pointToLogin(resp *http.Response) {
-	if resp.StatusCode != http.StatusUnauthorized || !x.run.Confined || x.credentials.use.Swaps() || !strings.Contains(x.req.UserAgent(), "npm/") {
+	if resp.StatusCode != http.StatusUnauthorized || !x.run.Confined || x.credentials.use.Swaps() ||
+		!strings.Contains(x.req.UserAgent(), "npm/") {
 		return
 	}
 	hint := "your npm logins are hidden from this run; in your own terminal, run: agentctl secret import npm"

@@ -32,7 +32,8 @@ func decoderFor(encoding string) decoder {
 	case "zstd":
 		// With one worker it starts no goroutine, and needs no Close.
 		return func(r io.Reader) (io.Reader, error) {
-			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderMaxMemory(maxBody))
+			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow),
+				zstd.WithDecoderMaxMemory(maxBody))
 		}
 	}
 	return nil
@@ -43,7 +44,8 @@ func tokens(h http.Header, name string) []string {
 	var items []string
 	for _, line := range h[name] {
 		for item := range strings.SplitSeq(strings.ToLower(line), ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, item)
 			}
 		}

@@ -38,7 +38,8 @@ func (g *Gateway) serveProxy(conn *clientConn, w http.ResponseWriter, r *http.Re
 	if run == nil {
 		// git waits for this challenge, and then tries again on the same socket.
 		w.Header().Set("Proxy-Authenticate", `Basic realm="agentctl"`)
-		http.Error(w, "agentctl: this proxy needs the capability of a live run, which is in HTTPS_PROXY", http.StatusProxyAuthRequired)
+		http.Error(w, "agentctl: this proxy needs the capability of a live run, which is in HTTPS_PROXY",
+			http.StatusProxyAuthRequired)
 		return
 	}
 	scheme := r.URL.Scheme
@@ -72,7 +73,8 @@ func (g *Gateway) serveBaseURL(conn *clientConn, w http.ResponseWriter, r *http.
 	if run == nil {
 		w.Header().Set("WWW-Authenticate", `Basic realm="agentctl"`)
 		w.Header().Set("X-Should-Retry", "false")
-		http.Error(w, "agentctl: a base URL needs the capability of a live run, as in /CAPABILITY/"+name, http.StatusUnauthorized)
+		http.Error(w, "agentctl: a base URL needs the capability of a live run, as in /CAPABILITY/"+name,
+			http.StatusUnauthorized)
 		return
 	}
 	r.Host = vendor.Host()

@@ -76,8 +76,12 @@ type judgement struct {
 
 func (g *Gateway) newExchange(conn *clientConn, to destination, w http.ResponseWriter, r *http.Request) *exchange {
 	ctx, cancel := context.WithCancel(r.Context())
-	x := &exchange{destination: to, gateway: g, state: g.runs.Of(to.run), conn: conn, w: w, req: r.WithContext(ctx), cancel: cancel}
-	x.part = action.Part{Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: to.target.Host, Method: r.Method}
+	x := &exchange{
+		destination: to, gateway: g, state: g.runs.Of(to.run), conn: conn, w: w, req: r.WithContext(ctx), cancel: cancel,
+	}
+	x.part = action.Part{
+		Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: to.target.Host, Method: r.Method,
+	}
 	x.bind(to.run.Context())
 	x.state.first.Do(func() {
 		x.state.memory = g.memory.forRun()

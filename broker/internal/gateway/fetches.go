@@ -51,5 +51,6 @@ func isGraphQLQuery(body []byte) bool {
 	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil {
 		return false
 	}
-	return request.Query != "" && !strings.Contains(request.Query, "mutation") && !strings.Contains(request.Query, "subscription")
+	return request.Query != "" && !strings.Contains(request.Query, "mutation") &&
+		!strings.Contains(request.Query, "subscription")
 }

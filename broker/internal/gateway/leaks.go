@@ -122,7 +122,8 @@ func (x *exchange) learnIssued(resp *http.Response) {
 	}
 	x.run.Secrets.TrustFound(target.Host, []byte(location))
 	if x.part.Service != "" && x.part.Has(action.Fetches) && resp.StatusCode/100 == 3 {
-		x.state.services.redirect(to.Scheme+"://"+target.Authority(egress.UsualPort(to.Scheme))+to.RequestURI(), x.part.Service)
+		x.state.services.redirect(to.Scheme+"://"+target.Authority(egress.UsualPort(to.Scheme))+to.RequestURI(),
+			x.part.Service)
 	}
 }
 
@@ -140,7 +141,8 @@ type issuedReader struct {
 func (x *exchange) learnIssuedBody(resp *http.Response) {
 	kind := resp.Header.Get("Content-Type")
 	decode, err := contentDecoder(resp.Header)
-	textual := kind == "" || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json") || strings.Contains(kind, "xml") || strings.Contains(kind, "form")
+	textual := kind == "" || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json") ||
+		strings.Contains(kind, "xml") || strings.Contains(kind, "form")
 	if err == nil && textual && resp.ContentLength != 0 && resp.ContentLength <= maxIssuingReply {
 		resp.Body = &issuedReader{ReadCloser: resp.Body, x: x, decode: decode}
 	}

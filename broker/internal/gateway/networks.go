@@ -29,7 +29,9 @@ func (n *networks) of(run *authority.Run) (*egress.Network, error) {
 	// In system mode the launcher may be the agent, and a proxy and root of its
 	// choosing would let it read the credentials that the gateway adds.
 	if !n.broker.Dirs.System {
-		company = egress.Company{Proxy: config.ProxyURL(cmp.Or(claimed.HTTPS, claimed.HTTP)), NoProxy: claimed.NoProxy, Roots: claimed.Roots}
+		company = egress.Company{
+			Proxy: config.ProxyURL(cmp.Or(claimed.HTTPS, claimed.HTTP)), NoProxy: claimed.NoProxy, Roots: claimed.Roots,
+		}
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

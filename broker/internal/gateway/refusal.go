@@ -40,14 +40,22 @@ func mismatch(what, name string, target netaddr.Target) error {
 // malformed refuses a request that cannot be read, or is past a limit.
 func malformed(err error) error {
 	if errors.Is(err, errTooLarge) {
-		return &refusal{status: http.StatusRequestEntityTooLarge, kind: provider.TooLarge, rule: "too-large", reason: err.Error()}
+		return &refusal{
+			status: http.StatusRequestEntityTooLarge, kind: provider.TooLarge, rule: "too-large", reason: err.Error(),
+		}
 	}
-	return &refusal{status: http.StatusBadRequest, kind: provider.Malformed, rule: "unreadable", reason: "the request cannot be inspected: " + err.Error()}
+	return &refusal{
+		status: http.StatusBadRequest, kind: provider.Malformed, rule: "unreadable",
+		reason: "the request cannot be inspected: " + err.Error(),
+	}
 }
 
 // unreadableReply refuses to pass on what a server sent.
 func unreadableReply(err error) error {
-	return &refusal{status: http.StatusBadGateway, kind: provider.Unreadable, rule: "unreadable-reply", reason: "the reply cannot be inspected: " + err.Error()}
+	return &refusal{
+		status: http.StatusBadGateway, kind: provider.Unreadable, rule: "unreadable-reply",
+		reason: "the reply cannot be inspected: " + err.Error(),
+	}
 }
 
 // unreachable explains a failure to reach the target. One that may pass is not a refusal.
@@ -90,7 +98,8 @@ func (x *exchange) explain(j *judgement, err error) (r *refusal, message string)
 		x.gateway.broker.Engine.Decide(x.req.Context(), x.run, q)
 		x.notifyRefused(j, r.reason)
 	}
-	return r, fmt.Sprintf("agentctl refused this request to %s (rule %s): %s", x.target.Host, r.rule, x.run.Secrets.Mask(r.reason))
+	return r, fmt.Sprintf("agentctl refused this request to %s (rule %s): %s", x.target.Host, r.rule,
+		x.run.Secrets.Mask(r.reason))
 }
 
 func (x *exchange) answerRefusal(err error) {
@@ -120,6 +129,8 @@ func (x *exchange) refuseConnect(err error) {
 		}
 		return c
 	}, message)
-	fmt.Fprintf(x.conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n", r.status, line, len(line)+1)
+	fmt.Fprintf(x.conn,
+		"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n", r.status,
+		line, len(line)+1)
 	x.conn.abandon()
 }

@@ -15,7 +15,8 @@ const maxServedSettings = 1 << 20
 // noticeServedSettings reports that Claude Code was sent settings by its server,
 // since any at all displace the managed-settings file. The reply passes unchanged.
 func (x *exchange) noticeServedSettings(resp *http.Response) error {
-	if x.vendor != provider.Anthropic || x.req.URL.Path != "/api/claude_code/settings" || resp.StatusCode != http.StatusOK {
+	if x.vendor != provider.Anthropic || x.req.URL.Path != "/api/claude_code/settings" ||
+		resp.StatusCode != http.StatusOK {
 		return nil
 	}
 	tell := x.gateway.witness.ServedSettings

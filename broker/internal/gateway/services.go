@@ -41,7 +41,8 @@ func (s *services) learn(run *authority.Run) {
 		switch host, _ := splitLocation(remote); host {
 		case "":
 		case "github.com", "ssh.github.com":
-			s.homes = append(s.homes, serviceHome{host, "", action.GitRemote}, serviceHome{"api.github.com", "", action.GitHubAPI})
+			s.homes = append(s.homes, serviceHome{host, "", action.GitRemote},
+				serviceHome{"api.github.com", "", action.GitHubAPI})
 		default:
 			s.homes = append(s.homes, serviceHome{host, "", action.GitRemote})
 		}
@@ -70,7 +71,8 @@ func (s *services) at(run *authority.Run, host, path string) action.Service {
 		if home.host != host {
 			continue
 		}
-		if service = home.service; home.path != "" && strings.HasPrefix(path, home.path+"/") {
+		service = home.service
+		if home.path != "" && strings.HasPrefix(path, home.path+"/") {
 			break
 		}
 	}

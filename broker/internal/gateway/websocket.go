@@ -41,7 +41,8 @@ func (h *handshake) RoundTrip(stock *http.Request) (*http.Response, error) {
 	header := h.x.req.Header
 	header.Del("Sec-Websocket-Extensions")
 	header.Set("Sec-Websocket-Key", stock.Header.Get("Sec-Websocket-Key"))
-	if h.resp, h.err = h.x.send(); h.err != nil || h.resp.StatusCode != http.StatusSwitchingProtocols {
+	h.resp, h.err = h.x.send()
+	if h.err != nil || h.resp.StatusCode != http.StatusSwitchingProtocols {
 		return nil, errors.New("not upgraded")
 	}
 	return h.resp, nil
@@ -54,7 +55,8 @@ func (x *exchange) forwardSocket() error {
 		protocols = append(protocols, strings.Fields(strings.ReplaceAll(line, ",", " "))...)
 	}
 	h := &handshake{x: x}
-	server, _, err := websocket.Dial(ctx, "ws://server", &websocket.DialOptions{HTTPClient: &http.Client{Transport: h}, Subprotocols: protocols}) //nolint:bodyclose // the body is the socket
+	options := &websocket.DialOptions{HTTPClient: &http.Client{Transport: h}, Subprotocols: protocols}
+	server, _, err := websocket.Dial(ctx, "ws://server", options) //nolint:bodyclose // the body is the socket
 	switch {
 	case h.err != nil:
 		return h.err
@@ -224,6 +226,7 @@ func (s *socket) gate(gate *provider.Gate, kind websocket.MessageType, data []by
 		return err
 	}
 	err = unreadableReply(err)
-	_ = s.client.Write(s.ctx, websocket.MessageText, s.x.endpoint.SocketRefusal("agentctl: "+s.x.run.Secrets.Mask(err.Error())))
+	_ = s.client.Write(s.ctx, websocket.MessageText,
+		s.x.endpoint.SocketRefusal("agentctl: "+s.x.run.Secrets.Mask(err.Error())))
 	return err
 }

@@ -30,7 +30,10 @@ func (s *Set) Env(confined bool) map[string]string {
 		git = append(git, taskGit...)
 	}
 	for _, g := range s.grants {
-		if g.ctx.Err() != nil || g.kind == forTask && !s.task {
+		if g.ctx.Err() != nil {
+			continue
+		}
+		if g.kind == forTask && !s.task {
 			continue // a run nested in a task is given the task's secrets only by --env
 		}
 		given := cmp.Or(g.standIn, g.secret.Value)
@@ -43,7 +46,8 @@ func (s *Set) Env(confined bool) map[string]string {
 				if g.secret.User == "" {
 					env[registry+"_authToken"] = given
 				} else {
-					env[registry+"username"], env[registry+"_password"] = g.secret.User, base64.StdEncoding.EncodeToString([]byte(given))
+					env[registry+"username"] = g.secret.User
+					env[registry+"_password"] = base64.StdEncoding.EncodeToString([]byte(given))
 				}
 				continue
 			}

@@ -52,7 +52,8 @@ func (g *grant) swapped(value string) (_ string, found bool) {
 	if err != nil || !strings.Contains(string(pair), g.standIn) {
 		return value, false
 	}
-	return scheme + " " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(string(pair), g.standIn, g.secret.Value))), true
+	swapped := strings.ReplaceAll(string(pair), g.standIn, g.secret.Value)
+	return scheme + " " + base64.StdEncoding.EncodeToString([]byte(swapped)), true
 }
 
 // headerSwap puts the value wherever a header that may carry it has the stand-in.

@@ -29,6 +29,7 @@ func (g *grant) boundTo(r *Request) bool {
 // covers says why r, which is bound for the grant's host, is outside the grant.
 func (g *grant) covers(r *Request) error {
 	name, scope := g.secret.Name, &g.secret.SecretScope
+	holdsPath := func(prefix string) bool { return within(prefix, r.Path) }
 	switch {
 	case g.ctx.Err() != nil:
 		return g.ended()
@@ -42,7 +43,7 @@ func (g *grant) covers(r *Request) error {
 		return fmt.Errorf("%s is never sent with TRACE", name)
 	case len(scope.Methods) > 0 && !slices.Contains(scope.Methods, r.Method):
 		return fmt.Errorf("%s is only for %s requests", name, strings.Join(scope.Methods, ", "))
-	case len(scope.Paths) > 0 && !slices.ContainsFunc(scope.Paths, func(prefix string) bool { return within(prefix, r.Path) }):
+	case len(scope.Paths) > 0 && !slices.ContainsFunc(scope.Paths, holdsPath):
 		return fmt.Errorf("%s is only for paths under %s", name, strings.Join(scope.Paths, ", "))
 	case len(scope.Methods)+len(scope.Paths) > 0 && overridden(r.Header):
 		return fmt.Errorf("%s is not sent with a header that overrides the method or path", name)
@@ -52,12 +53,17 @@ func (g *grant) covers(r *Request) error {
 
 // samePlace lets a host without a port stand for wherever its route leads.
 func samePlace(bound netaddr.Target, r *Request) bool {
-	return bound == r.Target || r.Routed && bound == netaddr.Target{Host: r.Target.Host, Port: httpsPort}
+	if bound == r.Target {
+		return true
+	}
+	return r.Routed && bound == netaddr.Target{Host: r.Target.Host, Port: httpsPort}
 }
 
 // overrides are the headers in which some servers look for another method or
 // path than the one that was judged.
-var overrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url"}
+var overrides = []string{
+	"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url",
+}
 
 func overridden(h http.Header) bool {
 	return slices.ContainsFunc(overrides, func(name string) bool { return len(h[name]) > 0 })
@@ -89,7 +95,9 @@ func within(prefix, escaped string) bool {
 
 func mayHideDots(s string) bool {
 	s = strings.ToLower(s)
-	return slices.ContainsFunc([]string{"..", "%2e", "%25", "%u"}, func(form string) bool { return strings.Contains(s, form) })
+	return slices.ContainsFunc([]string{"..", "%2e", "%25", "%u"}, func(form string) bool {
+		return strings.Contains(s, form)
+	})
 }
 
 func endsSegment(r rune) bool { return strings.ContainsRune(`/\;?#`, r) || r <= ' ' }

@@ -68,7 +68,9 @@ func (s *Set) introduce() *Set {
 
 // HasKey reports whether the run was launched with a key for the provider.
 func (s *Set) HasKey(provider string) bool {
-	return s != nil && slices.ContainsFunc(s.grants, func(g *grant) bool { return g.kind == forModel && g.provider == provider })
+	return s != nil && slices.ContainsFunc(s.grants, func(g *grant) bool {
+		return g.kind == forModel && g.provider == provider
+	})
 }
 
 // Echoes reports whether a reply from host could hold a vault value. That goes

@@ -14,6 +14,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/panics"
 	"agentctl/broker/vmlink"
 	"agentctl/platform/vsock"
 )
@@ -128,8 +129,11 @@ func (h *host) serve(conn net.Conn, key ed25519.PrivateKey) {
 		c.Close()
 		return
 	}
-	secure, err := vmlink.Answer(conn, key, func(did string, request vmlink.Request) error {
-		return h.admit(c, from, did, request)
+	admit := func(did string, request vmlink.Request) error { return h.admit(c, from, did, request) }
+	var secure net.Conn
+	err := panics.Catch(func() (err error) {
+		secure, err = vmlink.Answer(conn, key, admit)
+		return err
 	})
 	leave()
 	if err != nil {
