@@ -38,7 +38,8 @@ func (v *view) heal() error {
 		switch found, ok := kernel.Look(path); {
 		case !ok || v.scratch[found.Device] || found.Is(unix.S_IFSOCK): // the guard sees to sockets
 		case found.IsDir:
-			protect(path, errors.Join(v.mountScratch(path, "mode=700"), setMount(unix.AT_FDCWD, path, 0, unix.MOUNT_ATTR_RDONLY)))
+			protect(path, errors.Join(v.mountScratch(path, "mode=700"),
+				setMount(unix.AT_FDCWD, path, 0, unix.MOUNT_ATTR_RDONLY)))
 		default:
 			protect(path, cover(v.empty(), path, unix.MOUNT_ATTR_RDONLY))
 		}

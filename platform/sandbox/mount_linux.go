@@ -98,7 +98,8 @@ func overlay(lower, upper, work string) (int, error) {
 			return -1, err
 		}
 	}
-	err = errors.Join(unix.FsconfigSetFlag(context, "userxattr"), unix.FsconfigSetFlag(context, "volatile"), unix.FsconfigCreate(context))
+	err = errors.Join(unix.FsconfigSetFlag(context, "userxattr"), unix.FsconfigSetFlag(context, "volatile"),
+		unix.FsconfigCreate(context))
 	if err != nil {
 		return -1, err
 	}

@@ -40,7 +40,10 @@ type step struct {
 // buildView makes everything read-only, and mounts the exceptions on top. It
 // creates mount points only on file systems of its own.
 func buildView(p *Policy, socket string) (*view, error) {
-	v := &view{policy: p, own: filepath.Dir(socket), scratch: map[uint64]bool{}, layers: map[uint64]bool{}, outside: map[uint64]bool{}}
+	v := &view{
+		policy: p, own: filepath.Dir(socket), scratch: map[uint64]bool{}, layers: map[uint64]bool{},
+		outside: map[uint64]bool{},
+	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
 	}

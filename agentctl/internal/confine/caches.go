@@ -62,7 +62,9 @@ func (c *Plan) addCaches() error {
 		case slices.Contains(c.Write, path): // the user asked for the real one
 		case dirs.WithinAny(c.Writable, path) && !dirs.WithinAny(c.Writable, c.Home): // a part of the project
 		case layered && dirs.Exists(path):
-			c.Policy.Layers = append(c.Policy.Layers, sandbox.Layer{Path: path, Store: filepath.Join(store, rundir.Digest(path))})
+			c.Policy.Layers = append(c.Policy.Layers, sandbox.Layer{
+				Path: path, Store: filepath.Join(store, rundir.Digest(path)),
+			})
 		case cache.variable != "":
 			c.Vars[cache.variable] = filepath.Join(own, cache.variable)
 		}
@@ -72,7 +74,8 @@ func (c *Plan) addCaches() error {
 
 func (c *Plan) cachePath(variable, usual string) string {
 	// GOPATH may be a list, and npm takes its variables in either case.
-	if given := filepath.SplitList(cmp.Or(c.Vars[variable], c.Vars[strings.ToUpper(variable)])); len(given) > 0 && filepath.IsAbs(given[0]) {
+	if given := filepath.SplitList(cmp.Or(c.Vars[variable], c.Vars[strings.ToUpper(variable)])); len(given) > 0 &&
+		filepath.IsAbs(given[0]) {
 		return dirs.Resolve(given[0])
 	}
 	if usual == "" {

@@ -208,7 +208,8 @@ func (c *Plan) protectPlaces(r *dirs.Resolver) {
 		keys := r.Resolve(filepath.Join(home, ".ssh"))
 		entries, _ := os.ReadDir(keys)
 		for _, entry := range entries {
-			if entry.Type().IsRegular() && sensitive.Public(home, filepath.Join(home, ".ssh", entry.Name())) && !slices.Contains(c.Write, keys) {
+			if entry.Type().IsRegular() && sensitive.Public(home, filepath.Join(home, ".ssh", entry.Name())) &&
+				!slices.Contains(c.Write, keys) {
 				p.Readable = append(p.Readable, filepath.Join(keys, entry.Name()))
 			}
 		}
@@ -236,7 +237,8 @@ func (c *Plan) grantSockets() error {
 		case err != nil || info.Mode().Type() != fs.ModeSocket:
 			return api.Errorf(api.Usage, "--socket: %s is not a socket", given)
 		case os.SameFile(info, operator) || os.SameFile(info, agent):
-			return api.Errorf(api.Denied, "--socket: the broker's own sockets cannot be granted").WithHint("leave it out: a run has an agent socket of its own")
+			return api.Errorf(api.Denied, "--socket: the broker's own sockets cannot be granted").
+				WithHint("leave it out: a run has an agent socket of its own")
 		}
 		c.Policy.Sockets = append(c.Policy.Sockets, path)
 		// The name that was given may lead through a directory that the sandbox empties.

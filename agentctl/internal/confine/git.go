@@ -32,7 +32,8 @@ func (c *Plan) protectRepository(r *dirs.Resolver) {
 		worktrees, _ := os.ReadDir(dir + "/worktrees")
 		for _, entry := range worktrees {
 			// One that lies in the workspace is the run's to remove.
-			if own := dir + "/worktrees/" + entry.Name(); own == c.Repo.Dir || !dirs.Within(c.Workspace, gitrepo.LinkedFrom(own)) {
+			if own := dir + "/worktrees/" + entry.Name(); own == c.Repo.Dir ||
+				!dirs.Within(c.Workspace, gitrepo.LinkedFrom(own)) {
 				readOnly = append(readOnly, own+"/commondir", own+"/gitdir")
 				configs = append(configs, own+"/config.worktree")
 			}
@@ -84,7 +85,8 @@ func (c *Plan) checkConfig(before, content []byte) ([]byte, error) {
 		return nil, err
 	}
 	if key := gitrepo.RefusedChange(old, now); key != "" {
-		return nil, fmt.Errorf("a confined run cannot set %s, which could make git start a program; set it yourself outside the run", key)
+		return nil, fmt.Errorf(
+			"a confined run cannot set %s, which could make git start a program; set it yourself outside the run", key)
 	}
 	return content, gitrepo.Distrust(c.Dirs, old, now)
 }

@@ -93,7 +93,8 @@ func (c *Plan) shareHarnessFile() error {
 	} else {
 		err = os.Symlink(path, copyFile(c.Scratch)) // the harness writes the file itself
 	}
-	return errors.Join(err, os.WriteFile(originalFile(c.Scratch), original, 0o600), os.Symlink(path, sharedLink(c.Scratch)))
+	return errors.Join(err, os.WriteFile(originalFile(c.Scratch), original, 0o600),
+		os.Symlink(path, sharedLink(c.Scratch)))
 }
 
 func copyFile(s *rundir.Scratch) string     { return filepath.Join(s.Dir, "copy") }

@@ -16,17 +16,31 @@ var changeable = []struct {
 }{
 	{"user", nil}, {"author", nil}, {"committer", nil}, {"color", nil}, {"advice", nil}, {"column", nil},
 	{"status", nil}, {"log", nil}, {"rerere", nil}, {"rebase", nil}, {"stash", nil}, {"push", nil}, {"checkout", nil},
-	{"index", nil}, {"feature", nil}, {"pack", nil}, {"apply", nil}, {"grep", nil}, {"worktree", nil}, {"gitflow", []string{"master", "develop"}},
-	{"branch", []string{"remote", "merge", "pushremote", "rebase", "description", "sort", "autosetupmerge", "autosetuprebase", "vscode-merge-base", "gh-merge-base"}},
-	{"remote", []string{"url", "pushurl", "fetch", "push", "tagopt", "prune", "prunetags", "pushdefault", "skipfetchall", "followremotehead", "promisor", "partialclonefilter", "gh-resolved"}},
+	{"index", nil}, {"feature", nil}, {"pack", nil}, {"apply", nil}, {"grep", nil}, {"worktree", nil},
+	{"gitflow", []string{"master", "develop"}},
+	{
+		"branch", []string{
+			"remote", "merge", "pushremote", "rebase", "description", "sort", "autosetupmerge", "autosetuprebase",
+			"vscode-merge-base", "gh-merge-base",
+		},
+	},
+	{
+		"remote", []string{
+			"url", "pushurl", "fetch", "push", "tagopt", "prune", "prunetags", "pushdefault", "skipfetchall",
+			"followremotehead", "promisor", "partialclonefilter", "gh-resolved",
+		},
+	},
 	{"submodule", []string{"url", "active", "branch", "ignore", "recurse", "shallow"}},
 	{"core", []string{
-		"repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks", "ignorecase", "precomposeunicode", "autocrlf",
-		"eol", "safecrlf", "quotepath", "abbrev", "whitespace", "commentchar", "sparsecheckout", "sparsecheckoutcone", "untrackedcache",
+		"repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks", "ignorecase", "precomposeunicode",
+		"autocrlf",
+		"eol", "safecrlf", "quotepath", "abbrev", "whitespace", "commentchar", "sparsecheckout", "sparsecheckoutcone",
+		"untrackedcache",
 	}},
 	{"extensions", []string{"worktreeconfig", "objectformat", "relativeworktrees"}},
 	{"pull", []string{"rebase", "ff"}}, {"fetch", []string{"prune", "prunetags", "parallel"}},
-	{"merge", []string{"ff", "conflictstyle", "autostash", "log"}}, {"diff", []string{"algorithm", "renames", "colormoved", "context"}},
+	{"merge", []string{"ff", "conflictstyle", "autostash", "log"}},
+	{"diff", []string{"algorithm", "renames", "colormoved", "context"}},
 	{"commit", []string{"gpgsign", "verbose", "cleanup"}}, {"tag", []string{"gpgsign", "sort"}},
 	{"init", []string{"defaultbranch"}}, {"gc", []string{"auto", "autodetach"}}, {"maintenance", []string{"auto"}},
 	{"lfs", []string{"repositoryformatversion", "access", "locksverify"}},

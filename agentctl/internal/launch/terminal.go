@@ -23,7 +23,8 @@ func (l *launch) files() []*os.File {
 	files := []*os.File{os.Stdin, os.Stdout, os.Stderr}
 	for fd := len(files); fd < inherited; fd++ {
 		var st unix.Stat_t
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 || unix.Fstat(fd, &st) != nil {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 ||
+			unix.Fstat(fd, &st) != nil {
 			continue
 		}
 		unix.CloseOnExec(fd)

@@ -75,7 +75,8 @@ func tryScratch(parent string, salvage func(*Scratch)) (*Scratch, error) {
 	if s.lock, err = Lock(dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Mkdir(s.Given(), 0o700), os.WriteFile(filepath.Join(dir, ownerMark), nil, 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(s.Given(), 0o700),
+		os.WriteFile(filepath.Join(dir, ownerMark), nil, 0o600)); err != nil {
 		s.Remove()
 		return nil, err
 	}

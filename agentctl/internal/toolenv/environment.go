@@ -56,7 +56,9 @@ var nodePreload []byte
 // parentProxy is how this process would have reached the network.
 func (e *Env) parentProxy() api.ParentProxy {
 	either := func(name string) string { return cmp.Or(e.Vars[name], e.Vars[strings.ToLower(name)]) }
-	return api.ParentProxy{HTTPS: either("HTTPS_PROXY"), HTTP: either("HTTP_PROXY"), NoProxy: either("NO_PROXY"), Roots: string(e.roots)}
+	return api.ParentProxy{
+		HTTPS: either("HTTPS_PROXY"), HTTP: either("HTTP_PROXY"), NoProxy: either("NO_PROXY"), Roots: string(e.roots),
+	}
 }
 
 // extraRoots returns the certificates that the user's tools trust besides the system's.
@@ -115,7 +117,8 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 	set(info.Proxy, proxyVariables...)
 	set(unproxied, "NO_PROXY", "no_proxy", "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
-	set("false", "npm_config_audit")                                                                   // a POST, which would make every install ask
+	// a POST, which would make every install ask
+	set("false", "npm_config_audit")
 	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(e.Scratch.Dir)) // without a parent run's
 	env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
 	env[gatewayVariable] = "http://" + info.Gateway + "/" + info.Capability
@@ -136,7 +139,9 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 		}
 	}
 	maps.Copy(env, info.Env)
-	hasLogin := slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool { return strings.HasPrefix(name, npmLogin) })
+	hasLogin := slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool {
+		return strings.HasPrefix(name, npmLogin)
+	})
 	if e.Sandbox != nil || hasLogin {
 		set(give("npmrc", []byte(e.npmSettings())), "npm_config_userconfig")
 	}
@@ -153,7 +158,8 @@ func (e *Env) routeGit(info *api.RunInfo) error {
 	if e.Repo.Get("http.proxy") != "" {
 		env.configureGit("http.proxy", info.Proxy)
 	}
-	if e.Sandbox != nil && len(e.Sandbox.Sockets) == 0 && (e.Repo.Enabled("commit.gpgsign") || e.Repo.Enabled("tag.gpgsign")) {
+	if e.Sandbox != nil && len(e.Sandbox.Sockets) == 0 &&
+		(e.Repo.Enabled("commit.gpgsign") || e.Repo.Enabled("tag.gpgsign")) {
 		env.configureGit("commit.gpgsign", "false")
 		env.configureGit("tag.gpgsign", "false")
 		e.Say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
@@ -170,7 +176,8 @@ func (e *Env) routeGit(info *api.RunInfo) error {
 	if err == nil {
 		option, err = syntax.Quote("ProxyCommand="+option+" connect %h %p", syntax.LangPOSIX)
 	}
-	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], e.Repo.Get("core.sshcommand"), "ssh") + " -o ControlPath=none -o " + option
+	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], e.Repo.Get("core.sshcommand"), "ssh") +
+		" -o ControlPath=none -o " + option
 	return err
 }
 

@@ -18,16 +18,13 @@ import (
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
+	"agentctl/broker/store"
 	"agentctl/platform/dirs"
-	"agentctl/platform/durable"
 )
-
-const learnedVersion = 1
 
 // learned is what the user's tools said of their registries. It is a cache, named
 // after its sources. One of another version is made again.
 type learned struct {
-	Version    int      `json:"version"`
 	Registries []string `json:"registries"`
 	// Roots are the CA files that the tools are set to use.
 	Roots []string `json:"roots"`
@@ -52,9 +49,20 @@ print(o.cert or "")`
 
 func registryTools() []registryTool {
 	return []registryTool{
-		{[]string{"go", "env", "GOPROXY", "GOSUMDB"}, []string{"goproxy", "gosumdb", "goenv"}, []string{".config/go/env", "Library/Application Support/go/env"}, readGo},
-		{[]string{"npm", "config", "list", "--json", "--global", "--logs-max=0", "--update-notifier=false", "--cache=" + os.DevNull}, []string{"npm_config_"}, []string{".npmrc"}, readNPM},
-		{[]string{"python3", "-I", "-B", "-c", askPip}, []string{"pip_"}, []string{".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf", "/etc/pip.conf"}, readPip},
+		{
+			[]string{"go", "env", "GOPROXY", "GOSUMDB"}, []string{"goproxy", "gosumdb", "goenv"},
+			[]string{".config/go/env", "Library/Application Support/go/env"}, readGo,
+		},
+		{
+			[]string{
+				"npm", "config", "list", "--json", "--global", "--logs-max=0", "--update-notifier=false", "--cache=" + os.DevNull,
+			}, []string{"npm_config_"}, []string{".npmrc"}, readNPM,
+		},
+		{
+			[]string{"python3", "-I", "-B", "-c", askPip}, []string{"pip_"}, []string{
+				".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf", "/etc/pip.conf",
+			}, readPip,
+		},
 	}
 }
 
@@ -89,7 +97,8 @@ func readNPM(out []byte) (found learned) {
 
 func readPip(out []byte) (found learned) {
 	for line := range strings.Lines(string(out)) {
-		if line = strings.TrimSpace(line); filepath.IsAbs(line) {
+		line = strings.TrimSpace(line)
+		if filepath.IsAbs(line) {
 			found.Roots = append(found.Roots, line)
 		} else {
 			found.Registries = append(found.Registries, strings.Fields(line)...)
@@ -102,11 +111,12 @@ func readPip(out []byte) (found learned) {
 // project's settings apply, unless it has asked them before.
 func (e *Env) learn() (all learned) {
 	tools := slices.DeleteFunc(registryTools(), func(t registryTool) bool { return e.Tools.Find(t.command[0]) == "" })
-	file := filepath.Join(e.Dirs.Cache, "registries", e.sources(tools)+".json")
-	if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &all) == nil && all.Version == learnedVersion {
-		return all
+	file := store.File[learned]{
+		Path: filepath.Join(e.Dirs.Cache, "registries", e.sources(tools)+".json"), Version: 1,
 	}
-	all = learned{Version: learnedVersion}
+	if cached, err := file.Read(); err == nil && dirs.Exists(file.Path) {
+		return cached
+	}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	complete := true
@@ -127,8 +137,8 @@ func (e *Env) learn() (all learned) {
 	}
 	asking.Wait()
 	all.Registries = dirs.Unique(all.Registries)
-	if data, err := json.Marshal(all); err == nil && complete && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
-		_ = durable.WriteFile(file, data, 0o600) // or else the next launch asks again
+	if complete {
+		_ = file.Write(all) // or else the next launch asks again
 	}
 	return all
 }
@@ -163,7 +173,9 @@ func (e *Env) sources(tools []registryTool) string {
 		}
 		for _, pair := range e.Tools.Environ {
 			name, value, _ := strings.Cut(pair, "=")
-			if slices.ContainsFunc(tool.prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) }) {
+			if slices.ContainsFunc(tool.prefixes, func(prefix string) bool {
+				return strings.HasPrefix(strings.ToLower(name), prefix)
+			}) {
 				fmt.Fprintln(&text, pair)
 				files = append(files, value)
 			}

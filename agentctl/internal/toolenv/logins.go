@@ -22,7 +22,8 @@ const npmLogin = "npm_config_//"
 // npmSettings returns the user's own settings without their credentials, since
 // their file is hidden, and moves the run's stand-ins there from the environment.
 func (e *Env) npmSettings() string {
-	own, _ := userfs.Local.Read(dirs.Resolve(cmp.Or(e.Vars["npm_config_userconfig"], e.Vars["NPM_CONFIG_USERCONFIG"], filepath.Join(e.Home, ".npmrc"))))
+	own, _ := userfs.Local.Read(dirs.Resolve(cmp.Or(e.Vars["npm_config_userconfig"], e.Vars["NPM_CONFIG_USERCONFIG"],
+		filepath.Join(e.Home, ".npmrc"))))
 	settings := withoutNPMLogins(string(own))
 	for _, name := range slices.Sorted(maps.Keys(e.Vars)) {
 		if strings.HasPrefix(name, npmLogin) {
@@ -43,7 +44,8 @@ func withoutNPMLogins(npmrc string) string {
 		}
 		value, _, _ = strings.Cut(strings.ReplaceAll(value, " ;", " #"), " #")
 		key, value = strings.TrimSpace(key), gitrepo.WithoutLogin(strings.Trim(value, " \t\r\n\"'"))
-		if key == "" || strings.ContainsAny(key[:1], "/_;#[") || key == "otp" || strings.HasSuffix(key, "proxy") || namedAsSecret(key, value) {
+		if key == "" || strings.ContainsAny(key[:1], "/_;#[") || key == "otp" || strings.HasSuffix(key, "proxy") ||
+			namedAsSecret(key, value) {
 			continue
 		}
 		fmt.Fprintf(&kept, "%s=%s\n", key, value)
@@ -62,7 +64,8 @@ exit $status
 
 // ghWrapper returns the script that stands in for gh, or "" if none is needed.
 func (e *Env) ghWrapper() string {
-	if e.Sandbox == nil || e.InRun || e.Task || cmp.Or(e.Vars["GH_TOKEN"], e.Vars["GH_ENTERPRISE_TOKEN"], e.Vars["GITHUB_TOKEN"]) != "" {
+	if e.Sandbox == nil || e.InRun || e.Task ||
+		cmp.Or(e.Vars["GH_TOKEN"], e.Vars["GH_ENTERPRISE_TOKEN"], e.Vars["GITHUB_TOKEN"]) != "" {
 		return ""
 	}
 	gh := e.Tools.Find("gh")
