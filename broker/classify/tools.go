@@ -100,7 +100,7 @@ func wordsOf(name string) []string {
 	var b strings.Builder
 	last := ' '
 	for _, r := range name {
-		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(last) {
+		if !unicode.IsLetter(r) || (unicode.IsUpper(r) && unicode.IsLower(last)) {
 			b.WriteByte(' ')
 		}
 		if unicode.IsLetter(r) {

@@ -31,6 +31,7 @@ var claude = Harness{
 		Provider: "anthropic",
 		File:     ".credentials.json",
 		Tokens:   []Endpoint{{"platform.claude.com", "/v1/oauth/token"}},
+		Pages:    []Endpoint{{"claude.com", "/cai/oauth/authorize"}, {"platform.claude.com", "/oauth/authorize"}},
 	},
 	Checks: []Endpoint{{"platform.claude.com", "/v1/oauth/hello"}},
 	Chores: []Endpoint{
@@ -51,5 +52,5 @@ var claude = Harness{
 	},
 	Hook:    Hook{DenialStart: preToolUse, DenialEnd: "}}", UncheckedMode: "bypassPermissions"},
 	Stream:  Stream{UserAgent: "claude-cli/"},
-	Managed: &Managed{Served: Endpoint{"api.anthropic.com", "/api/claude_code/settings"}},
+	Managed: &Managed{Served: "/api/claude_code/settings"},
 }

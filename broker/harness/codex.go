@@ -23,6 +23,8 @@ var codex = Harness{
 		Provider: "openai",
 		File:     "auth.json",
 		Tokens:   []Endpoint{{"auth.openai.com", "/oauth/token"}},
+		Steps:    []Endpoint{{"auth.openai.com", "/api/accounts/deviceauth"}},
+		Pages:    []Endpoint{{"auth.openai.com", "/oauth/authorize"}},
 	},
 	Chores: []Endpoint{
 		{"github.com", "/openai/plugins.git"},

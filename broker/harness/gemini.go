@@ -25,6 +25,8 @@ var gemini = Harness{
 		Provider: "gemini",
 		File:     "oauth_creds.json",
 		Tokens:   []Endpoint{{"oauth2.googleapis.com", "/token"}, {"oauth2.googleapis.com", "/tokeninfo"}},
+		Steps:    []Endpoint{{"www.googleapis.com", "/oauth2/v2/userinfo"}},
+		Env:      []string{"NO_BROWSER=true"},
 	},
 	Chores: []Endpoint{{"play.googleapis.com", "/log"}},
 	Tools: Tools{

@@ -86,6 +86,10 @@ type Login struct {
 	Tokens []Endpoint
 	// Steps are the other endpoints that logging in needs.
 	Steps []Endpoint
+	// Pages are where it sends the user's browser, which then comes back to a port that it listens on.
+	Pages []Endpoint
+	// Env has it log in without such a port, in a confined run.
+	Env []string
 }
 
 // Tools names a harness's own tools by what they do, where their parameters do not show it. A name may end in "*".
@@ -123,8 +127,8 @@ type Stream struct {
 
 // Managed describes settings that only an administrator can change.
 type Managed struct {
-	// Served is where the harness fetches settings that displace them.
-	Served Endpoint
+	// Served is the path on a model host from which the harness fetches settings that displace them.
+	Served string
 }
 
 // Named returns the harness with that Name, or nil.

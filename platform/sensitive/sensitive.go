@@ -98,7 +98,7 @@ func Below(home, dir string) iter.Seq[Place] {
 		for p := range All() {
 			var ok bool
 			switch {
-			case dir == "/" || p.Root == Home && aboveHome:
+			case dir == "/", p.Root == Home && aboveHome:
 				ok = p.Root != Project
 			case p.Root == Home && inHome != "":
 				_, ok = below(inHome, p.Path)

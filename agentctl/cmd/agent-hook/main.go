@@ -72,7 +72,7 @@ func judge(h *harness.Harness, stdin io.Reader) string {
 	if !inRun {
 		bypass.Bypasses = append(bypass.Bypasses, level.UnmanagedLaunch)
 	}
-	if !inRun || err == nil && in.event == "SessionStart" {
+	if !inRun || (err == nil && in.event == "SessionStart") {
 		report(bypass)
 		return ""
 	}

@@ -112,20 +112,22 @@ func (l *launch) openRoutes(process *sandbox.Process, info *api.RunInfo) error {
 // relay joins each connection to one that dial makes, for as long as the run lasts.
 func (l *launch) relay(listener net.Listener, dial func() (net.Conn, error)) {
 	l.afterwards(func() { listener.Close() })
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer near.Close()
-				if far, err := dial(); err == nil {
-					Join(near, near, far)
-				}
-			}()
+	go relay(listener, dial)
+}
+
+func relay(listener net.Listener, dial func() (net.Conn, error)) {
+	for {
+		near, err := listener.Accept()
+		if err != nil {
+			return
 		}
-	}()
+		go func() {
+			defer near.Close()
+			if far, err := dial(); err == nil {
+				Join(near, near, far)
+			}
+		}()
+	}
 }
 
 // Join copies between a pair of streams and conn until conn's side ends, and closes conn.

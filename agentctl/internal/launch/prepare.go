@@ -159,6 +159,9 @@ func (l *launch) describe() error {
 }
 
 func (l *launch) command() (sandbox.Command, error) {
+	if err := l.offerBrowser(); err != nil {
+		return sandbox.Command{}, fmt.Errorf("preparing for a login: %w", err)
+	}
 	env, err := l.env.Child(l.info())
 	if err != nil {
 		return sandbox.Command{}, err
