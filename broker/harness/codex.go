@@ -15,6 +15,7 @@ var codex = Harness{
 		Variable:    "CODEX_HOME",
 		Credentials: []string{"auth.json", ".credentials.json"},
 		Settings:    []string{"config.toml", "hooks.json", "rules/", "plugins/", ".env", "packages/"},
+		Trust:       "config.toml",
 		Notes:       []string{"memories/"},
 		Project:     []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
 		Machine:     []string{"etc/codex/"},
@@ -29,6 +30,8 @@ var codex = Harness{
 	Chores: []Endpoint{
 		{"github.com", "/openai/plugins.git"},
 		{"api.github.com", "/repos/openai/plugins"},
+		{"api.github.com", "/repos/openai/codex/releases/latest"},
+		{"raw.githubusercontent.com", "/openai/codex/main/announcement_tip.toml"},
 		{"ab.chatgpt.com", "/otlp"},
 	},
 	Tools: Tools{

@@ -69,6 +69,8 @@ type Files struct {
 	Credentials []string
 	// Settings are what it obeys or runs from Dir in the home.
 	Settings []string
+	// Trust, in Dir, is where it must record that a folder is trusted before it starts, if it must.
+	Trust string
 	// Sessions are directories in Dir with scripts that its other sessions go on running. A run has its own.
 	Sessions []string
 	// Notes are the directories in Dir where its own tools write plans and memories.

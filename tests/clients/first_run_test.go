@@ -53,6 +53,8 @@ func newNewcomer(t *testing.T) *newcomer {
 	}
 	s.mock.Serve("/api/oauth/profile", `{"account":{"uuid":"a","email":"user@example.com"},`+
 		`"organization":{"uuid":"o","organization_type":"claude_max"}}`)
+	s.mock.Serve("/backend-api/wham/accounts/check", `{"accounts":[{"id":"account",`+
+		`"workspace_backend_origin":"https://chatgpt.com","account_routing_override":"NO_CONSTRAINT"}]}`)
 	s.mock.Serve("/oauth2/v2/userinfo", `{"email":"user@example.com"}`)
 	s.mock.Serve("/v1internal:loadCodeAssist", `{"currentTier":{"id":"free-tier"},"cloudaicompanionProject":"project"}`)
 	n.window = newWindow(s)
@@ -153,7 +155,7 @@ func (n *newcomer) claudeOnboarding() []answer {
 const (
 	firstClaude = "agentctl run -- claude 'Do the task.' --permission-mode default --allowedTools Bash"
 	firstCodex  = "agentctl run -- codex 'Do the task.'"
-	firstGemini = "agentctl run -- gemini -m gemini-3-pro-preview -i 'Do the task.'"
+	firstGemini = "agentctl run -- gemini -m gemini-3-pro-preview"
 )
 
 func TestFirstStartOfClaudeWithAKey(t *testing.T) {
@@ -197,6 +199,7 @@ func (n *newcomer) geminiOnboarding(method ...string) []answer {
 		{"How would you like to authenticate", n.presses(method...)},
 		{"Enter Gemini API Key", n.presses("Enter")},
 		{"Enter the authorization code", n.presses("code", "Enter")},
+		{"Type your message", n.presses("Do the task.", "Enter")},
 		{"Allow once", n.presses("Enter")},
 	}
 }

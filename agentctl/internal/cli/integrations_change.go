@@ -35,7 +35,7 @@ func (f *changeFlags) addInstall(cmd *cobra.Command) {
 	profileFlag(cmd, &f.Profile, "`PROFILE`: recommended, strict or observe-only (default: as installed, or recommended)")
 	flags.StringVar(&f.scope, "scope", "user", "whose settings to change: user or project")
 	flags.BoolVar(&f.Managed, "install-managed-settings", false,
-		"also install Claude Code's managed settings, through sudo")
+		"also install the tool's managed settings, through sudo")
 	flags.BoolVar(&f.Replace, "replace-managed-settings", false,
 		"with that, set aside a managed-settings file that somebody else wrote")
 	flags.BoolVar(&f.noWrap, "no-wrap-mcp", false, "do not start the tool's stdio MCP servers through agentctl")

@@ -10,16 +10,12 @@ import (
 	"agentctl/platform/dirs"
 )
 
-// codexSettings is where Codex records that a folder is trusted. It does not
-// start until that is saved.
-const codexSettings = ".codex/config.toml"
-
-// trustFile returns the path of codexSettings, or "" for any other harness.
+// trustFile returns the path of the file in which the harness must record trust, or "".
 func (c *Plan) trustFile() string {
-	if !c.isHarnessState(codexSettings) {
+	if c.Harness.Files.Trust == "" {
 		return ""
 	}
-	return dirs.Resolve(c.statePath(codexSettings))
+	return dirs.Resolve(c.statePath(c.Harness.Files.Dir + "/" + c.Harness.Files.Trust))
 }
 
 // addTrust accepts one change to Codex's settings: a first decision on this

@@ -105,6 +105,8 @@ func wireGemini(l *Launch, program int, hook string) error {
 	for _, name := range geminiSteering {
 		l.setenv(name, cmp.Or(l.getenv(name), usual[name]))
 	}
+	// An empty value would be taken for the address.
+	l.setenv("CODE_ASSIST_ENDPOINT", cmp.Or(l.getenv("CODE_ASSIST_ENDPOINT"), "https://cloudcode-pa.googleapis.com"))
 	for _, name := range routing {
 		l.setenv(name, l.getenv(name))
 	}

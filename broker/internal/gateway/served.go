@@ -4,19 +4,20 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 
-	"agentctl/broker/internal/provider"
+	"agentctl/broker/harness"
 	"agentctl/broker/rawjson"
 )
 
 // maxServedSettings is as much of an organisation's settings as is looked at.
 const maxServedSettings = 1 << 20
 
-// noticeServedSettings reports that Claude Code was sent settings by its server,
+// noticeServedSettings reports that a harness was sent settings by its server,
 // since any at all displace the managed-settings file. The reply passes unchanged.
 func (x *exchange) noticeServedSettings(resp *http.Response) error {
-	if x.vendor != provider.Anthropic || x.req.URL.Path != "/api/claude_code/settings" ||
-		resp.StatusCode != http.StatusOK {
+	serves := func(h *harness.Harness) bool { return h.Managed != nil && h.Managed.Served == x.req.URL.Path }
+	if x.vendor == "" || resp.StatusCode != http.StatusOK || !slices.ContainsFunc(harness.All(), serves) {
 		return nil
 	}
 	tell := x.gateway.witness.ServedSettings
