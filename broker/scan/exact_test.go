@@ -133,7 +133,7 @@ func TestAnOutboundStreamStopsBeforeTheFirstByteOfALeak(t *testing.T) {
 	} {
 		text := c[0] + c[1] + c[2]
 		for cut := max(1, len(c[0])-20); cut < len(text); cut++ {
-			got, err := io.ReadAll(s.Guard("example.com", &chunks{[]string{text[:cut], text[cut:]}, io.EOF}, nil))
+			got, err := io.ReadAll(s.StopLeaks("example.com", &chunks{[]string{text[:cut], text[cut:]}, io.EOF}, nil))
 			if _, ok := errors.AsType[*LeakError](err); !ok || len(got) > len(c[0]) {
 				t.Fatalf("%.80q cut at %d passes %d bytes and ends with %v", text, cut, len(got), err)
 			}
@@ -146,12 +146,12 @@ func TestAnOutboundStreamPassesWhatIsTrustedOrAllowed(t *testing.T) {
 	s.Trust("", given)
 	text := "a\n" + given + "\n" + scantest.Secret("NpmToken") + " and more\n"
 	asked := 0
-	got, err := io.ReadAll(s.Guard("example.com", iotest.OneByteReader(strings.NewReader(text)), func([]action.Finding) bool { asked++; return true }))
+	got, err := io.ReadAll(s.StopLeaks("example.com", iotest.OneByteReader(strings.NewReader(text)), func([]action.Finding) bool { asked++; return true }))
 	if !bytes.Equal(got, []byte(text)) || err != nil || asked != 1 {
 		t.Errorf("asked %d times, and passed %d of %d bytes: %v", asked, len(got), len(text), err)
 	}
 	for _, message := range []string{"{\"n\":1}\n", "hello world\n"} {
-		if got := soFar(func(r io.Reader) io.Reader { return s.Guard("example.com", r, nil) }, message); got != message {
+		if got := soFar(func(r io.Reader) io.Reader { return s.StopLeaks("example.com", r, nil) }, message); got != message {
 			t.Errorf("of %q only %q is passed on", message, got)
 		}
 	}

@@ -21,11 +21,11 @@ func (e *LeakError) Error() string {
 	return "the body holds a secret: " + strings.Join(kinds, ", ")
 }
 
-// Guard is Leaks for a stream. Before it passes on the first byte of a leak it
+// StopLeaks is Leaks for a stream. Before it passes on the first byte of a leak it
 // calls allow, and fails with a *LeakError if that is nil or returns false. It
 // holds back only an end that could still grow into a secret: the last word, or
 // lines that may belong to a private key.
-func (s *Session) Guard(host string, r io.Reader, allow func([]action.Finding) bool) io.Reader {
+func (s *Session) StopLeaks(host string, r io.Reader, allow func([]action.Finding) bool) io.Reader {
 	var buf []byte
 	sent := 0 // buf[:sent] has been passed on, and stays as context
 	return &pullReader{pull: func() ([]byte, error) {

@@ -11,40 +11,12 @@ import (
 	"agentctl/platform/dirs"
 )
 
-var (
-	// secretWords mark a credential wherever they stand in a name, and secretEndings
-	// at the end of one of its words.
-	secretWords   = []string{"KEY", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "CREDS", "JWT", "BEARER", "WEBHOOK"}
-	secretEndings = []string{
-		"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY",
-		"ACCESSKEY", "SECRETKEY", "PRIVATEKEY",
-	}
-	// plainWords, at the end of a name, say that it is only about a credential.
-	plainWords = []string{
-		"FILE", "PATH", "DIR", "SOCK", "HELPER", "TYPE", "MODE", "METHOD", "LIMIT", "TTL", "MS", "NAME", "PROVIDER",
-		"ENDPOINT", "STORE",
-	}
-	// secretNames fit no rule.
-	secretNames = []string{"MYSQL_PWD", "BW_SESSION", "OTEL_EXPORTER_OTLP_HEADERS"}
-)
-
 // namedAsSecret reports whether a variable's name says that value is a credential.
 func namedAsSecret(name, value string) bool {
 	if _, err := strconv.ParseBool(value); err == nil || value == "" {
 		return false
 	}
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool {
-		return (r < 'A' || r > 'Z') && (r < '0' || r > '9')
-	})
-	if len(words) == 0 || slices.Contains(plainWords, words[len(words)-1]) || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
-		return false
-	}
-	return slices.Contains(secretNames, name) || strings.HasPrefix(name, "OP_SESSION_") ||
-		slices.ContainsFunc(words, func(word string) bool {
-			return slices.Contains(secretWords, word) || slices.ContainsFunc(secretEndings, func(ending string) bool {
-				return strings.HasSuffix(word, ending)
-			})
-		})
+	return scan.NamesCredential(name)
 }
 
 // sortCredentials takes the credentials out of the environment. It returns the

@@ -76,7 +76,7 @@ func (w *leakWatch) allow(findings []action.Finding) bool {
 }
 
 func (w *leakWatch) reader(r io.Reader) io.Reader {
-	return w.x.run.Secrets.Guard(w.x.target.Host, r, w.allow)
+	return w.x.run.Secrets.StopLeaks(w.x.target.Host, r, w.allow)
 }
 
 // cause returns the refusal that broke the stream, or else err.
