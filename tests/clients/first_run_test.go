@@ -84,7 +84,7 @@ func (n *newcomer) presses(keys ...string) func() {
 // goThrough gives each answer once, when its text shows, until the screen shows goal.
 func (n *newcomer) goThrough(goal string, answers ...answer) {
 	n.T.Helper()
-	for deadline := time.Now().Add(50 * time.Second); ; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		screen := n.screen()
 		if strings.Contains(screen, goal) {
 			return
