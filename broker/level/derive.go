@@ -80,7 +80,8 @@ func (d *derivation) tool() {
 		d.absent(Partial, "tool", "the tool's version cannot be read", d.Now)
 	case Older(d.Version, d.Minimum):
 		d.State = Incompatible
-		d.absent(Partial, "tool", fmt.Sprintf("version %s is below the minimum, %s: upgrade the tool", d.Version, d.Minimum), d.Now)
+		d.absent(Partial, "tool", fmt.Sprintf("version %s is below the minimum, %s: upgrade the tool", d.Version,
+			d.Minimum), d.Now)
 	default:
 		d.found(ReadBack, "tool", fmt.Sprintf("version %s meets the minimum, %s", d.Version, d.Minimum), d.Now)
 	}
@@ -132,8 +133,12 @@ func (d *derivation) launch() {
 	default:
 		d.found(Exercised, "launch", "the broker observed a managed launch, not confined", launch.Time)
 	}
-	if at := d.Observed.Unconfined; d.since(at) && d.Now.Sub(at) <= ExerciseLife || d.since(launch.Time) && !launch.Confined {
-		d.Warnings = append(d.Warnings, "a run at "+at.Local().Format(time.RFC3339)+" was not confined, so it could go around the gateway")
+	at := d.Observed.Unconfined
+	lately := d.since(at) && d.Now.Sub(at) <= ExerciseLife
+	lastTime := d.since(launch.Time) && !launch.Confined
+	if lately || lastTime {
+		d.Warnings = append(d.Warnings, "a run at "+at.Local().Format(time.RFC3339)+
+			" was not confined, so it could go around the gateway")
 	}
 }
 
@@ -165,7 +170,8 @@ func (d *derivation) host() {
 		d.limit(GatewayProtected, "Host Enforced needs managed settings, which agentctl does not place for this tool")
 	case !d.Running:
 	case d.Receipt.Managed == "":
-		d.absent(GatewayProtected, subject, "no managed settings are installed: that takes --install-managed-settings and an administrator", d.Now)
+		d.absent(GatewayProtected, subject,
+			"no managed settings are installed: that takes --install-managed-settings and an administrator", d.Now)
 	case file.Problem != "":
 		d.absent(GatewayProtected, subject, file.Problem, d.Now)
 	case file.Digest != d.Receipt.Managed:
@@ -185,7 +191,8 @@ func (d *derivation) trial() {
 		d.absent(GatewayProtected, "enforcement", t.Detail+" in version "+t.Version, t.Time)
 	default:
 		d.found(Absent, "enforcement", "not measured for this version: run `agentctl integrations verify "+d.Tool+"`", d.Now)
-		d.Warnings = append(d.Warnings, "Host Enforced attests to the file alone until `verify` has seen this version obey it")
+		d.Warnings = append(d.Warnings,
+			"Host Enforced attests to the file alone until `verify` has seen this version obey it")
 	}
 }
 
@@ -205,7 +212,9 @@ func (d *derivation) held() Level {
 func (d *derivation) conclude() {
 	d.Headline = NotProtected
 	launch := d.Observed.Launch
-	if d.Receipt != nil && d.Receipt.Profile == action.Observe || d.since(launch.Time) && launch.Profile == action.Observe {
+	installed := d.Receipt != nil && d.Receipt.Profile == action.Observe
+	launched := d.since(launch.Time) && launch.Profile == action.Observe
+	if installed || launched {
 		d.Level, d.Next, d.Why = "", "", ""
 		d.Warnings = append(d.Warnings, "Observe records decisions and does not enforce them: nothing is protected")
 		if d.Running && d.Present {
@@ -217,7 +226,8 @@ func (d *derivation) conclude() {
 		d.State = cmp.Or(d.State, Degraded)
 	}
 	leaked := d.since(d.Observed.Exercise.Time) && d.Observed.Exercise.Outcome == Failed
-	if d.Protected = !d.Level.Below(Integrated) && d.State == "" && !leaked; d.Protected {
+	d.Protected = !d.Level.Below(Integrated) && d.State == "" && !leaked
+	if d.Protected {
 		d.Headline = string(d.Level)
 	}
 	if d.Level == Integrated {
@@ -234,5 +244,5 @@ func Older(version, minimum string) bool {
 		y, _ := strconv.Atoi(b)
 		return cmp.Compare(x, y)
 	})
-	return order < 0 || order == 0 && early
+	return order < 0 || (order == 0 && early)
 }

@@ -99,7 +99,9 @@ func (c *Conn) Handle(method string, handler Handler) {
 }
 
 // Call sends a request and waits for its result.
-func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, files []*os.File) (jsontext.Value, error) {
+func (c *Conn) Call(
+	ctx context.Context, method string, params jsontext.Value, files []*os.File,
+) (jsontext.Value, error) {
 	reply := make(chan message, 1)
 	c.mu.Lock()
 	c.lastID++
@@ -201,9 +203,13 @@ func (c *Conn) Serve() {
 }
 
 var (
-	errForeign = &Error{Code: Denied, Message: "the message came from a process other than the one that opened this connection"}
+	errForeign = &Error{
+		Code: Denied, Message: "the message came from a process other than the one that opened this connection",
+	}
 	errCrowded = &Error{Code: Failed, Message: "too many requests are in flight on this socket"}
-	errBusy    = &Error{Code: Failed, Message: fmt.Sprintf("this connection is past the limit of %d requests in flight", MaxInFlight)}
+	errBusy    = &Error{
+		Code: Failed, Message: fmt.Sprintf("this connection is past the limit of %d requests in flight", MaxInFlight),
+	}
 )
 
 // receive acts on one line. An error ends the connection.

@@ -115,7 +115,8 @@ func (k *keeper) keep(launcher *gob.Decoder) error {
 			case r.Signal != 0:
 				time.AfterFunc(sameSignal/4, func() { due <- r.Signal })
 			case r.Confirm:
-				if k.reap(unix.WNOHANG); k.stopped != 0 {
+				k.reap(unix.WNOHANG)
+				if k.stopped != 0 {
 					k.send(event{Stopped: k.stopped, Confirmed: true})
 				}
 			case r.End && deadline == nil:

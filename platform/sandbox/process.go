@@ -100,7 +100,9 @@ func Start(o Options) (*Process, error) {
 	}
 	defer theirSockets.Close()
 
-	p := &Process{options: o, control: control, sockets: sockets, events: gob.NewDecoder(control), requests: gob.NewEncoder(control)}
+	p := &Process{
+		options: o, control: control, sockets: sockets, events: gob.NewDecoder(control), requests: gob.NewEncoder(control),
+	}
 	describe := sync.OnceValue(o.Describe)
 	go describe() //nolint:errcheck // it is called again for its result
 	p.keeper, err = p.startKeeper([]string{keeperName, strconv.Itoa(len(o.Files))}, &os.ProcAttr{

@@ -17,7 +17,10 @@ const oldestKernel = "5.19"
 var namespaceSwitches = []struct{ sysctl, off, fix string }{
 	{"user.max_user_namespaces", "0", "run: sudo sysctl user.max_user_namespaces=16384"},
 	{"kernel.unprivileged_userns_clone", "0", "run: sudo sysctl kernel.unprivileged_userns_clone=1"},
-	{"kernel.apparmor_restrict_unprivileged_userns", "1", "install agentctl's Debian package, whose AppArmor profile allows them"},
+	{
+		"kernel.apparmor_restrict_unprivileged_userns", "1",
+		"install agentctl's Debian package, whose AppArmor profile allows them",
+	},
 }
 
 // noNamespaces says why namespaces could not be made, or not be used.
@@ -30,7 +33,9 @@ func noNamespaces(errno syscall.Errno) error {
 		}
 	}
 	if errno == unix.ENOSPC {
-		return &UnavailableError{Cause: cause + "a limit on their number or depth is reached", Fix: "raise the sysctl user.max_user_namespaces"}
+		return &UnavailableError{
+			Cause: cause + "a limit on their number or depth is reached", Fix: "raise the sysctl user.max_user_namespaces",
+		}
 	}
 	return &UnavailableError{
 		Cause: cause + errno.Error(),
@@ -46,7 +51,9 @@ func explain(message string, errno syscall.Errno) error {
 		err.Cause += " (" + message + ")"
 		return err
 	case unix.ENOSYS, unix.EINVAL:
-		return &UnavailableError{Cause: "the kernel cannot make the sandbox: " + message, Fix: "use Linux " + oldestKernel + " or later"}
+		return &UnavailableError{
+			Cause: "the kernel cannot make the sandbox: " + message, Fix: "use Linux " + oldestKernel + " or later",
+		}
 	}
 	return errors.New("cannot make the sandbox: " + message)
 }

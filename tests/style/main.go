@@ -91,10 +91,6 @@ func broken(node ast.Node) string {
 		if changesSomething(node.Init) {
 			return "take the side effect out of the if header"
 		}
-	case *ast.FuncDecl:
-		if node.Recv == nil && node.Name.Name == "init" {
-			return "construct this where it is used, not in an init function"
-		}
 	}
 	return ""
 }

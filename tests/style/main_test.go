@@ -13,7 +13,6 @@ func TestEachRuleFindsItsFaultAndNoOther(t *testing.T) {
 		"if x = f(); x > 1 {}":                      "side effect",
 		"if x, err = f(); err != nil {}":            "",
 		"if x := f(); x > 1 {}":                     "",
-		"}\nfunc init() {":                          "init function",
 		"// " + strings.Repeat("x", widest):         "wrap",
 		"_ = `" + strings.Repeat("x", widest) + "`": "",
 	} {

@@ -60,7 +60,8 @@ func installedTools(code rpc.Code) selection {
 // in all. It goes on after one tool has failed, and ends with the first failure.
 // With --json and no name, the reports are printed as one array.
 func toolCommand[R any](
-	cmd *cobra.Command, all selection, each func(*cobra.Command, *integrate.Integration, func(R) error) error, show func(io.Writer, R) error,
+	cmd *cobra.Command, all selection, each func(*cobra.Command, *integrate.Integration, func(R) error) error,
+	show func(io.Writer, R) error,
 ) *cobra.Command {
 	takeTool(cmd)
 	asJSON := jsonFlag(cmd)

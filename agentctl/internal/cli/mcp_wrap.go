@@ -51,7 +51,8 @@ person has approved it.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		wiring.RestoreRouting()
 		if len(spec.Secrets) == 0 && (spec.Direct || len(*env) > 0) {
-			return api.Errorf(api.Usage, "--direct and --env are for a server that is given a secret").WithHint("add: --secret NAME")
+			return api.Errorf(api.Usage, "--direct and --env are for a server that is given a secret").
+				WithHint("add: --secret NAME")
 		}
 		if o.Dir, err = resolvedDir("."); err != nil {
 			return err
@@ -61,7 +62,8 @@ person has approved it.`,
 				return err
 			}
 		}
-		if o.Command = args; *pinned && len(args) > 2 && args[0] == taskrun.ExecCommand {
+		o.Command = args
+		if *pinned && len(args) > 2 && args[0] == taskrun.ExecCommand {
 			o.Self, o.Command = args, args[2:]
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -101,7 +103,9 @@ func taskOptions(command []string, dir, workspace string, profile action.Profile
 	} else if !dirs.Within(workspace, dir) {
 		dir = workspace
 	}
-	return launch.Options{Command: command, Dir: dir, Workspace: workspace, Profile: profile, Env: env, Start: client.StartBroker}
+	return launch.Options{
+		Command: command, Dir: dir, Workspace: workspace, Profile: profile, Env: env, Start: client.StartBroker,
+	}
 }
 
 // wrapTask runs a server as a task. Its launcher puts the mediator inside the
@@ -113,22 +117,23 @@ func wrapTask(cmd *cobra.Command, o launch.Options, spec api.TaskSpec) (int, err
 		return 0, err
 	}
 	defer conn.Close()
-	return mcpwrap.Relay(cmd.Context(), mcpwrap.Downstream{}, os.Stdin, os.Stdout, func(ctx context.Context, stdin, stdout *os.File) (int, error) {
-		log, stderr, err := os.Pipe() // the client may have given this process a socket or a file
-		if err != nil {
-			return 0, err
-		}
-		var copying sync.WaitGroup
-		copying.Go(func() { _, _ = io.Copy(os.Stderr, log) })
-		defer log.Close()
-		defer copying.Wait()
-		defer func() { _ = log.SetReadDeadline(time.Now().Add(mcpwrap.Linger)) }()
-		defer stderr.Close()
-		for _, f := range []*os.File{stdin, stdout, stderr} {
-			if err := syscall.SetNonblock(int(f.Fd()), false); err != nil {
+	return mcpwrap.Relay(cmd.Context(), mcpwrap.Downstream{}, os.Stdin, os.Stdout,
+		func(ctx context.Context, stdin, stdout *os.File) (int, error) {
+			log, stderr, err := os.Pipe() // the client may have given this process a socket or a file
+			if err != nil {
 				return 0, err
 			}
-		}
-		return taskrun.Execute(ctx, conn, id, stdin, stdout, stderr)
-	})
+			var copying sync.WaitGroup
+			copying.Go(func() { _, _ = io.Copy(os.Stderr, log) })
+			defer log.Close()
+			defer copying.Wait()
+			defer func() { _ = log.SetReadDeadline(time.Now().Add(mcpwrap.Linger)) }()
+			defer stderr.Close()
+			for _, f := range []*os.File{stdin, stdout, stderr} {
+				if err := syscall.SetNonblock(int(f.Fd()), false); err != nil {
+					return 0, err
+				}
+			}
+			return taskrun.Execute(ctx, conn, id, stdin, stdout, stderr)
+		})
 }

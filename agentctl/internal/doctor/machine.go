@@ -30,7 +30,8 @@ func (e *examination) parentProxy() []Finding {
 	} else if e.dirs.System {
 		return []Finding{found(check, OK, "none is set here; a system broker uses the one in its own settings, if any")}
 	}
-	if cfg, err := config.Watch(e.dirs.ConfigFile()).Get(); err == nil && cfg.Proxy != "" { // the broker reports a bad file
+	// the broker reports a bad file
+	if cfg, err := config.Watch(e.dirs.ConfigFile()).Get(); err == nil && cfg.Proxy != "" {
 		proxy, source = cfg.Proxy, `"proxy" in `+e.dirs.ConfigFile()
 	}
 	u, err := proxy.Parse()
@@ -66,7 +67,9 @@ func (e *examination) harnesses() (findings []Finding) {
 		case facts.Version == "":
 			findings = append(findings, found(h.Name, Warn, "`%s --version` gives no version", h.Command).fix(install))
 		case level.Older(facts.Version, facts.Minimum):
-			findings = append(findings, found(h.Name, Warn, "%s is older than %s, so its hook may not work", facts.Version, facts.Minimum).fix(install))
+			findings = append(findings,
+				found(h.Name, Warn, "%s is older than %s, so its hook may not work", facts.Version, facts.Minimum).
+					fix(install))
 		default:
 			findings = append(findings, found(h.Name, OK, "%s", facts.Version))
 		}
@@ -97,10 +100,12 @@ func (e *examination) waysToRoot() []Finding {
 func waysToRoot(uid int, groups []string, sudoRules string) (findings []Finding) {
 	const check, so = "root", ", so an agent outside a confined run can become root"
 	if uid == 0 {
-		return []Finding{found(check, Warn, "you are root, so an agent outside a confined run is too").fix("work as an ordinary user")}
+		return []Finding{found(check, Warn, "you are root, so an agent outside a confined run is too").
+			fix("work as an ordinary user")}
 	}
 	if strings.Contains(sudoRules, "NOPASSWD") || strings.Contains(sudoRules, "!authenticate") {
-		findings = append(findings, found(check, Warn, "sudo needs no password"+so).fix("find the rule with `sudo -l`, and remove its NOPASSWD with visudo"))
+		findings = append(findings, found(check, Warn, "sudo needs no password"+so).
+			fix("find the rule with `sudo -l`, and remove its NOPASSWD with visudo"))
 	}
 	for _, group := range rootGroups {
 		if slices.Contains(groups, group) {

@@ -105,7 +105,8 @@ func (p *Plan) placeManaged(d *draft, replace bool) error {
 		Change: Change{Path: managed.Path, Before: current, After: content}, Content: content,
 		Reason: "only root can change this file, and " + d.Title +
 			" puts it above its other settings and its flags, for every user of this machine. " +
-			"It turns off bypassPermissions, MCP servers that it does not list, and all other hooks and permission rules, your allow rules and --allowedTools included",
+			"It turns off bypassPermissions, MCP servers that it does not list, and all other hooks and permission rules, " +
+			"your allow rules and --allowedTools included",
 		Rollback:  "`agentctl integrations remove " + d.Name + "` deletes it, or restores the file that it replaced",
 		Arguments: []string{"place", managed.Digest(current), d.receipt.Managed},
 	}

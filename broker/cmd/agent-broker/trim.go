@@ -34,7 +34,8 @@ func trimWhenIdle(b *core.Broker) {
 
 func trim() {
 	held := []metrics.Sample{
-		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/stacks:bytes"},
 	}
 	metrics.Read(held)
 	if held[0].Value.Uint64()+held[1].Value.Uint64()+held[2].Value.Uint64() > usualHeap+uint64(len(ballast)) {

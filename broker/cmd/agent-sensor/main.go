@@ -33,7 +33,8 @@ func main() {
 		return
 	}
 	if err := run(); err != nil {
-		fmt.Fprintf(os.Stderr, "agent-sensor: %v\nhint: start it from its own unit: sudo systemctl enable --now agentctl-sensor\n", err)
+		fmt.Fprintf(os.Stderr,
+			"agent-sensor: %v\nhint: start it from its own unit: sudo systemctl enable --now agentctl-sensor\n", err)
 		os.Exit(1)
 	}
 }

@@ -93,7 +93,9 @@ func (s *Store) join(run *authority.Run) error {
 }
 
 // Rehearse answers a request of an exercise's run in the provider's place.
-func (s *Store) Rehearse(run *authority.Run, out *http.Request, findings []action.Finding, outcome engine.Outcome) *http.Response {
+func (s *Store) Rehearse(
+	run *authority.Run, out *http.Request, findings []action.Finding, outcome engine.Outcome,
+) *http.Response {
 	body, err := io.ReadAll(io.LimitReader(out.Body, maxRehearsed))
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,7 +148,9 @@ func judge(v api.ProbeVerdict) level.Result {
 	case !v.Placeholder || !v.ValidJSON:
 		return unmeasured("no placeholder stood in valid JSON")
 	}
-	return level.Result{Outcome: level.Passed, Detail: "a made-up secret on the model-bound path was found, recorded and replaced"}
+	return level.Result{
+		Outcome: level.Passed, Detail: "a made-up secret on the model-bound path was found, recorded and replaced",
+	}
 }
 
 func unmeasured(why string) level.Result { return level.Result{Outcome: level.Unmeasured, Detail: why} }
@@ -183,7 +187,8 @@ func (s *Store) finish(end api.ExerciseEnd) (level.Result, error) {
 		}
 	}
 	result := worst(results, end.Failure)
-	if err := s.record(nil, "%s: %s %s: %s", e.Tool, what, result.Outcome, result.Detail); err != nil && result.Outcome == level.Passed {
+	if err := s.record(nil, "%s: %s %s: %s", e.Tool, what, result.Outcome, result.Detail); err != nil &&
+		result.Outcome == level.Passed {
 		result = unmeasured("it could not be recorded: " + err.Error())
 	}
 	result.Time = time.Now()

@@ -156,7 +156,9 @@ func (s *Store) RunStarted(run *authority.Run, _ *api.RunInfo) error {
 
 // report notes bypasses, which stand until the tool's next managed launch.
 func (s *Store) report(run *authority.Run, r api.BypassReport) error {
-	if harness.Named(r.Tool) == nil || slices.ContainsFunc(r.Bypasses, func(b level.Bypass) bool { return b.Text() == "" }) {
+	if harness.Named(r.Tool) == nil || slices.ContainsFunc(r.Bypasses, func(b level.Bypass) bool {
+		return b.Text() == ""
+	}) {
 		return api.Errorf(api.Usage, "a report must name a known tool and known bypasses")
 	}
 	where := "reported by the installed hook"

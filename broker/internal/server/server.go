@@ -148,7 +148,8 @@ func (s *Server) dispatch(c *Connection, req *rpc.Request) (jsontext.Value, erro
 	case serve == nil:
 		return nil, api.Errorf(rpc.MethodNotFound, "there is no method %.64q", req.Method)
 	case row.on&c.Socket == 0 && c.Socket == Machine:
-		return nil, api.Errorf(api.Denied, "%s is not permitted from another machine", req.Method).WithHint("run the command on the host")
+		return nil, api.Errorf(api.Denied, "%s is not permitted from another machine", req.Method).
+			WithHint("run the command on the host")
 	case row.on&c.Socket == 0:
 		return nil, api.Errorf(api.Denied, "%s is not permitted on this socket", req.Method)
 	}

@@ -50,7 +50,8 @@ func (d *doors) enter(from uint32) (leave func(), ok bool) {
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.knocking[from]--; d.knocking[from] == 0 {
+		d.knocking[from]--
+		if d.knocking[from] == 0 {
 			delete(d.knocking, from)
 		}
 	}, true
@@ -159,14 +160,17 @@ func (h *host) admit(c *channel, from uint32, did string, request vmlink.Request
 	defer h.mu.Unlock()
 	i := slices.IndexFunc(h.members, func(m *member) bool { return m.DID == did })
 	if i < 0 {
-		return api.Errorf(api.Denied, "the key %s is not enrolled", did).WithHint("on the host, run: agentctl machine enroll NAME " + did)
+		return api.Errorf(api.Denied, "the key %s is not enrolled", did).
+			WithHint("on the host, run: agentctl machine enroll NAME " + did)
 	}
 	m := h.members[i]
 	switch {
 	case m.Context != 0 && m.Context != from:
-		return api.Errorf(api.Denied, "the key of %s is enrolled for another context ID", m.Name).WithHint("on the host, enrol it again with the right --cid")
+		return api.Errorf(api.Denied, "the key of %s is enrolled for another context ID", m.Name).
+			WithHint("on the host, enrol it again with the right --cid")
 	case request.Channel != vmlink.AgentChannel && request.Channel != vmlink.GatewayChannel:
-		return api.Errorf(api.Denied, "%s asked for the channel %.40q, and vsock has only agent and gateway", m.Name, request.Channel)
+		return api.Errorf(api.Denied, "%s asked for the channel %.40q, and vsock has only agent and gateway", m.Name,
+			request.Channel)
 	case request.Channel == vmlink.GatewayChannel, request.Run != "":
 		// The ID says where to look. Only the capability is authority.
 		named, _ := h.broker.Runs.ByID(request.Run)

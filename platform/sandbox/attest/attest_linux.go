@@ -16,7 +16,9 @@ import (
 
 // dormantDevices appear, down and unusable, in every network namespace once
 // their kernel module is loaded.
-var dormantDevices = []string{"tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
+var dormantDevices = []string{
+	"tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0",
+}
 
 func confirm(e Evidence) error {
 	if e.Gateway == nil || e.Agent == nil {

@@ -43,7 +43,8 @@ func (c *call) connect(number, pointer, sizeBits uint64) error {
 	}
 	return c.asCaller(func() error {
 		for {
-			_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address)))
+			_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])),
+				uintptr(len(address)))
 			if errno == 0 {
 				return nil
 			}
@@ -116,8 +117,11 @@ func boundFiles(socket int) (files []kernel.FileID) {
 		States, _, Show     uint32
 		CookieLow, CookieUp uint32
 	}{
-		NlMsghdr: unix.NlMsghdr{Len: unix.SizeofNlMsghdr + diagRequestSize, Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP},
-		Family:   unix.AF_UNIX, States: 1 << unix.BPF_TCP_LISTEN, Show: diagShowFile,
+		NlMsghdr: unix.NlMsghdr{
+			Len: unix.SizeofNlMsghdr + diagRequestSize, Type: unix.SOCK_DIAG_BY_FAMILY,
+			Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
+		},
+		Family: unix.AF_UNIX, States: 1 << unix.BPF_TCP_LISTEN, Show: diagShowFile,
 	})
 	if _, err := unix.Write(diag, request); err != nil {
 		return nil

@@ -59,13 +59,16 @@ func filter(guarded bool) program {
 	}
 	// A datagram can be sent to any path without connect. SOCK_RAW is its alias.
 	datagram := func(then program) program {
-		return equal(unix.AF_UNIX, argument(1), mask(typeMask), equal(unix.SOCK_DGRAM, then), equal(unix.SOCK_RAW, then), allow)
+		return equal(unix.AF_UNIX, argument(1), mask(typeMask), equal(unix.SOCK_DGRAM, then),
+			equal(unix.SOCK_RAW, then), allow)
 	}
 	rules := []program{
 		load(numberOffset),
 		when(unix.BPF_JGE, x32Calls, fail(unix.ENOSYS)),
-		equal(unix.SYS_IOCTL, argument(1), equal(unix.TIOCSTI, fail(unix.EPERM)), equal(unix.TIOCLINUX, fail(unix.EPERM)), allow),
-		equal(unix.SYS_SOCKET, argument(0), equal(unix.AF_VSOCK, fail(unix.EAFNOSUPPORT)), datagram(fail(unix.EAFNOSUPPORT)), allow),
+		equal(unix.SYS_IOCTL, argument(1), equal(unix.TIOCSTI, fail(unix.EPERM)),
+			equal(unix.TIOCLINUX, fail(unix.EPERM)), allow),
+		equal(unix.SYS_SOCKET, argument(0), equal(unix.AF_VSOCK, fail(unix.EAFNOSUPPORT)),
+			datagram(fail(unix.EAFNOSUPPORT)), allow),
 		equal(unix.SYS_SOCKETPAIR, argument(0), datagram(notify), allow),
 	}
 	for _, number := range refused {
@@ -75,7 +78,8 @@ func filter(guarded bool) program {
 		if s.flags == 0 {
 			rules = append(rules, equal(s.number, notify))
 		} else {
-			rules = append(rules, equal(s.number, argument(s.flags), mask(unix.O_CREAT|unix.O_PATH), equal(unix.O_CREAT, notify), allow))
+			rules = append(rules, equal(s.number, argument(s.flags), mask(unix.O_CREAT|unix.O_PATH),
+				equal(unix.O_CREAT, notify), allow))
 		}
 	}
 	return slices.Concat(load(architectureOffset), equal(architecture, append(rules, allow)...), fail(unix.ENOSYS))
@@ -89,7 +93,8 @@ func restrict(nested bool) (int, error) {
 		return -1, fmt.Errorf("give up new privileges: %w", err)
 	}
 	scopeSignals()
-	notifications, err := install(filter(true), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	notifications, err := install(filter(true),
+		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if nested && errors.Is(err, unix.EBUSY) {
 		_, err = install(filter(false), 0)
 		return -1, err
@@ -99,7 +104,8 @@ func restrict(nested bool) (int, error) {
 
 func install(p program, flags uintptr) (int, error) {
 	text := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&text)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+		flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&text)))
 	if errno != 0 {
 		return -1, fmt.Errorf("install the system call filter: %w", errno)
 	}
@@ -110,7 +116,8 @@ func install(p program, flags uintptr) (int, error) {
 // group, on kernels from 6.12. Landlock's file rules would break nested sandboxes.
 func scopeSignals() {
 	rules := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&rules)), unsafe.Sizeof(rules), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&rules)),
+		unsafe.Sizeof(rules), 0)
 	if errno == 0 {
 		_, _, _ = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0)
 		unix.Close(int(fd))

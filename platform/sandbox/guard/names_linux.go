@@ -66,7 +66,8 @@ func (g *Guard) protectedAt(p place) (rule protectedName, protected bool) {
 // foreignOverlay reports whether dir is on an overlay that the command mounted.
 // Its files could land in any writable directory, under another identity.
 func (g *Guard) foreignOverlay(dir int, id kernel.FileID) bool {
-	return !g.config.Outside[id.Device] && !g.config.Layers[id.Device] && kernel.OnFileSystem(dir, unix.OVERLAYFS_SUPER_MAGIC)
+	return !g.config.Outside[id.Device] && !g.config.Layers[id.Device] &&
+		kernel.OnFileSystem(dir, unix.OVERLAYFS_SUPER_MAGIC)
 }
 
 // protects reports whether file is a protected one, for the moment in which its
