@@ -66,7 +66,7 @@ func TestAnExerciseFromTheFutureDoesNotCount(t *testing.T) {
 	data, err := os.ReadFile(file)
 	rig.Must(t, err)
 	later := time.Now().Add(time.Hour).Format(time.RFC3339)
-	l.Write(file, regexp.MustCompile(`("exercise":\{"time":")[^"]+`).ReplaceAllString(string(data), "${1}"+later))
+	l.Write(file, regexp.MustCompile(`("exercise":\s*\{\s*"time":\s*")[^"]+`).ReplaceAllString(string(data), "${1}"+later))
 	l.StartBroker()
 	l.Fallen(level.Integrated, level.Degraded, "within 24 hours")
 }
