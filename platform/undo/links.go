@@ -1,0 +1,60 @@
+package undo
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// links knows the names of files that have several. A change made through one name changes them all.
+type links struct {
+	names map[uint64][]*node
+	// searched counts the roots that have been searched for such files.
+	searched int
+}
+
+func (l *links) add(inode uint64, nodes ...*node) {
+	if l.names == nil {
+		l.names = map[uint64][]*node{}
+	}
+	for _, n := range nodes {
+		if !slices.Contains(l.names[inode], n) {
+			l.names[inode] = append(l.names[inode], n)
+		}
+	}
+}
+
+// twins returns the other covered names of the file that t found. The first time that some are unknown it searches the
+// roots, which is the only work of a Saver's that grows with the tree.
+func (s *Saver) twins(t *touch) (paths []string) {
+	if t.before.Links < 2 {
+		return nil
+	}
+	for _, n := range s.links.names[t.before.Inode] {
+		path := n.path()
+		if now, _ := Look(unix.AT_FDCWD, path); n != t.node && now.Stamp == t.before.Stamp {
+			paths = append(paths, path)
+		}
+	}
+	roots := *s.roots.Load()
+	if len(paths) == t.before.Links-1 || s.links.searched == len(roots) {
+		return paths
+	}
+	for _, r := range roots[s.links.searched:] {
+		Linked(r.path, func(path string, state State) { s.links.add(state.Inode, s.top.find(path)) })
+	}
+	s.links.searched = len(roots)
+	return s.twins(t)
+}
+
+// Linked calls found for each file below dir that has more than one name.
+func Linked(dir string, found func(path string, state State)) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if state, _ := Look(unix.AT_FDCWD, path); state.Links > 1 {
+			found(path, state)
+		}
+		return nil
+	})
+}
