@@ -14,6 +14,7 @@ const (
 	Tunnel   Kind = "tunnel"    // a CONNECT that is refused, or relayed uninspected
 	Task     Kind = "task"      // a command that is to run with a credential
 	Launch   Kind = "launch"    // the start of a run
+	Share    Kind = "share"     // one more path, port or socket for a run
 )
 
 // An Action is something that a run wants to do. It carries every fact that a
@@ -25,6 +26,9 @@ type Action struct {
 	// line, the tool's parameters, or a method and URL. It is untrusted.
 	Text  string `json:"text,omitzero"`
 	Parts []Part `json:"parts"`
+	// Scripted marks what a running program does, rather than a call that an agent
+	// proposes. People's rules about commands and paths apply to it, and no profile.
+	Scripted bool `json:"scripted,omitzero"`
 
 	Profile   Profile `json:"profile"`
 	Confined  bool    `json:"confined"`

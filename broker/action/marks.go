@@ -15,6 +15,12 @@ const (
 	ToolData Mark = "tool_data"
 )
 
+// Marks that a part has by its type or its scope, and does not list.
+const (
+	Credentials = Mark(CredentialAccess)
+	Privileges  = Mark(Privileged)
+)
+
 // Marks lists every mark, for checking a rule that names one.
 func Marks() []Mark {
 	return []Mark{
@@ -22,5 +28,6 @@ func Marks() []Mark {
 		RunsProjectCode, ToolData,
 		ModelHost, Routed, Fetches, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted, OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background,
+		ShareRead, ShareWrite, SharePort, SharePublish, ShareSocket, Requested, LeadsOut, Credentials, Privileges,
 	}
 }

@@ -2,6 +2,7 @@ package action
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -26,13 +27,38 @@ type Part struct {
 	Host    string   `json:"host,omitzero"`
 	Method  string   `json:"method,omitzero"`
 	Service Service  `json:"service,omitzero"`
-	Marks   []Mark   `json:"marks,omitzero"`
+	// Ref is the full name of a git ref that is pushed, or "*" if it could be any.
+	Ref string `json:"ref,omitzero"`
+	// Port is the one that a share names.
+	Port uint16 `json:"port,omitzero"`
+	// Servers are the command lines or URLs of the MCP servers that the call may
+	// be for: one, unless several offer the tool, and none if no mediator knows it.
+	Servers []string `json:"servers,omitzero"`
+	// OwnRoute is set when Host is routed by the user, and not by the administrator.
+	OwnRoute *OwnRoute `json:"own_route,omitzero"`
+	Marks    []Mark    `json:"marks,omitzero"`
 	// Evidence says what in the parameters led to this reading.
 	Evidence string `json:"evidence,omitzero"`
 }
 
+// An OwnRoute says what a part would be without the user's route.
+type OwnRoute struct {
+	// To is the other machine that the route leads to, if it names one.
+	To string `json:"to,omitzero"`
+	// Model says that the host is a model API whether or not the route says so.
+	Model bool `json:"model,omitzero"`
+}
+
 // Has reports whether the part carries the mark.
-func (p *Part) Has(m Mark) bool { return slices.Contains(p.Marks, m) }
+func (p *Part) Has(m Mark) bool {
+	switch m {
+	case Credentials:
+		return p.Type == CredentialAccess
+	case Privileges:
+		return p.Scope == Privileged
+	}
+	return slices.Contains(p.Marks, m)
+}
 
 // Key is equal for two parts that ask the same question. An approval that is
 // wider than one use is bound to keys.
@@ -40,6 +66,12 @@ func (p *Part) Key() string {
 	fields := []string{string(p.Type), string(p.Scope), p.Command, p.Context, p.Host, p.Method}
 	for _, m := range p.Marks {
 		fields = append(fields, string(m))
+	}
+	if p.Ref != "" {
+		fields = append(fields, "ref "+p.Ref)
+	}
+	if p.Port != 0 {
+		fields = append(fields, "port "+strconv.Itoa(int(p.Port)))
 	}
 	return strings.Join(append(fields, p.Paths...), "\x00")
 }

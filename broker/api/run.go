@@ -38,6 +38,8 @@ type RunSpec struct {
 	Temp      []string       `json:"temp,omitzero"` // the temporary directories, as the run sees them
 	// Writable is what else the user lets the run write, with links resolved.
 	Writable []string `json:"writable,omitzero"`
+	// Shares are decided and recorded, each alone, before the run starts.
+	Shares []action.Shared `json:"shares,omitzero"`
 	// PID is the sandbox's first process, which the broker inspects.
 	PID int `json:"pid,omitzero"`
 
@@ -126,8 +128,10 @@ type Summary struct {
 	Denied   int `json:"calls_denied"`
 	Requests int `json:"requests"`
 	// Redacted counts distinct secrets. Under Observe they were only found.
-	Redacted int          `json:"secrets_redacted"`
-	Refused  []string     `json:"hosts_refused"`
+	Redacted int      `json:"secrets_redacted"`
+	Refused  []string `json:"hosts_refused"`
+	// Refusals are the first actions that were denied, each once.
+	Refusals []Refusal    `json:"refusals"`
 	Usage    action.Usage `json:"usage"`
 }
 

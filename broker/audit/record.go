@@ -44,6 +44,8 @@ type Record struct {
 	Approval string `json:"approval,omitzero"` // the approval's ID
 	Ref      uint64 `json:"ref,omitzero"`      // the record that this one follows from
 
+	// Activity is what the run's launcher saw, during the call that Ref names.
+	Activity *action.Activity `json:"activity,omitzero"`
 	// Sensor is what the sensor saw. Note says the same in words.
 	Sensor *action.Observation `json:"sensor,omitzero"`
 
@@ -79,6 +81,7 @@ const (
 	EventRecovery   Event = "recovery"   // the journal resumed after a crash, a failed write or damage
 	EventEvidence   Event = "evidence"   // protection was observed
 	EventSensor     Event = "sensor"     // the sensor saw something
+	EventActivity   Event = "activity"   // programs were started, files changed, or the sandbox refused
 	EventWarning    Event = "warning"    // something that the operator should know
 )
 
@@ -86,7 +89,7 @@ const (
 func Events() []Event {
 	return []Event{
 		EventDecision, EventResult, EventUsage, EventRunStart, EventRunEnd, EventApproval,
-		EventCredential, EventOperator, EventRecovery, EventEvidence, EventSensor, EventWarning,
+		EventCredential, EventOperator, EventRecovery, EventEvidence, EventSensor, EventActivity, EventWarning,
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 type MCPCall struct {
 	Server, Tool string
 	Arguments    []byte
+	// Origins are the command lines or URLs of the servers that it may be for.
+	Origins []string
 	// ReadOnly and Destructive are the pinned annotations, and Changed says that
 	// the tool's definition differs from its pin.
 	ReadOnly, Destructive, Changed bool
@@ -35,6 +37,11 @@ func (r *reader) mcp(call MCPCall, input rawjson.Value) {
 		r.env.Identify(&call)
 	}
 	t, before := r.newToolCall(call.Tool), len(r.parts)
+	defer func() {
+		for i := min(before, len(r.parts)); i < len(r.parts); i++ {
+			r.parts[i].Servers = call.Origins
+		}
+	}()
 	t.readOnly = call.ReadOnly && !call.Destructive && !t.says(removeWords+" "+remoteWords)
 	t.object(input)
 	beyond := func(p action.Part) bool { return p.Scope != action.Repository || p.Tier > action.Known }

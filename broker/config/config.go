@@ -5,6 +5,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"agentctl/broker/userfs"
 )
@@ -19,7 +20,12 @@ type Config struct {
 	Redaction Redaction `json:"redaction"`
 	Budgets   Budgets   `json:"budgets"`
 	OTLP      OTLP      `json:"otlp"`
+
+	fixed []string
 }
+
+// Fixes reports whether the administrator's file, and not the user's, sets a top-level key.
+func (c *Config) Fixes(key string) bool { return slices.Contains(c.fixed, key) }
 
 // Budgets limit the tokens that providers report. Zero is no limit.
 type Budgets struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,28 +13,34 @@ import (
 	"agentctl/platform/dirs"
 )
 
-// WatchBroker follows the configuration that a broker obeys. For a system
-// broker, each top-level key of the administrator's file replaces the user's.
+// WatchBroker follows the configuration that a broker obeys. Each top-level key of
+// the administrator's file replaces the user's.
 func WatchBroker(layout dirs.Layout) *Watched[Config] {
-	if !layout.System {
-		return Watch(layout.ConfigFile())
+	userName := ""
+	if layout.System {
+		enrolment, _ := dirs.Enrolled(layout.UID) // the broker checked that as it started
+		userName = enrolment.Name
 	}
-	enrolment, _ := dirs.Enrolled(layout.UID) // the broker checked that as it started
-	return watchUnder(dirs.AdminConfig, layout.ConfigFile(), enrolment.Name)
+	return watchUnder(dirs.AdminConfig, layout.ConfigFile(), userName)
 }
 
 func watchUnder(adminFile, userFile, userName string) *Watched[Config] {
-	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile,
-		Parse: func(name string, data []byte) (*Config, error) {
-			c, err := Parse(name, data)
-			if err == nil && c.OTLP.Endpoint != "" {
-				// A collector wants the person, and would be told the service account.
-				attributes := map[string]string{"user.name": userName}
-				maps.Copy(attributes, c.OTLP.Attributes)
-				c.OTLP.Attributes = attributes
-			}
-			return c, err
-		}}
+	parse := func(name string, data []byte) (*Config, error) {
+		c, err := Parse(name, data)
+		if err != nil {
+			return nil, err
+		}
+		if c.OTLP.Endpoint != "" && userName != "" {
+			// A collector wants the person, and would be told the service account.
+			attributes := map[string]string{"user.name": userName}
+			maps.Copy(attributes, c.OTLP.Attributes)
+			c.OTLP.Attributes = attributes
+		}
+		fixed, err := Keys(adminFile)
+		c.fixed = slices.Collect(maps.Keys(fixed))
+		return c, err
+	}
+	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile, Parse: parse}
 }
 
 // overlaid shows a config file with the administrator's laid over it.
@@ -42,8 +49,17 @@ type overlaid struct {
 	admin string
 }
 
+// bare reports whether the administrator has no file.
+func (o overlaid) bare() bool {
+	_, err := o.FS.Stat(o.admin)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // Stat returns a value that changes when either file does.
 func (o overlaid) Stat(user string) (both userfs.Info, _ error) {
+	if o.bare() {
+		return o.FS.Stat(user)
+	}
 	for _, path := range []string{user, o.admin} {
 		info, err := o.FS.Stat(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -57,6 +73,9 @@ func (o overlaid) Stat(user string) (both userfs.Info, _ error) {
 }
 
 func (o overlaid) Read(user string) ([]byte, error) {
+	if o.bare() {
+		return o.FS.Read(user)
+	}
 	keys, err := Keys(user)
 	fixed, adminErr := Keys(o.admin)
 	if err = errors.Join(adminErr, err); err != nil {

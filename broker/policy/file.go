@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
+	"golang.org/x/text/unicode/norm"
 
 	"agentctl/broker/action"
 	"agentctl/broker/config"
@@ -31,6 +32,12 @@ type File struct {
 	// any layer. Only the administrator's hold under Observe.
 	RequireConfined bool           `json:"require_confined,omitzero"`
 	Profile         action.Profile `json:"profile,omitzero"`
+
+	// The administrator's Profile is a floor: nobody else's rule, flag, route or tunnel
+	// loosens it, except for what LeaveToUser selects. These two count in no other layer.
+	LeaveToUser []Match `json:"leave_to_user,omitzero"`
+	// RequireRun has the managed hook refuse every tool call outside a run.
+	RequireRun bool `json:"require_run,omitzero"`
 }
 
 // A Rule decides the parts that it matches.
@@ -110,6 +117,11 @@ func (f *File) check(pointer string) error {
 	if f.Profile != "" && f.Profile.Title() == "" {
 		return config.At("/profile", fmt.Errorf("%q is not one of recommended, strict, observe-only", f.Profile))
 	}
+	for i := range f.LeaveToUser {
+		if err := f.LeaveToUser[i].check("/leave_to_user/" + strconv.Itoa(i)); err != nil {
+			return err
+		}
+	}
 	ids := map[string]bool{}
 	for i := range f.Rules {
 		rule, at := &f.Rules[i], pointer+"/"+strconv.Itoa(i)
@@ -132,7 +144,7 @@ func (m *Match) check(at string) error {
 	keys := 0
 	err := cmp.Or(
 		each(at+"/kind", m.Kind, &keys, oneOf(action.ToolCall, action.MCPCall, action.Request, action.Tunnel, action.Task,
-			action.Launch)),
+			action.Launch, action.Share)),
 		each(at+"/action_type", m.Type, &keys,
 			oneOf(action.Read, action.List, action.Write, action.Move, action.Delete, action.Execute,
 				action.Network, action.CredentialAccess, action.ConfigurationChange, action.AgentInternal, action.Unknown)),
@@ -146,6 +158,9 @@ func (m *Match) check(at string) error {
 		each(at+"/path", m.Path, &keys, checkPath),
 		each(at+"/host", m.Host, &keys, checkHost),
 		each(at+"/method", m.Method, &keys, checkMethod),
+		each(at+"/ref", m.Ref, &keys, checkRef),
+		each(at+"/server", m.Server, &keys, checkWildcard),
+		each(at+"/port", m.Port, &keys, checkPort),
 		each(at+"/confined", m.Confined, &keys, func(*bool) error { return nil }),
 	)
 	if err == nil && keys == 0 {
@@ -195,7 +210,7 @@ func checkTier(tier *action.Tier) error {
 }
 
 func checkWildcard(pattern *string) error {
-	*pattern = strings.TrimSpace(*pattern)
+	*pattern = norm.NFC.String(strings.TrimSpace(*pattern))
 	if *pattern == "" {
 		return errors.New("the pattern is empty")
 	}
@@ -235,6 +250,23 @@ func checkPath(pattern *string) error {
 	}
 	if !doublestar.ValidatePattern(*pattern) {
 		return fmt.Errorf("%q is not a valid pattern: a bracket or brace is not closed", *pattern)
+	}
+	return nil
+}
+
+func checkRef(pattern *string) error {
+	if err := checkWildcard(pattern); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(*pattern, "refs/") && !strings.HasPrefix(*pattern, "*") {
+		return fmt.Errorf("%q would never match: write a ref in full, such as refs/heads/%s", *pattern, *pattern)
+	}
+	return nil
+}
+
+func checkPort(port *uint16) error {
+	if *port == 0 {
+		return errors.New("0 is not a port")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"agentctl/broker/action"
 	"agentctl/platform/dirs"
@@ -26,6 +27,9 @@ type Match struct {
 	Path     List[string]         `json:"path,omitzero"`
 	Host     List[string]         `json:"host,omitzero"`
 	Method   List[string]         `json:"method,omitzero"`
+	Ref      List[string]         `json:"ref,omitzero"`
+	Server   List[string]         `json:"server,omitzero"`
+	Port     List[uint16]         `json:"port,omitzero"`
 	Confined List[bool]           `json:"confined,omitzero"`
 }
 
@@ -47,11 +51,13 @@ type commandQuery struct {
 // the doubt: it also holds where s may turn out to be what it describes.
 func (m *Match) holds(s *subject, tightens bool) bool {
 	p := s.part
-	return (m.Mark == nil || slices.ContainsFunc(p.Marks, m.Mark.has)) &&
+	return m.Mark.any(p.Has) && m.Port.admits(p.Port) &&
 		m.Kind.admits(s.Kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
 		m.Service.admits(p.Service) && m.Confined.admits(s.Confined) &&
 		(m.Method.admits(p.Method) || (tightens && methodUnknown(p))) &&
 		m.Host.any(func(host string) bool { return matchName(host, p.Host, tightens) }) &&
+		m.Ref.any(func(ref string) bool { return matchRef(ref, p, tightens) }) &&
+		(m.Server == nil || matchServers(m.Server, p.Servers, tightens)) &&
 		m.Tool.any(func(tool string) bool { return matchTool(tool, s.Tool) }) &&
 		m.Command.any(func(command string) bool { return s.runs(command, tightens) }) &&
 		m.Path.any(func(pattern string) bool {
@@ -75,6 +81,26 @@ func matchName(pattern, name string, tightens bool) bool {
 		return true
 	}
 	return wildcard(pattern, name)
+}
+
+// matchRef matches the ref that a part pushes.
+func matchRef(pattern string, p *action.Part, tightens bool) bool {
+	if p.Ref == "*" && !tightens {
+		return pattern == "*"
+	}
+	return matchName(pattern, norm.NFC.String(p.Ref), tightens)
+}
+
+// matchServers matches the MCP servers that a call may be for: any one of them for
+// a rule that tightens, and all of them for one that allows.
+func matchServers(patterns List[string], servers []string, tightens bool) bool {
+	named := 0
+	for _, server := range servers {
+		if patterns.any(func(pattern string) bool { return wildcard(pattern, norm.NFC.String(server)) }) {
+			named++
+		}
+	}
+	return named > 0 && (tightens || named == len(servers))
 }
 
 // wildcard matches text against a pattern in which * is any run of characters,
@@ -118,7 +144,7 @@ func (s *subject) runs(pattern string, tightens bool) bool {
 		return matched
 	}
 	loosely := func(command string) bool { return wildcard(pattern, command+" ") || containsWords(pattern, command) }
-	command := s.part.Command
+	command := norm.NFC.String(s.part.Command)
 	matched = command != "" && wildcard(pattern, command)
 	if tightens && !matched {
 		matched = containsWords(pattern, command) || slices.ContainsFunc(s.part.Wrappers, loosely)
@@ -173,33 +199,46 @@ func containsWords(pattern, command string) bool {
 	return true
 }
 
-// matchPath matches a file, or a directory above it. A relative pattern starts
-// at the workspace, and one without a slash matches at any depth.
-func matchPath(pattern string, s *subject, tightens bool) bool {
-	base, name := "/", s.path
-	if name == "" {
-		return false
-	}
+// anchor splits a path pattern into the directory that it starts at, and the rest,
+// which is empty or starts with a slash. A relative pattern starts at the workspace,
+// and one without a slash is for any depth.
+func anchor(pattern, workspace, home string) (base, rest string, anyDepth bool) {
 	pattern = strings.TrimSuffix(pattern, "/")
 	switch {
 	case pattern == "~" || strings.HasPrefix(pattern, "~/"):
-		base, pattern = s.Home, pattern[1:]
+		return home, pattern[1:], false
 	case pattern == "" || pattern[0] == '/':
+		return "/", pattern, false
 	case strings.HasPrefix(pattern, "**/") || (!strings.Contains(pattern, "/") && pattern != "."):
-		pattern = "/**/" + strings.TrimPrefix(pattern, "**/")
-		if !tightens || dirs.Within(s.Workspace, name) {
-			base = s.Workspace
-		}
-	default:
-		full := path.Join("/", pattern)
-		for base = s.Workspace; strings.HasPrefix(pattern, "../"); pattern = pattern[3:] {
-			base = path.Dir(base)
-		}
-		pattern = strings.TrimSuffix(full, "/")
+		return workspace, "/**/" + strings.TrimPrefix(pattern, "**/"), true
 	}
-	if tightens { // macOS ignores case
-		base, name, pattern = strings.ToLower(base), strings.ToLower(name), strings.ToLower(pattern)
+	rest = strings.TrimSuffix(path.Join("/", pattern), "/")
+	for base = workspace; strings.HasPrefix(pattern, "../"); pattern = pattern[3:] {
+		base = path.Dir(base)
 	}
+	return base, rest, false
+}
+
+// fold gives one spelling to the names that a rule takes for the same: composed
+// Unicode and, for a rule that tightens, lower case, since macOS ignores case.
+func fold(name string, tightens bool) string {
+	if tightens {
+		name = strings.ToLower(name)
+	}
+	return norm.NFC.String(name)
+}
+
+// matchPath matches a file, or a directory above it.
+func matchPath(pattern string, s *subject, tightens bool) bool {
+	if s.path == "" {
+		return false
+	}
+	base, pattern, anyDepth := anchor(pattern, s.Workspace, s.Home)
+	if anyDepth && tightens && !dirs.Within(base, s.path) {
+		base = "/"
+	}
+	base, pattern = fold(base, tightens), fold(pattern, tightens)
+	name := fold(s.path, tightens)
 	if takes := s.part.Type == action.Delete || s.part.Type == action.Move; tightens && takes {
 		fixed, _ := doublestar.SplitPattern(pattern + "/*")
 		if fixed != "/" && dirs.Within(name, path.Join(base, fixed)) {

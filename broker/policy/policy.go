@@ -21,29 +21,50 @@ type Layers struct {
 // strictest result. Observe is judged as Recommended.
 //
 // The administrator's and the user's rules come before the profile's, and where
-// both match the stricter holds. The project's can only tighten the result.
+// both match the stricter holds. The floor and the project's rules can only
+// tighten the result.
 func (l Layers) decide(a *action.Action) action.Decision {
 	for _, f := range [...]*File{l.Admin, l.User, l.Project} {
-		if f.refuses(a) {
-			return unconfined
+		if refusal, refused := f.refuses(a); refused {
+			return refusal
 		}
 	}
 	own := Builtin(l.Profile(a.Profile))
 	return eachPart(a, func(s *subject) *Rule {
-		rule := stricter(l.Admin.first(s), l.User.first(s))
-		if rule == nil || !rule.lifts(s) {
-			rule = stricter(rule, cmp.Or(first(own, s), &defaultDeny))
+		rule := orProfile(stricter(l.Admin.first(s), l.User.first(s)), own, s)
+		if floor := l.Admin.floor(s); floor != nil && rule.rank > 0 && floor.Decision == rule.Decision {
+			rule = floor // whose reason does not offer a rule that would change nothing
+		} else {
+			rule = stricter(rule, floor)
+		}
+		rule = stricter(rule, l.User.keepsClosed(s))
+		if l.Project != nil && l.Project.RequireConfined && exposes(s) { // its rules allow nothing
+			rule = stricter(rule, &exposingShare)
 		}
 		return stricter(rule, l.Project.first(s))
 	})
 }
 
-// binding is what still holds under Observe: the administrator's rules alone.
-func (l Layers) binding(a *action.Action) action.Decision {
-	if l.Admin.refuses(a) {
-		return unconfined
+// orProfile returns a person's rule if it may take the place of the profile's, and
+// otherwise the stricter of the two. Rule may be nil.
+func orProfile(rule *Rule, profile []Rule, s *subject) *Rule {
+	switch {
+	case s.Scripted: // the sandbox is what limits a running program
+		return cmp.Or(rule, &unnamed)
+	case rule != nil && rule.lifts(s):
+		return rule
 	}
-	return eachPart(a, func(s *subject) *Rule { return cmp.Or(l.Admin.first(s), &observed) })
+	return stricter(rule, cmp.Or(first(profile, s), &defaultDeny))
+}
+
+// binding is what still holds under Observe: what the administrator set.
+func (l Layers) binding(a *action.Action) action.Decision {
+	if refusal, refused := l.Admin.refuses(a); refused {
+		return refusal
+	}
+	return eachPart(a, func(s *subject) *Rule {
+		return stricter(cmp.Or(l.Admin.first(s), &observed), l.Admin.floor(s))
+	})
 }
 
 const lastRank = 1 << 10
@@ -51,15 +72,9 @@ const lastRank = 1 << 10
 var (
 	defaultDeny = Rule{ID: "default-deny", Decision: action.Deny, rank: lastRank,
 		Reason: "no rule allows this; the user can add one (see: agentctl policy suggest)"}
-	unconfined = action.Decision{Verdict: action.Deny, Rule: "require-confined",
-		Reason: "policy requires a confined run; start it without --no-sandbox"}
 	observed = Rule{ID: "observe", Decision: action.Allow, rank: lastRank, Reason: "no administrator's rule applies"}
+	unnamed  = Rule{ID: "unnamed", Decision: action.Allow, rank: lastRank, Reason: "no rule names this"}
 )
-
-// refuses applies RequireConfined. A task is asked about before its own run exists.
-func (f *File) refuses(a *action.Action) bool {
-	return f != nil && f.RequireConfined && !a.Confined && a.Kind != action.Task
-}
 
 // eachPart has judge choose a rule for each part and path, and returns the strictest result.
 func eachPart(a *action.Action, judge func(*subject) *Rule) action.Decision {
@@ -128,8 +143,13 @@ func (f *File) first(s *subject) *Rule {
 
 // decides reports whether a person's rule applies to s.
 func (r *Rule) decides(s *subject) bool {
-	if r.Decision == action.Allow {
+	switch {
+	case r.Decision == action.Allow:
 		return r.Match.holds(s, false) && r.lifts(s)
+	case s.Scripted && s.part.Command != "" && r.Match.Command == nil: // a program is bound by rules that name it
+		return false
+	case s.Scripted && s.part.Command == "" && r.Match.Path == nil: // and so is a file
+		return false
 	}
 	return r.Match.holds(s, true)
 }
@@ -143,24 +163,49 @@ func first(rules []Rule, s *subject) *Rule {
 	return nil
 }
 
-// guarded are the marks that a rule must name in order to loosen their
-// handling, so that allowing a host does not let a secret out to it.
+// guarded are the marks that a rule must name in order to loosen their handling,
+// so that allowing a host does not let a secret out to it, nor allowing a
+// directory hand over the keys in it.
 var guarded = []action.Mark{
 	action.CarriesSecret, action.Uploads, action.ForeignKey, action.OutsideGrant, action.ChangedTool,
-	action.OperatorCommand,
+	action.OperatorCommand, action.Credentials, action.Privileges, action.RunsLater,
 }
 
 // lifts reports whether the rule may take the place of the profile's for s.
 func (r *Rule) lifts(s *subject) bool {
-	if s.Kind == action.Task || s.part.Has(action.Malformed) {
+	switch {
+	case s.Kind == action.Task || s.part.Has(action.Malformed):
 		return false
+	case s.Scripted: // no profile applies
+		return true
 	}
-	for _, m := range s.part.Marks {
-		if slices.Contains(guarded, m) && !slices.Contains(r.Match.Mark, m) {
-			return false
+	return r.Match.lacks(s.part) == ""
+}
+
+// lacks returns a guarded mark that the part has and m does not name, or "".
+func (m *Match) lacks(p *action.Part) action.Mark {
+	for _, mark := range guarded {
+		switch {
+		case !p.Has(mark) || m.Mark.has(mark):
+		case mark == action.Credentials && m.Type.has(action.CredentialAccess): // the same thing, by another key
+		case mark == action.Privileges && m.Scope.has(action.Privileged):
+		default:
+			return mark
 		}
 	}
-	return true
+	return ""
+}
+
+// Lacks returns the marks that the rule would have to name in order to loosen the
+// parts of the action that it matches.
+func (r *Rule) Lacks(a *action.Action) (marks []action.Mark) {
+	eachPart(a, func(s *subject) *Rule {
+		if mark := r.Match.lacks(s.part); mark != "" && r.Decision != action.Deny && r.Match.holds(s, false) {
+			marks = append(marks, mark)
+		}
+		return &unnamed
+	})
+	return marks
 }
 
 // explain words the reason. A built-in one starts with what it is about.

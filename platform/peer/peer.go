@@ -49,6 +49,21 @@ func Ancestors(pid int) []int {
 	return chain
 }
 
+// Listener returns the short name of the program that listens on the Unix socket at
+// path, or "" if that cannot be learnt. It connects, and sends nothing.
+func Listener(path string) string {
+	conn, err := Dial(path)
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	cred, err := Identify(conn)
+	if err != nil {
+		return ""
+	}
+	return programName(cred.PID)
+}
+
 // Dial connects to the Unix socket at path.
 func Dial(path string) (conn *net.UnixConn, err error) {
 	err = withAddress(path, func(name string) (err error) {

@@ -78,3 +78,11 @@ func Shield() error {
 
 // ProcessOf fails: macOS has no descriptors for processes.
 func ProcessOf(*os.File) (int, error) { return 0, errors.ErrUnsupported }
+
+func programName(pid int) string {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(info.Proc.P_comm[:])
+}

@@ -119,3 +119,8 @@ func ProcessOf(pidfd *os.File) (pid int, err error) {
 	})
 	return pid, err
 }
+
+func programName(pid int) string {
+	name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm")
+	return string(bytes.TrimSpace(name))
+}

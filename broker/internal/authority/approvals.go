@@ -45,7 +45,7 @@ func (p *approval) covers(run *Run, key string) bool {
 		return false
 	case p.run != nil: // it is for a while, in the run that asked
 		return p.run == run
-	case p.Confined && !run.Confined: // the person relied on the sandbox
+	case p.Confined && !run.CountsAsConfined(): // the person relied on the sandbox
 		return false
 	case p.Workspace == "": // the part means the same anywhere
 		return true
@@ -231,7 +231,7 @@ func (q *Question) approval(answer api.Answer) *approval {
 	p := &approval{Approval: api.Approval{ID: q.ID, Run: q.run.ID, Time: time.Now(), What: q.what}, run: q.run}
 	switch {
 	case answer.Always:
-		p.Keys, p.Confined, p.run, p.Run = q.keys, q.run.Confined, nil, ""
+		p.Keys, p.Confined, p.run, p.Run = q.keys, q.confined, nil, ""
 		if !q.anywhere {
 			p.Workspace = q.run.Spec.Workspace
 		}

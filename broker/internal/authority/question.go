@@ -63,6 +63,8 @@ func (n *Need) what() string {
 		switch {
 		case n.Shown.Kind == action.Task:
 			parts = append(parts, p.Command+" ("+p.Evidence+")")
+		case n.Shown.Kind == action.Share:
+			parts = append(parts, "share "+n.Shown.Text)
 		case p.Command != "":
 			parts = append(parts, p.Command)
 		case p.Host != "":
@@ -99,6 +101,7 @@ type Question struct {
 	keys     []string
 	what     string
 	anywhere bool
+	confined bool
 	shown    api.Pending
 	holders  int
 	denied   bool
@@ -109,7 +112,9 @@ type Question struct {
 func newQuestion(n *Need, exact string, keys []string) *Question {
 	id := NewID("q")
 	return &Question{
-		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(), done: make(chan struct{}),
+		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(),
+		confined: n.Run.CountsAsConfined(),
+		done:     make(chan struct{}),
 		shown: api.Pending{
 			ID: id, Run: n.Run.ID, Time: time.Now(), Action: *n.Shown, Rule: n.Decision.Rule,
 			Reason: n.Decision.Reason, Asked: n.Decision.Asked, Digest: Digest(id, n.Shown.Text, n.Decision.Reason),

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"agentctl/broker/action"
@@ -59,6 +60,8 @@ type Run struct {
 
 	mu      sync.Mutex
 	noticed map[string]bool
+	shares  []action.Shared
+	opened  atomic.Bool // a share has led out of the sandbox
 }
 
 // NewID returns a short public ID that starts with prefix.

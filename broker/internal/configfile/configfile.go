@@ -58,9 +58,6 @@ func (s *service) get() (file api.ConfigFile, err error) {
 }
 
 func (s *service) fixed() ([]string, error) {
-	if !s.broker.Dirs.System {
-		return nil, nil
-	}
 	keys, err := config.Keys(dirs.AdminConfig)
 	delete(keys, "version")
 	return slices.Sorted(maps.Keys(keys)), err

@@ -72,7 +72,7 @@ func Open(ctx context.Context, layout dirs.Layout, adminPolicy string) (*Broker,
 	}
 	b.Engine = engine.New(engine.Sources{
 		AdminPolicy: adminPolicy, UserPolicy: layout.PolicyFile(), Own: b.Own,
-		Journal: b.Journal, Approvals: b.Approvals, Budget: b.Budget,
+		Journal: b.Journal, Approvals: b.Approvals, Budget: b.Budget, Config: b.Config,
 	})
 	b.MCP = mcpserver.New(b.Engine, layout.State)
 	b.Engine.Servers = b.MCP

@@ -11,6 +11,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
@@ -79,6 +80,20 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 		run.Secrets.Trust("", value)
 	}
 	return run, b.Runs.Add(origin.Context, run)
+}
+
+// Limits returns the rules that would bind the scripts of a run with this origin and spec.
+func (b *Broker) Limits(origin Origin, spec api.RunSpec) (*policy.Limits, error) {
+	run := &authority.Run{Files: b.filesOf(origin), Spec: spec}
+	run.Spec.Profile = cmp.Or(spec.Profile, action.Recommended)
+	if err := resolve(run.Files, &run.Spec); err != nil {
+		return nil, err
+	}
+	if origin.Parent != nil {
+		narrow(&run.Spec, &origin.Parent.Spec)
+		run.Spec.Profile = run.Spec.Profile.AtLeast(origin.Parent.Profile)
+	}
+	return b.Engine.Limits(run)
 }
 
 func (b *Broker) filesOf(origin Origin) userfs.FS {

@@ -76,15 +76,20 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	return out
 }
 
-func (e *Engine) classify(run *authority.Run, call *Call, input []byte) action.Action {
+// env describes the run to the classifier. Dir may be empty.
+func (e *Engine) env(run *authority.Run, dir string) classify.Env {
 	env := classify.Env{
-		Workspace: run.Spec.Workspace, Dir: cmp.Or(call.Dir, run.Spec.Dir), Home: run.Spec.Home, Temp: run.Spec.Temp,
-		Writable: run.Root().Spec.Writable, // a nested run's comes from the agent
-		Own:      e.own, Files: run.Files,
+		Workspace: run.Spec.Workspace, Dir: cmp.Or(dir, run.Spec.Dir), Home: run.Spec.Home, Temp: run.Spec.Temp,
+		Writable: writable(run), Own: e.own, Files: run.Files,
 	}
 	if e.Describe != nil {
 		env.Describe = func(p *action.Part) { e.Describe(run, p) }
 	}
+	return env
+}
+
+func (e *Engine) classify(run *authority.Run, call *Call, input []byte) action.Action {
+	env := e.env(run, call.Dir)
 	if call.MCP != nil {
 		return classifyMCP(env, call, input)
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/budget"
 	"agentctl/broker/internal/journal"
@@ -22,6 +24,7 @@ const (
 	ViaHook    = "hook"
 	ViaMCP     = "mcp"
 	ViaSocket  = "socket"
+	ViaSandbox = "sandbox"
 )
 
 // An Engine is safe for concurrent use, once its exported fields are set.
@@ -36,6 +39,7 @@ type Engine struct {
 	approvals *authority.Approvals
 	policies  *policies
 	budget    *budget.Budget
+	config    func() *config.Config
 	ledgers   authority.Slot[ledger]
 }
 
@@ -48,12 +52,14 @@ type Sources struct {
 	Journal   *journal.Journal
 	Approvals *authority.Approvals
 	Budget    *budget.Budget
+	// Config returns the configuration that is in force.
+	Config func() *config.Config
 }
 
 // New returns an Engine.
 func New(s Sources) *Engine {
 	return &Engine{
-		own: s.Own, journal: s.Journal, approvals: s.Approvals, budget: s.Budget,
+		own: s.Own, journal: s.Journal, approvals: s.Approvals, budget: s.Budget, config: s.Config,
 		policies: newPolicies(s.AdminPolicy, s.UserPolicy),
 	}
 }
@@ -99,6 +105,11 @@ func (o Outcome) Message() string {
 	return fmt.Sprintf("agentctl denied this (rule %s): %s", o.Rule, o.Reason)
 }
 
+// Answer is the outcome as a client is told it.
+func (o Outcome) Answer() api.CallDecision {
+	return api.CallDecision{Verdict: o.Verdict, Rule: o.Rule, Reason: o.Reason, Approval: o.Approval, Seq: o.Seq}
+}
+
 func denial(rule, reason string) action.Decision {
 	return action.Decision{Verdict: action.Deny, Rule: rule, Reason: reason}
 }
@@ -137,8 +148,9 @@ func unrecorded(run *authority.Run, err error) action.Decision {
 // decided without a person: policy's judgement, then budgets and the entry's own refusal.
 func (e *Engine) judge(run *authority.Run, q *Question) policy.Judgement {
 	a := &q.Action
-	a.Profile, a.Confined = run.Profile, run.Confined
+	a.Profile, a.Confined = run.Profile, run.CountsAsConfined()
 	a.Workspace, a.Home, a.Outer = run.Spec.Workspace, cmp.Or(a.Home, run.Spec.Home), outerWorkspaces(run)
+	e.markOwnRoutes(a)
 
 	j := e.rule(run, a)
 	if q.Refusal != nil {

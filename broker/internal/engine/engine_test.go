@@ -58,6 +58,7 @@ func (b *bed) restart(j *journal.Journal) {
 	must(b.t, err)
 	b.Engine = New(Sources{
 		AdminPolicy: b.admin, UserPolicy: b.dirs.PolicyFile(), Journal: j, Approvals: approvals, Budget: tokens,
+		Config: func() *config.Config { return new(config.Config) },
 	})
 }
 

@@ -99,6 +99,7 @@ type entry struct {
 	parts, arguments string
 	identified       bool
 	passed           stage // the last that the whole call has passed
+	program          bool  // it is a program that a script started, and no call
 
 	outcome  Outcome
 	ref      uint64 // the record of the call that this one is nested in
@@ -131,6 +132,19 @@ func (l *ledger) add(q *Question, s sighting, out Outcome) {
 	case s.stage != atMediator: // after the last stage, nothing will be compared with it
 		n.arguments = s.arguments()
 	}
+	l.keep(n)
+}
+
+// addProgram remembers an approved program, so that the approval covers its traffic.
+func (l *ledger) addProgram(q *Question, out Outcome) {
+	n := &entry{program: true, passed: atMediator, outcome: out, until: time.Now().Add(inFlight)}
+	for _, i := range out.Asked {
+		n.approved = append(n.approved, approvedPart{q.Action.Parts[i], atMediator})
+	}
+	l.keep(n)
+}
+
+func (l *ledger) keep(n *entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.entries) == maxEntries {
@@ -210,7 +224,8 @@ func (l *ledger) announced(arguments []byte) (found []entry) {
 }
 
 // covering returns the approval of a running call that the asked parts belong
-// to: as one of its nested calls, or as the traffic that it was approved to send.
+// to: as one of its nested calls, a program that it was approved to start, or the
+// traffic that it was approved to send.
 func (l *ledger) covering(q *Question, asked []int) string {
 	arguments := argumentsDigest(&q.Action)
 	l.mu.Lock()
@@ -230,10 +245,23 @@ func (n *entry) covers(q *Question, asked []int, arguments string) bool {
 		return false
 	case isTraffic(&q.Action):
 		return n.sends(q, asked)
+	case q.Action.Scripted: // a script that starts a program again needs another approval
+		return !n.program && n.starts(q, asked)
 	case n.arguments != "" && arguments != "" && n.arguments != arguments: // the person saw other arguments
 		return false
 	}
 	return n.pass(q, asked, stageOf(q.Via))
+}
+
+// starts reports whether each asked part is a command that was approved in the call.
+func (n *entry) starts(q *Question, asked []int) bool {
+	for _, i := range asked {
+		command := q.Action.Parts[i].Command
+		if !slices.ContainsFunc(n.approved, func(p approvedPart) bool { return p.Command == command }) {
+			return false
+		}
+	}
+	return len(asked) > 0
 }
 
 func (n *entry) sends(q *Question, asked []int) bool {

@@ -22,8 +22,8 @@ type MCPTool struct {
 // Servers finds the mediated server behind a harness's name for a tool.
 type Servers interface {
 	// Identify returns nil where none or several could be meant. It then still
-	// says whether the tool is read-only on all of them.
-	Identify(run *authority.Run, harnessName string) (tool *MCPTool, readOnly bool)
+	// gives their Origins, and says whether the tool is ReadOnly on all of them.
+	Identify(run *authority.Run, harnessName string) (tool *MCPTool, common classify.MCPCall)
 }
 
 // Names is what a mediator knows of how harnesses name its server.
@@ -67,8 +67,8 @@ func (e *Engine) announcement(run *authority.Run, call *Call, names Names) (entr
 
 // identifyNested completes a call that the classifier has found by itself, such as in a script.
 func (e *Engine) identifyNested(run *authority.Run, call *classify.MCPCall) {
-	tool, readOnly := e.Servers.Identify(run, "mcp__"+call.Server+"__"+call.Tool)
-	call.ReadOnly = readOnly
+	tool, common := e.Servers.Identify(run, "mcp__"+call.Server+"__"+call.Tool)
+	call.ReadOnly, call.Origins = common.ReadOnly, common.Origins
 	if tool != nil {
 		tool.Facts.Arguments = call.Arguments
 		*call = tool.Facts

@@ -14,6 +14,7 @@ import (
 const (
 	maxRecordedText = 1024 // of a tool's name, a call's ID or a host
 	maxRefusedHosts = 32
+	maxRefusals     = 50
 )
 
 // record writes a decision. Traffic is synced within moments; anything else,
@@ -75,6 +76,10 @@ func masked(run *authority.Run, a *action.Action) *action.Action {
 		for k, path := range p.Paths {
 			p.Paths[k] = mask(path)
 		}
+		p.Ref, p.Servers = Label(run, p.Ref), slices.Clone(p.Servers)
+		for k, server := range p.Servers {
+			p.Servers[k] = Label(run, server)
+		}
 	}
 	return &shown
 }
@@ -92,7 +97,7 @@ func tally(run *authority.Run, q *Question, j policy.Judgement, out Outcome) {
 	a := &q.Action
 	run.Tally.Update(func(s *api.Summary) {
 		switch {
-		case a.Kind == action.Launch, a.Has(action.Background):
+		case a.Kind == action.Launch, a.Kind == action.Share, a.Has(action.Background):
 		case isTraffic(a) && out.Allowed():
 			s.Requests++
 		case isTraffic(a):
@@ -105,6 +110,12 @@ func tally(run *authority.Run, q *Question, j policy.Judgement, out Outcome) {
 			s.Allowed++
 		default:
 			s.Denied++
+		}
+		if !out.Allowed() && !a.Has(action.Background) && len(s.Refusals) < maxRefusals {
+			refusal := api.Refusal{Rule: out.Rule, What: Label(run, a.Text), Approval: out.Approval}
+			if !slices.Contains(s.Refusals, refusal) {
+				s.Refusals = append(slices.Clip(s.Refusals), refusal)
+			}
 		}
 		s.Redacted = run.Secrets.Redacted()
 	})

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"agentctl/broker/classify"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/engine"
 )
@@ -81,9 +82,9 @@ func (s *Server) offer(harnessName string) (best offer) {
 // several could be meant it returns none, and says whether the tool is
 // read-only on all of them. A wrong guess gains nothing at a mediator, which
 // judges by what it knows itself.
-func (all *Servers) Identify(run *authority.Run, harnessName string) (found *engine.MCPTool, readOnly bool) {
+func (all *Servers) Identify(run *authority.Run, harnessName string) (found *engine.MCPTool, common classify.MCPCall) {
 	if !strings.HasPrefix(harnessName, "mcp_") {
-		return nil, false
+		return nil, common
 	}
 	var offers []offer
 	for _, s := range all.open.Of(run.Root()).list() {
@@ -94,14 +95,15 @@ func (all *Servers) Identify(run *authority.Run, harnessName string) (found *eng
 	if slices.ContainsFunc(offers, func(o offer) bool { return o.named }) {
 		offers = slices.DeleteFunc(offers, func(o offer) bool { return !o.named })
 	}
-	readOnly = len(offers) > 0
+	common.ReadOnly = len(offers) > 0
 	for _, o := range offers {
-		readOnly = readOnly && o.tool.ReadOnly && !o.tool.Destructive && !o.tool.Changed()
+		common.ReadOnly = common.ReadOnly && o.tool.ReadOnly && !o.tool.Destructive && !o.tool.Changed()
+		common.Origins = append(common.Origins, o.server.origin())
 	}
 	another := func(o offer) bool { return o.server.name != offers[0].server.name }
 	if len(offers) == 0 || slices.ContainsFunc(offers, another) {
-		return nil, readOnly
+		return nil, common
 	}
 	newest := offers[len(offers)-1]
-	return newest.server.describe(newest.tool), readOnly
+	return newest.server.describe(newest.tool), common
 }

@@ -125,11 +125,20 @@ func (s *Server) tool(name string) pin {
 	return tool
 }
 
+// origin is the server's command line or URL, as rules name it.
+func (s *Server) origin() string {
+	if where, command, ok := strings.Cut(s.name, ": "); ok && strings.HasPrefix(where, "stdio") {
+		return command
+	}
+	return s.name
+}
+
 // describe is what the classifier is told of a tool. An approval of one change, even
 // one that is kept always, does not cover the next.
 func (s *Server) describe(tool pin) *engine.MCPTool {
 	call := classify.MCPCall{
 		Server: s.name, Tool: tool.Name, ReadOnly: tool.ReadOnly, Destructive: tool.Destructive, Changed: tool.Changed(),
+		Origins: []string{s.origin()},
 	}
 	if call.Changed {
 		call.Server += " (definition " + tool.Digest + ")"
@@ -137,8 +146,8 @@ func (s *Server) describe(tool pin) *engine.MCPTool {
 	return &engine.MCPTool{Facts: call, Dirs: s.dirs}
 }
 
-// Decide decides a call that has reached the mediator. An ask waits for a person,
-// whether or not one is watching.
+// Decide decides a call that has reached the mediator. Held is called if it
+// starts to wait for a person.
 func (s *Server) Decide(ctx context.Context, call api.MCPCall, held func()) engine.Outcome {
 	e, run := s.engine, s.run
 	if call.Unreadable != "" {

@@ -106,12 +106,18 @@ func (s *Server) attest(p *Peer, pid int) (err error) {
 // start decides the launch, and fills in what the run's owner needs.
 func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	b := s.broker
+	for _, shared := range run.Spec.Shares { // first, since one may make the run count as unconfined
+		if out := b.Engine.DecideShare(run.Context(), run, engine.Share{Shared: shared}); !out.Allowed() {
+			return api.Errorf(api.Denied, "a share was refused (rule %s): %s", out.Rule, out.Reason).
+				WithHint("start the run without --" + shared.String() + ", or see the rules with: agentctl policy show")
+		}
+	}
 	launch := action.Action{Kind: action.Launch, Tool: run.Spec.Harness, Text: strings.Join(run.Spec.Command, " ")}
 	if out := b.Engine.Decide(run.Context(), run, engine.Question{Action: launch, Via: engine.ViaSocket}); !out.Allowed() {
 		return api.Errorf(api.Denied, "the run was denied (rule %s): %s", out.Rule, out.Reason).
 			WithHint("see the rules with: agentctl policy show")
 	}
-	info.ID, info.Profile, info.Confined = run.ID, run.Profile, run.Confined
+	info.ID, info.Profile, info.Confined = run.ID, run.Profile, run.CountsAsConfined()
 	info.Token, info.Capability, info.Env = run.Token, run.Capability, map[string]string{}
 	if run.Parent != nil {
 		info.Parent = run.Parent.ID
@@ -161,7 +167,7 @@ func (s *Server) listRuns(*Peer, api.None) ([]api.RunStatus, error) {
 		status := api.RunStatus{
 			ID: run.ID, PID: run.OwnerPID, Machine: run.Machine, Command: command[:min(len(command), longest)],
 			Harness:   run.Spec.Harness,
-			Workspace: run.Spec.Workspace, Profile: run.Profile, Confined: run.Confined, Started: run.Started,
+			Workspace: run.Spec.Workspace, Profile: run.Profile, Confined: run.CountsAsConfined(), Started: run.Started,
 			Summary: run.Tally.Summary(),
 		}
 		if run.Parent != nil {
@@ -181,7 +187,5 @@ func (s *Server) decideCall(p *Peer, call api.Call) (api.CallDecision, error) {
 	out := s.broker.Engine.DecideCall(p.Context(), run, engine.Call{
 		ID: call.ID, Tool: call.Tool, Input: call.Input, Dir: call.Dir, Via: engine.ViaHook,
 	})
-	return api.CallDecision{
-		Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq,
-	}, nil
+	return out.Answer(), nil
 }

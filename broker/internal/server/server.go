@@ -16,6 +16,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/core"
+	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
 	"agentctl/platform/peer"
 )
@@ -53,6 +54,9 @@ func New(broker *core.Broker, parts Parts) *Server {
 	Handle(s, api.FinishRun, s.finishRun)
 	Handle(s, api.ListRuns, s.listRuns)
 	Handle(s, api.DecideCall, s.decideCall)
+	Handle(s, policy.GetLimits, s.limits)
+	Handle(s, api.DecideProgram, s.decideProgram)
+	Handle(s, api.ReportActivity, s.report)
 	Handle(s, api.ListPending, s.listPending)
 	Handle(s, api.GetPending, s.getPending)
 	Handle(s, api.Approve, s.approve)

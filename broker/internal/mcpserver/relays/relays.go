@@ -101,7 +101,5 @@ func decide(p *server.Peer, r *relay, call api.MCPCall) (api.CallDecision, error
 		r.held.Store(call.Ticket, cancel)
 		_ = api.MCPHeld.Notify(p.Conn, api.Ticket{Ticket: call.Ticket}) // a lost relay ends the wait
 	})
-	return api.CallDecision{
-		Verdict: out.Verdict, Rule: out.Rule, Reason: out.Reason, Approval: out.Approval, Seq: out.Seq,
-	}, nil
+	return out.Answer(), nil
 }

@@ -1,0 +1,43 @@
+package api
+
+import "agentctl/broker/action"
+
+// Methods by which a run's owner has rules applied to the run's scripts, and
+// reports what they did. The rules themselves come from policy.GetLimits.
+var (
+	// DecideProgram asks whether a program that is being started may go on. It may wait for a person.
+	DecideProgram = Method[Program, CallDecision]{Name: "program.decide"}
+	// ReportActivity puts what the owner saw in the chain.
+	ReportActivity = Method[ActivityReport, None]{Name: "run.report"}
+)
+
+// LimitsFor describes a run that is about to start.
+type LimitsFor struct {
+	Workspace string         `json:"workspace"`
+	Home      string         `json:"home,omitzero"`
+	Profile   action.Profile `json:"profile,omitzero"`
+}
+
+// A Program is one that something in a run is starting.
+type Program struct {
+	Run  string   `json:"run"`
+	Path string   `json:"path"` // of the file
+	Argv []string `json:"argv"`
+	Dir  string   `json:"cwd,omitzero"`
+}
+
+// An ActivityReport is what a run's owner saw.
+type ActivityReport struct {
+	Run string `json:"run"`
+	// Ref is the record of the tool call during which it happened, if any.
+	Ref             uint64 `json:"ref,omitzero"`
+	action.Activity `json:",inline"`
+}
+
+// A Refusal is an action that the broker denied. Its text is untrusted.
+type Refusal struct {
+	Rule string `json:"rule"`
+	What string `json:"what"`
+	// Approval is the question that was raised, if any.
+	Approval string `json:"approval,omitzero"`
+}

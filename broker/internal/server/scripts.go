@@ -1,0 +1,31 @@
+package server
+
+import (
+	"agentctl/broker/api"
+	"agentctl/broker/internal/core"
+	"agentctl/broker/policy"
+)
+
+func (s *Server) limits(p *Peer, run api.LimitsFor) (*policy.Limits, error) {
+	origin := core.Origin{Owner: p.Conn, Parent: s.Within(p)}
+	if p.machine != nil {
+		origin.Machine = p.machine.Name
+	}
+	return s.broker.Limits(origin, api.RunSpec{Workspace: run.Workspace, Home: run.Home, Profile: run.Profile})
+}
+
+func (s *Server) decideProgram(p *Peer, program api.Program) (api.CallDecision, error) {
+	run, err := s.Owned(p, program.Run)
+	if err != nil {
+		return api.CallDecision{}, err
+	}
+	return s.broker.Engine.DecideProgram(p.Context(), run, program).Answer(), nil
+}
+
+func (s *Server) report(p *Peer, report api.ActivityReport) (api.None, error) {
+	run, err := s.Owned(p, report.Run)
+	if err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, s.broker.Engine.Report(run, report.Ref, report.Activity)
+}
