@@ -89,7 +89,7 @@ func judge(a action.Action) action.Decision { return judgeAs(a, action.Recommend
 
 func judgeAs(a action.Action, profile action.Profile, confined bool) action.Decision {
 	a.Profile, a.Confined = profile, confined
-	return policy.Layers{}.Judge(&a).Decision
+	return policy.Layers{}.Judge(&a).Ruled
 }
 
 func shell(line string) action.Action { return classify.Shell(env, line) }
