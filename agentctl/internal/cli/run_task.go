@@ -137,7 +137,9 @@ func (r *requester) waiting(w api.Waiting) error {
 		fmt.Fprintf(out, "agentctl: this task waits %v for a person to run, in another terminal: agentctl approve %s\n",
 			time.Until(w.Until).Round(time.Minute), w.Approval)
 		if dirs.RunSocket() == "" { // inside a run, its launcher does this
-			_ = desktop.Notify("agentctl", "A task needs approval: agentctl approve "+w.Approval)
+			_ = desktop.Notify(desktop.Notification{
+				Title: "agentctl", Text: "A task needs approval: agentctl approve " + w.Approval,
+			})
 		}
 		return nil
 	}

@@ -7,11 +7,9 @@ import (
 	"os"
 	"slices"
 
-	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
 	"agentctl/broker/vmlink"
-	"agentctl/platform/desktop"
 )
 
 // A registration is the run as one broker knows it.
@@ -86,9 +84,7 @@ func (l *launch) serveNotices(conn *rpc.Conn) {
 	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		l.notes.notice(n)
 		if n.Approval != "" {
-			l.notifying.RLock()
-			defer l.notifying.RUnlock()
-			_ = desktop.Notify("An agent needs your approval", view.Text(n.Text)) // there may be no desktop
+			l.notifyDesktop(conn.Context(), n)
 		}
 		return api.None{}, nil
 	})

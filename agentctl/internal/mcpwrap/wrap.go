@@ -88,8 +88,8 @@ func (o *Options) open(ctx context.Context, conn *rpc.Conn) error {
 	api.Noticed.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		fmt.Fprintln(os.Stderr, "agentctl:", view.Text(n.Text))
 		if n.Approval != "" { // a desktop client keeps standard error in a log
-			go desktop.Notify("agentctl", "An MCP call needs approval: agentctl approve "+
-				n.Approval) //nolint:errcheck // there may be no desktop
+			text := "An MCP call needs approval: agentctl approve " + n.Approval
+			go desktop.Notify(desktop.Notification{Title: "agentctl", Text: text}) //nolint:errcheck // there may be no desktop
 		}
 		return api.None{}, nil
 	})
