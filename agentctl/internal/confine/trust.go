@@ -12,7 +12,7 @@ import (
 
 // trustFile returns the path of the file in which the harness must record trust, or "".
 func (c *Plan) trustFile() string {
-	if c.Harness.Files.Trust == "" {
+	if c.Harness == nil || c.Harness.Files.Trust == "" {
 		return ""
 	}
 	return dirs.Resolve(c.statePath(c.Harness.Files.Dir + "/" + c.Harness.Files.Trust))
