@@ -39,12 +39,3 @@ type Finding struct {
 	Kind  string `json:"kind"`
 	Count int    `json:"count"`
 }
-
-// Usage is what a provider says that a reply cost, in tokens.
-type Usage struct {
-	Input  int64 `json:"input_tokens"`
-	Output int64 `json:"output_tokens"`
-}
-
-// Total is input plus output.
-func (u Usage) Total() int64 { return u.Input + u.Output }

@@ -52,10 +52,10 @@ func (d *chatDialect) read(e *event) bool {
 	for c := range d.list(choices).Elements() {
 		d.readChoice(e, c)
 	}
-	d.count(usage, &chatTariff)
+	d.count(e.data, usage)
 	if message.Kind() == rawjson.Object {
 		d.whole(e, message, value{})
-		d.count(e.data, &chatTariff)
+		d.count(e.data, e.data)
 		return true
 	}
 	if filled(failure) {
@@ -100,19 +100,24 @@ func (d *chatDialect) piecesOf(e *event, holder value) (pieces []chatPiece) {
 	var m [2]value
 	d.pick(holder, m[:], "tool_calls", "function_call")
 	for element := range d.list(m[0]).Elements() {
-		body, custom := d.get(element, "function"), d.get(element, "custom")
-		if filled(custom) {
-			if filled(body) {
-				d.fail("a tool call is of two kinds at once")
-			}
-			body = custom
-		}
-		pieces = append(pieces, chatPiece{e, holder, m[0], element, body})
+		pieces = append(pieces, chatPiece{e, holder, m[0], element, d.chatBody(element)})
 	}
-	if filled(m[1]) {
+	if hasContent(m[1]) {
 		pieces = append(pieces, chatPiece{e, holder, value{}, m[1], m[1]})
 	}
 	return pieces
+}
+
+// chatBody returns what has the name and the input, in an element of tool_calls.
+func (r *reader) chatBody(element value) value {
+	function, custom := r.get(element, "function"), r.get(element, "custom")
+	switch {
+	case hasContent(function) && hasContent(custom):
+		r.fail("a tool call is of two kinds at once")
+	case hasContent(custom), filled(custom) && !filled(function):
+		return custom
+	}
+	return function
 }
 
 // extend adds a streamed piece to its call. Some servers give every call the
@@ -156,7 +161,7 @@ func (d *chatDialect) checkShared(call *chatCall) {
 func (d *chatDialect) add(call *chatCall, p chatPiece) {
 	call.pieces = append(call.pieces, p)
 	call.ID = cmp.Or(call.ID, d.text(d.get(p.element, "id")))
-	if !filled(p.body) {
+	if !filled(p.body) || (p.body.Kind() == rawjson.Object && !hasContent(p.body)) {
 		return
 	}
 	custom := p.body.Span == p.element.Get("custom").Span
@@ -226,6 +231,9 @@ func (c *chatCall) rewrite(r ruling) {
 	for _, p := range c.pieces {
 		if p.body.Kind() != rawjson.Object {
 			p.remove(p.body)
+			continue
+		}
+		if !hasContent(p.body) {
 			continue
 		}
 		if p.body.Get("name").Text() != "" {

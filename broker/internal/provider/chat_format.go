@@ -23,10 +23,14 @@ func openAIError(quoted string) string {
 }
 
 func (w *walk) chatRequest(body value) {
-	var m [3]value
-	w.pick(body, m[:], "tools", "messages", "web_search_options")
+	var m [5]value
+	w.pick(body, m[:], "tools", "messages", "web_search_options", "functions", "data_sources")
 	tools, turns, search := m[0], m[1], m[2]
 	w.tools(tools)
+	w.tools(m[3])
+	for source := range m[4].Elements() { // Azure searches them
+		w.contacts("data_source", w.get(w.get(source, "parameters"), "endpoint").Text(), false)
+	}
 	for turn := range turns.Elements() {
 		w.chatTurn(turn)
 	}

@@ -25,11 +25,9 @@ var buffers = sync.Pool{New: func() any { return new(struct{ in, out [2 * readSi
 // client has had no headers yet; otherwise Copy has told the client.
 func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 	kind := strings.ToLower(header.Get("Content-Type"))
-	labelled := strings.Contains(kind, "event-stream")
-	if !g.endpoint.Generates() && !labelled && kind != "" && !strings.Contains(kind, "json") {
-		_, err := io.Copy(dst, src)
-		return err
-	}
+	labelled := strings.Contains(kind, "event-stream") || strings.Contains(kind, "eventstream")
+	// A file may begin like JSON and be none. What is called JSON is withheld then.
+	mayBeFile := !labelled && (g.endpoint.stored || !g.endpoint.Generates())
 	if g.Observe {
 		g.Observe, g.Last = false, nil
 		watched := io.TeeReader(src, dst)
@@ -53,7 +51,7 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 	switch {
 	case err == nil || out.err != nil || errors.Is(err, ErrCut):
 		return cmp.Or(out.err, err)
-	case errors.Is(err, errFraming) && !g.endpoint.Generates() && !labelled && !in.begun:
+	case mayBeFile && !in.begun && (errors.Is(err, errFraming) || (kind != "" && !strings.Contains(kind, "json"))):
 		// A download, say, from a path that has nothing to do with models.
 		_, err = io.Copy(dst, io.MultiReader(bytes.NewReader(in.buf[in.start:]), src))
 		return err
@@ -61,10 +59,13 @@ func (g *Gate) Copy(dst io.Writer, src io.Reader, header http.Header) error {
 	err = unreadable(err)
 	if labelled || out.wrote {
 		framing := in.framing
-		if labelled || framing == nil {
+		switch {
+		case strings.Contains(kind, "eventstream"):
+			framing = new(awsFraming)
+		case labelled, framing == nil:
 			framing = new(sseFraming)
 		}
-		out.send(framing.frame(g.endpoint.errorEvent(err.Error())))
+		out.send(framing.failure(g.endpoint, err.Error()))
 		out.flush()
 	}
 	return err
@@ -151,7 +152,7 @@ func (g *Gate) Message(message []byte, send func([]byte) error) error {
 		out.send(message)
 		out.write = func([]byte) error { return nil }
 	}
-	g.out = out
+	g.out, g.callsOnly = out, true
 	e := &event{raw: bytes.Clone(message), framing: new(jsonFraming)}
 	var err error
 	if e.data, err = rawjson.Parse(e.raw); err != nil {

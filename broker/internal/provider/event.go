@@ -15,7 +15,11 @@ type event struct {
 	edits    map[int]edit // by where the value starts
 	replaced bool
 	instead  []string // the JSON of the events that replace it
+	after    []written
 }
+
+// A written event is one that the gate adds.
+type written struct{ name, json string }
 
 type edit struct {
 	json    string // the value's new text
@@ -107,5 +111,8 @@ func (e *event) emit(send func([]byte)) {
 		send(e.framing.frame(e.name, e.appendJSON(nil, e.data)))
 	default:
 		send(e.raw)
+	}
+	for _, w := range e.after {
+		send(e.framing.frame(w.name, []byte(w.json)))
 	}
 }

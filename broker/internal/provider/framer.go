@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 // readSize is the least room that a read from the provider is given.
@@ -23,6 +24,8 @@ type framing interface {
 	frame(name string, json []byte) []byte
 	// idle returns what keeps a client waiting. ping is the type of the format's event for that, or "".
 	idle(ping string) []byte
+	// failure returns the event that ends a reply with an error.
+	failure(e Endpoint, message string) []byte
 }
 
 // A framer cuts a reply into events. It chooses the framing by the bytes and not
@@ -96,8 +99,12 @@ func (f *framer) cut(rest []byte, e *event) (int, error) {
 		f.framing = &jsonFraming{arrays: f.format.arrays}
 	case f.indented:
 		return 0, errFraming // clients differ on whether such a line is a field
-	default:
+	case c <= MaxEvent>>24: // the first byte of a length
+		f.framing = new(awsFraming)
+	case strings.IndexByte(":deir", c) >= 0: // a comment, or a field
 		f.framing = &sseFraming{noComments: f.format.noComments}
+	default:
+		return 0, errFraming
 	}
 	return f.framing.cut(rest, f.eof, e)
 }

@@ -65,6 +65,10 @@ func (f *jsonFraming) documentEnd(rest []byte) int {
 func (*jsonFraming) frame(_ string, json []byte) []byte { return oneLine(json) }
 func (*jsonFraming) idle(string) []byte                 { return []byte(" ") }
 
+func (f *jsonFraming) failure(e Endpoint, message string) []byte {
+	return f.frame(e.errorEvent(message))
+}
+
 // oneLine drops line endings, which in JSON can only be white space.
 func oneLine(json []byte) []byte {
 	return bytes.ReplaceAll(bytes.ReplaceAll(json, []byte("\n"), nil), []byte("\r"), nil)
@@ -133,6 +137,10 @@ func readsByLine(data []byte) bool {
 }
 
 func (*sseFraming) frame(name string, json []byte) []byte { return sse.Frame(name, oneLine(json)) }
+
+func (f *sseFraming) failure(e Endpoint, message string) []byte {
+	return f.frame(e.errorEvent(message))
+}
 
 func (f *sseFraming) idle(ping string) []byte {
 	switch {

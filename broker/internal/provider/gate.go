@@ -51,6 +51,8 @@ type Gate struct {
 	// Last, if set, writes in place of dst the bytes that end a reply which Copy
 	// has read without fault.
 	Last func([]byte) error
+	// Asked is the request that is being answered, as far as it is known.
+	Asked Request
 
 	reader
 	endpoint Endpoint
@@ -59,6 +61,8 @@ type Gate struct {
 	dialect  dialect
 	usage    action.Usage
 	rulings  []ruling
+	// callsOnly is set where text cannot take the place of a call.
+	callsOnly bool
 
 	held      []*event
 	heldBytes int
@@ -90,6 +94,9 @@ type output interface {
 func (e Endpoint) NewGate(userAgent string, decide func(Call) Verdict) *Gate {
 	g := &Gate{endpoint: e, client: clientOf(userAgent), decide: decide, interval: keepAliveInterval}
 	g.dialect = e.format.dialect(g)
+	if e.stored && e.format != &cohere {
+		g.dialect = &shapeDialect{Gate: g}
+	}
 	return g
 }
 
@@ -99,7 +106,7 @@ func (g *Gate) pass(e *event) (kept bool) {
 	case e.done:
 		g.dialect.finish()
 	case present(e.data) && !g.dialect.read(e) && holdsCall(e.data):
-		g.fail("it holds a tool call in a format that cannot be gated")
+		g.fail("%w", errUngated)
 	}
 	if g.err != nil {
 		return false
@@ -154,7 +161,7 @@ func (g *Gate) judge(c Call) ruling {
 	switch {
 	case !v.Allow:
 		r.changed = true
-		r.Call, r.notice = g.client.substitute(c, v)
+		r.Call, r.notice = g.substitute(c, v)
 	case v.Input != nil && !bytes.Equal(v.Input, c.Input):
 		r.changed, r.Input = true, v.Input
 	}

@@ -9,7 +9,7 @@ import (
 var generate = format{
 	paths:      []string{":generatecontent/", ":streamgeneratecontent/", ":counttokens/", "/cachedcontents/"},
 	request:    (*walk).geminiRequest,
-	dialect:    func(g *Gate) dialect { return geminiDialect{Gate: g} },
+	dialect:    func(g *Gate) dialect { return &geminiDialect{Gate: g} },
 	arrays:     true,
 	noComments: true,
 	errors:     errorShape{body: googleError},
@@ -25,6 +25,7 @@ func (w *walk) geminiRequest(body value) {
 	tools, contents, envelope := m[0], m[1], m[2]
 	w.tools(tools)
 	w.toolsByMember(tools)
+	w.OffersTools = w.OffersTools || filled(body.Get("cachedContent"))
 	w.geminiTurn(w.either(body, "systemInstruction", "system_instruction"))
 	for turn := range oneOrMany(contents) {
 		w.geminiTurn(turn)
@@ -54,10 +55,7 @@ func (w *walk) geminiParts(parts value, model bool) {
 			w.Results = append(w.Results, Result{ID: result.Get("id").Text(), Tool: result.Get("name").Text(), Failed: failed})
 			w.geminiParts(w.get(result, "parts"), false)
 		}
-		uri := w.either(w.either(part, "fileData", "file_data"), "fileUri", "file_uri")
-		if !strings.HasPrefix(uri.Text(), "https://generativelanguage.googleapis.com/") {
-			w.fetches(uri)
-		}
+		w.googleFile(w.either(w.either(part, "fileData", "file_data"), "fileUri", "file_uri"))
 		if w.opaque == nil {
 			continue
 		}
@@ -65,5 +63,12 @@ func (w *walk) geminiParts(parts value, model bool) {
 		if model {
 			w.spare(w.either(part, "thoughtSignature", "thought_signature"), isToken)
 		}
+	}
+}
+
+// googleFile notes a file that is given by its URL, unless that is in Google's own store.
+func (w *walk) googleFile(uri value) {
+	if !strings.HasPrefix(uri.Text(), "https://generativelanguage.googleapis.com/") {
+		w.fetches(uri)
 	}
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -35,6 +36,8 @@ var hostedTools = []struct {
 }{
 	{"websearch", "web_search", withProvider},
 	{"googlesearch", "web_search", withProvider},
+	{"openrouter:websearch", "web_search", withProvider},
+	{"openrouter:webfetch", "web_fetch", fetching},
 	{"googlemaps", "maps_search", withProvider},
 	{"filesearch", "file_search", withProvider},
 	{"imagegeneration", "image_generation", withProvider},
@@ -48,8 +51,10 @@ var hostedTools = []struct {
 
 func (w *walk) tools(tools value) {
 	for tool := range oneOrMany(tools) {
-		var m [4]value
-		w.pick(tool, m[:], "type", "container", "environment", "tools")
+		var m [6]value
+		w.pick(tool, m[:], "type", "container", "environment", "tools", "name", "function")
+		definition := cmp.Or(m[5], tool)
+		w.offers(cmp.Or(m[4], m[5].Get("name")), definition)
 		w.tool(m[0].Text(), tool)
 		w.tools(m[3]) // a namespace
 		for _, sandbox := range m[1:3] {
@@ -67,6 +72,7 @@ func (w *walk) toolsByMember(tools value) {
 		for name, settings := range tool.Members() {
 			for one := range oneOrMany(settings) {
 				w.tool(name.Text(), one)
+				w.offers(one.Get("name"), one) // a function's declaration
 			}
 		}
 	}
@@ -85,7 +91,7 @@ func (w *walk) tool(kind string, settings value) {
 			w.domains(h.name, w.get(settings, "allowed_domains"), true)
 		default:
 			transport := w.either(settings, "streamableHttpTransport", "streamable_http_transport")
-			w.contacts(h.name, w.get(settings, "server_url").Text()+w.get(transport, "url").Text(), false)
+			w.contacts(h.name, w.get(settings, "server_url").Text()+w.get(cmp.Or(transport, settings), "url").Text(), false)
 		}
 		return
 	}

@@ -63,7 +63,7 @@ func (d *messagesDialect) read(e *event) bool {
 	case kind.Is("message_delta") || kind.Is("message_stop") || kind.Is("error"):
 		d.finish()
 		d.endTurn(e, stopReason)
-		d.count(e.data.Get("usage"), &messagesTariff)
+		d.count(e.data, e.data.Get("usage"))
 		return false
 	}
 	return shapes > 0
@@ -75,7 +75,7 @@ func (d *messagesDialect) start(e *event, index int, block value) {
 	}
 	d.irregular, d.next = d.irregular || index != d.next, index+1
 	switch kind := d.get(block, "type"); {
-	case kind.Is("tool_use"):
+	case isToolUse(kind.Text()):
 		call := &toolUse{index: index, block: block}
 		call.add(e, "content_block_start")
 		d.open, d.afterCall = append(d.open, call), index+1
@@ -173,7 +173,7 @@ func (d *messagesDialect) finish() {
 func (d *messagesDialect) whole(e *event, message value) {
 	for block := range d.list(d.get(message, "content")).Elements() {
 		d.next++
-		if !d.get(block, "type").Is("tool_use") {
+		if !isToolUse(d.get(block, "type").Text()) {
 			continue
 		}
 		d.afterCall = d.next
@@ -186,7 +186,7 @@ func (d *messagesDialect) whole(e *event, message value) {
 		}
 	}
 	d.endTurn(e, message.Get("stop_reason"))
-	d.count(message.Get("usage"), &messagesTariff)
+	d.count(message, message.Get("usage"))
 }
 
 func (d *messagesDialect) callOf(block value) Call {

@@ -93,9 +93,8 @@ func (w *walk) sealed(block, kind value) {
 			w.spare(w.get(block, s.member), isToken)
 		}
 	}
-	// The provider wrote this text, and refuses the history if it has changed.
-	if signature := w.get(block, "signature").Text(); kind.Is("thinking") && signature != "" {
-		w.spare(w.get(block, "thinking"), func([]byte) bool { return isToken([]byte(signature)) })
+	if kind.Is("thinking") {
+		w.signedText(w.get(block, "thinking"), w.get(block, "signature"))
 	}
 	w.messagesBlocks(w.get(block, "citations"), true)
 }

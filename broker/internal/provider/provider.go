@@ -3,7 +3,7 @@
 // refusals that clients understand. It makes no decision and no connection.
 package provider
 
-import "slices"
+import "agentctl/broker/models"
 
 // A Vendor is a family of model APIs, spelled as a route's "provider" key spells it.
 type Vendor string
@@ -12,36 +12,18 @@ type Vendor string
 const (
 	Anthropic Vendor = "anthropic"
 	OpenAI    Vendor = "openai"
-	Gemini    Vendor = "gemini"
+	Gemini    Vendor = models.Gemini
 	Cohere    Vendor = "cohere"
 )
 
-// A row is all that is particular to one vendor.
-type row struct {
-	vendor Vendor
-	// hosts are always model hosts. The first is the vendor's public API.
-	hosts []string
-	// native is the format whose errors its clients expect on a path that has none.
-	native *format
-}
-
-var rows = []row{
-	{vendor: Anthropic, hosts: []string{"api.anthropic.com"}, native: &messages},
-	{vendor: OpenAI, hosts: []string{"api.openai.com", "chatgpt.com"}, native: &chat},
-	{
-		vendor: Gemini, hosts: []string{
-			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com",
-		}, native: &generate,
-	},
-	{vendor: Cohere, hosts: []string{"api.cohere.com", "api.cohere.ai"}, native: &cohere},
-}
-
 // formats are tried in order. The vendor plays no part: compatible servers speak several on one host.
-var formats = []*format{&chat, &responses, &generate, &messages, &ollama, &cohere}
+var formats = []*format{
+	&converse, &relayed, &chat, &responses, &generate, &messages, &interactions, &ollama, &cohere,
+}
 
 // A format is one schema of requests and replies.
 type format struct {
-	// paths are runs of path segments, in lower case, at which it is served.
+	// paths are runs of path segments, in lower case, at which it is served. * stands for any text.
 	paths []string
 	// request walks the body of a request.
 	request func(w *walk, body value)
@@ -56,28 +38,13 @@ type format struct {
 	errors errorShape
 }
 
-// row returns the vendor's row, or the zero row.
-func (v Vendor) row() row {
-	if i := slices.IndexFunc(rows, func(r row) bool { return r.vendor == v }); i >= 0 {
-		return rows[i]
-	}
-	return row{}
-}
-
 // ForHost returns the vendor of a built-in model host, or "". The name must
 // already be in lower case, without a port or a final dot.
-func ForHost(host string) Vendor {
-	for _, r := range rows {
-		if slices.Contains(r.hosts, host) {
-			return r.vendor
-		}
-	}
-	return ""
-}
+func ForHost(host string) Vendor { return Vendor(models.At(host, "")) }
 
 // Host is the name of the vendor's public API, or "" if it has none.
 func (v Vendor) Host() string {
-	if hosts := v.row().hosts; len(hosts) > 0 {
+	if hosts := models.Named(string(v)).Hosts; len(hosts) > 0 {
 		return hosts[0]
 	}
 	return ""

@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agentctl/broker/models"
 )
 
 // A Refusal is the kind of reason for which a request is not served.
@@ -30,8 +32,8 @@ type errorShape struct {
 }
 
 func (e Endpoint) errors() errorShape {
-	if native := e.vendor.row().native; native != nil && !e.Generates() {
-		return native.errors
+	if e.format == &unknown || e.format == &relayed {
+		return formatAt(cleanPath(models.Named(string(e.vendor)).Errors)).errors
 	}
 	return e.format.errors
 }

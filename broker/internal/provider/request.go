@@ -14,6 +14,14 @@ type Request struct {
 	Hosted []action.Part
 	// Results are the tool results sent since the model last spoke.
 	Results []Result
+	// Model is the one that is asked for, if the body names it.
+	Model string
+	// StartsAgent is as in Endpoint.
+	StartsAgent bool
+	// OffersTools is set if the client runs tools, and so goes on only while the model calls them.
+	OffersTools bool
+
+	shell shell
 }
 
 // A Result says that a call's result came back.
@@ -28,6 +36,7 @@ type Result struct {
 func (e Endpoint) Inspect(body rawjson.Value) (*Request, error) {
 	var w walk
 	e.format.request(&w, body)
+	w.Model = body.Get("model").Text()
 	return &w.Request, w.err
 }
 
@@ -44,6 +53,11 @@ func (w *walk) spare(s value, looksThePart func([]byte) bool) {
 	if w.opaque != nil && s.Kind() == rawjson.String && looksThePart(nameOf(s)) {
 		w.opaque(s)
 	}
+}
+
+// signedText spares reasoning that the provider wrote, since it refuses the history if that has changed.
+func (w *walk) signedText(text, signature value) {
+	w.spare(text, func([]byte) bool { return signature.Text() != "" && isToken(nameOf(signature)) })
 }
 
 // oneOrMany yields the elements of an array, or a lone object. Several schemas

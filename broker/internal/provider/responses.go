@@ -30,6 +30,9 @@ var inputEvents = []string{
 	"response.shell_call_command.", "response.apply_patch_call_operation_diff.",
 }
 
+// endings are the types of the events that end a response.
+var endings = []string{"response.completed", "response.incomplete", "response.failed", "response.done", "error"}
+
 func (d *responsesDialect) waiting() bool { return len(d.open) > 0 }
 
 func (d *responsesDialect) read(e *event) bool {
@@ -53,7 +56,7 @@ func (d *responsesDialect) read(e *event) bool {
 	case isInput:
 		d.join(e, d.get(e.data, "item_id"))
 	case filled(response) || filled(output) || kind == "error":
-		ended := slices.Contains([]string{"response.completed", "response.incomplete", "response.failed", "error"}, kind)
+		ended := slices.Contains(endings, kind)
 		if ended {
 			d.finish()
 		}
@@ -75,7 +78,7 @@ func (d *responsesDialect) isCall(item value) bool {
 		return false
 	}
 	kind := d.text(d.get(item, "type"))
-	if slices.Contains(callTypes, kind) {
+	if isCallType(kind) {
 		return true
 	}
 	return filled(d.get(item, "call_id")) && !strings.HasSuffix(kind, "_output")
@@ -146,60 +149,24 @@ func (d *responsesDialect) settle(open *openItem, item value) {
 	if !r.changed && d.agree(open.events, item) {
 		return
 	}
-	first, last := open.events[0], open.events[len(open.events)-1]
+	head, last := open.events[0], open.events[len(open.events)-1]
 	final, _ := rawjson.Parse([]byte(rewriteItem(item, r)))
-	at := ""
-	for _, name := range []string{"output_index", "sequence_number"} {
-		if v := cmp.Or(first.data.Get(name), last.data.Get(name)); present(v) {
-			at += `,"` + name + `":` + string(v.Bytes())
+	place := ""
+	if index := cmp.Or(head.data.Get("output_index"), last.data.Get("output_index")); present(index) {
+		place = `,"output_index":` + string(index.Bytes())
+	}
+	events := itemEvents(final, place)
+	if present(head.data.Get("sequence_number")) && len(events) > len(open.events) && len(open.events) > 1 {
+		events = []string{events[0], events[len(events)-1]} // there are numbers for no more
+	}
+	for i := range events {
+		// They take the numbers of the events that they replace.
+		if number := open.events[min(i, len(open.events)-1)].data.Get("sequence_number"); present(number) {
+			events[i] = `{"sequence_number":` + string(number.Bytes()) + "," + events[i][1:]
 		}
 	}
 	drop(open.events)
-	first.replace(itemEvents(final, at)...)
-}
-
-// agree reports whether every event of a call says what its finished item says.
-func (d *responsesDialect) agree(events []*event, item value) bool {
-	member, stem := inputOf(item)
-	input := item.Get(member).Text()
-	pieces := ""
-	for _, e := range events {
-		kind, early := e.data.Get("type").Text(), e.data.Get("item")
-		id := cmp.Or(d.get(e.data, "item_id"), d.get(early, "id"))
-		if !regular(e, events[0], kind) || id.Text() != item.Get("id").Text() {
-			return false
-		}
-		switch name := d.get(e.data, "name"); {
-		case early == item:
-		case present(early):
-			if !d.announces(early, item) {
-				return false
-			}
-			if text := early.Get(member).Text(); text != input {
-				pieces += text
-			}
-		case kind == stem+".delta":
-			pieces += d.text(d.get(e.data, "delta"))
-		case kind != stem+".done", d.get(e.data, member).Text() != input:
-			return false
-		case filled(name) && !name.Is(item.Get("name").Text()):
-			return false
-		}
-	}
-	return pieces == "" || pieces == input
-}
-
-// announces reports whether early, the item as it was first told, is the same call as item.
-func (d *responsesDialect) announces(early, item value) bool {
-	member, _ := inputOf(item)
-	got, want := d.callOf(early), d.callOf(item)
-	switch input := early.Get(member); {
-	case got.ID != want.ID, got.Tool != want.Tool, !early.Get("type").Is(item.Get("type").Text()):
-		return false
-	case !filled(input), input.Kind() == rawjson.String: // text is compared with the pieces
-		return true
-	}
-	return string(got.Input) == string(want.Input)
+	head.replace(events...)
 }
 
 // rewriteItem returns the item that carries out a ruling.
@@ -212,7 +179,7 @@ func rewriteItem(item value, r ruling) string {
 		return `{"id":"msg_` + identifier(r.ID) + `","type":"message","role":"assistant","status":"completed",` +
 			`"content":[{"type":"output_text","annotations":[],"text":` + quote(r.notice) + `}]}`
 	case !r.changed:
-	case renamed && stem == "":
+	case renamed && stem == "", renamed && member == "input" && !isText(r.Input):
 		return `{"type":"function_call","call_id":` + quote(r.ID) + `,"name":` + quote(r.Tool) + `,"arguments":` + quote(string(r.Input)) + `}`
 	case member != "input" && (stem != "" || item.Get(member).Kind() == rawjson.String):
 		e.set(item, member, quote(string(r.Input)))
@@ -265,7 +232,7 @@ func (d *responsesDialect) whole(e *event, response value) {
 			e.swap(item, rewriteItem(item, r))
 		}
 	}
-	d.count(response.Get("usage"), &plainTariff)
+	d.count(response, response.Get("usage"))
 }
 
 // finish drops the calls that never ended.

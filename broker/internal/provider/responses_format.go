@@ -3,6 +3,8 @@ package provider
 import (
 	"fmt"
 	"strings"
+
+	"agentctl/broker/rawjson"
 )
 
 // responses is OpenAI's Responses API.
@@ -25,8 +27,9 @@ var responses = format{
 }
 
 func (w *walk) responsesRequest(body value) {
-	var m [2]value
-	w.pick(body, m[:], "tools", "input")
+	var m [3]value
+	w.pick(body, m[:], "tools", "input", "prompt")
+	w.OffersTools = m[2].Kind() == rawjson.Object // a stored prompt may have them
 	w.tools(m[0])
 	for item := range m[1].Elements() {
 		w.responsesItem(item)

@@ -118,7 +118,7 @@ var spellings = []struct {
 	{"cohere", "/v2/chat", `{"message":{"tool_calls":[` + badChat + `]}}`, refused},
 	{"cohere stream", "/v2/chat", sseOf(`tool-call-start {"type":"tool-call-start","delta":{"message":{"tool_calls":` + badChat + `}}}`), refused},
 	{"cohere v1", "/v1/chat", `{"event_type":"tool-calls-chunk","tool_call_delta":{"parameters":` + badQuoted + `}}` + "\n", refused},
-	{"unknown path", "/v1beta/interactions", `{"outputs":[` + badItem + `]}`, refused},
+	{"unknown path", "/v1beta/interactions", `{"outputs":[` + badItem + `]}`, denied},
 	{"odd spelling of a path", "//v1/x/../Messages/", `{"content":[` + badBlock + `]}`, denied},
 }
 
@@ -188,9 +188,9 @@ func TestRepliesWithoutCallsPassOnAnyPath(t *testing.T) {
 		{"/v1/embeddings", "application/json", `{"usage":{"prompt_tokens":3}}`, action.Usage{Input: 3}},
 		{"/v2/chat", "", sseOf(`{"delta":{"message":{"tool_calls":[]}}}`, `{"delta":{"usage":{"tokens":{"input_tokens":5.0,"output_tokens":2}}}}`), action.Usage{Input: 5, Output: 2}},
 		{"/api/chat", "application/x-ndjson", `{"message":{"content":""},"prompt_eval_count":4,"eval_count":1}` + "\n", action.Usage{Input: 4, Output: 1}},
-		{messagesPath, "", `{"content":[],"usage":{"input_tokens":1,"cache_read_input_tokens":10,"output_tokens":2}}`, action.Usage{Input: 11, Output: 2}},
+		{messagesPath, "", `{"content":[],"usage":{"input_tokens":1,"cache_read_input_tokens":10,"output_tokens":2}}`, action.Usage{Input: 11, Cached: 10, Output: 2}},
 		{messagesPath, "", ": comment\n\nid: 1\nretry: 5\n\n" + sseOf(`error {"type":"error","error":{"type":"overloaded_error"}}`), action.Usage{}},
-		{geminiPath, "", sseOf(`{"usageMetadata":{"candidatesTokenCount":1,"thoughtsTokenCount":7}}`) + "{\n \"error\": {\"code\": 503}\n}\n", action.Usage{Output: 8}},
+		{geminiPath, "", sseOf(`{"usageMetadata":{"candidatesTokenCount":1,"thoughtsTokenCount":7}}`) + "{\n \"error\": {\"code\": 503}\n}\n", action.Usage{Model: "m", Output: 8}},
 		{chatPath, "", "", action.Usage{}},
 	} {
 		g := Locate(OpenAI, http.MethodPost, c.path).NewGate("", nil)

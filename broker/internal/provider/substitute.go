@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"agentctl/broker/harness"
+	"agentctl/broker/rawjson"
 )
 
 // A client is how the program that asked reads a reply. The zero value is for an
@@ -42,15 +43,22 @@ func echo(text string) string {
 // substitute returns a harmless call that tells the model why c was denied, or
 // else the text to send. The call keeps c's ID, so that its result is valid in
 // the provider's eyes, and nothing of c's input.
-func (cl client) substitute(c Call, v Verdict) (_ Call, text string) {
+func (g *Gate) substitute(c Call, v Verdict) (_ Call, text string) {
 	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s",
 		identifier(c.Tool), v.Rule, v.Reason)
 	notice = strings.Join(strings.Fields(notice), " ")
-	if cl.UserAgent == "" {
+	switch shell := g.Asked.shell; {
+	case g.client.UserAgent != "": // it is known to tell the model of a missing tool
+	case !g.Asked.OffersTools && !g.callsOnly: // it has no loop to keep going
 		return c, notice
+	case c.Tool == "shell" && isList(c.Input, "commands"): // OpenAI's own
+		return Call{c.ID, c.Tool, []byte(`{"commands":[` + quote(plainEcho(notice)) + `]}`)}, ""
+	case shell.tool != "" && !isText(c.Input):
+		input := `{"` + shell.parameter + `":` + quote(plainEcho(notice)) + shell.others + `}`
+		return Call{c.ID, shell.tool, []byte(input)}, ""
 	}
 	for _, e := range echoes {
-		if input := e.input(notice); cl.Echoes && c.Tool == e.tool && isText([]byte(input)) == isText(c.Input) {
+		if input := e.input(notice); g.client.Echoes && c.Tool == e.tool && isText([]byte(input)) == isText(c.Input) {
 			return Call{c.ID, c.Tool, []byte(input)}, ""
 		}
 	}
@@ -59,6 +67,11 @@ func (cl client) substitute(c Call, v Verdict) (_ Call, text string) {
 		input = quote(notice)
 	}
 	return Call{c.ID, identifier("agentctl_denied_" + v.Rule), []byte(input)}, ""
+}
+
+func isList(input []byte, name string) bool {
+	v, _ := rawjson.Parse(input)
+	return v.Get(name).Kind() == rawjson.Array
 }
 
 // isText reports whether a call's input is free text.
