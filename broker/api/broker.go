@@ -51,6 +51,8 @@ type BrokerStatus struct {
 	Goroutines int       `json:"goroutines"`
 	// TokensToday is what providers have reported since local midnight.
 	TokensToday int64 `json:"tokens_today"`
+	// DollarsToday is what those of them cost whose models have a price.
+	DollarsToday float64 `json:"dollars_today"`
 	// Problems are the files that do not load.
 	Problems []string `json:"problems,omitzero"`
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"agentctl/broker/models"
 	"agentctl/broker/userfs"
 )
 
@@ -17,9 +18,10 @@ const Version = 1
 type Config struct {
 	Version int `json:"version"`
 	Network
-	Redaction Redaction `json:"redaction"`
-	Budgets   Budgets   `json:"budgets"`
-	OTLP      OTLP      `json:"otlp"`
+	Redaction Redaction     `json:"redaction"`
+	Budgets   Budgets       `json:"budgets"`
+	Prices    models.Prices `json:"prices,omitzero"`
+	OTLP      OTLP          `json:"otlp"`
 
 	fixed []string
 }
@@ -27,10 +29,12 @@ type Config struct {
 // Fixes reports whether the administrator's file, and not the user's, sets a top-level key.
 func (c *Config) Fixes(key string) bool { return slices.Contains(c.fixed, key) }
 
-// Budgets limit the tokens that providers report. Zero is no limit.
+// Budgets limit the tokens that providers report, and what they cost. Zero is no limit.
 type Budgets struct {
-	TokensPerRun int64 `json:"tokens_per_run"`
-	TokensPerDay int64 `json:"tokens_per_day"`
+	TokensPerRun  int64   `json:"tokens_per_run"`
+	TokensPerDay  int64   `json:"tokens_per_day"`
+	DollarsPerRun float64 `json:"dollars_per_run,omitzero"`
+	DollarsPerDay float64 `json:"dollars_per_day,omitzero"`
 }
 
 // Parse decodes and checks a config file.
@@ -61,6 +65,15 @@ func (c *Config) checkOwn() error {
 		return At("/budgets/tokens_per_run", negative)
 	case c.Budgets.TokensPerDay < 0:
 		return At("/budgets/tokens_per_day", negative)
+	case c.Budgets.DollarsPerRun < 0:
+		return At("/budgets/dollars_per_run", negative)
+	case c.Budgets.DollarsPerDay < 0:
+		return At("/budgets/dollars_per_day", negative)
+	}
+	for model, p := range c.Prices {
+		if min(p.Input, p.Output, p.Cached, p.CacheWrite) < 0 || max(p.Input, p.Output, p.Cached, p.CacheWrite) > 1e6 {
+			return At("/prices", fmt.Errorf("a price of %.100q is not between 0 and a million dollars", model))
+		}
 	}
 	return nil
 }

@@ -108,7 +108,8 @@ func At(host, path string) string {
 		switch p := &providers[i]; {
 		case strings.Contains(path, "..") && (p.Except != "" || p.Account != ""):
 			// Servers differ on where such a path leads, so it gets none of a model host's rights.
-		case slices.Contains(p.Hosts, host) && !under(path, p.Except), under(host+path, p.Account):
+		case slices.Contains(p.Hosts, host) && !under("/"+strings.ToLower(strings.TrimLeft(path, "./")), p.Except),
+			under(host+path, p.Account):
 			return p.Name
 		}
 	}

@@ -103,6 +103,9 @@ func (n *notes) summarise(profile action.Profile, s api.Summary) {
 	if profile == action.Observe {
 		secrets, suffix = "found", "; not enforcing"
 	}
+	if cost := s.Usage.Cost(); cost != "" {
+		suffix = "; " + cost + suffix
+	}
 	hosts := view.Count(len(s.Refused), "host") + " refused"
 	if len(s.Refused) > 0 {
 		named := slices.Clone(s.Refused[:min(len(s.Refused), maxHostsNamed)])

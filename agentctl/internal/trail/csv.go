@@ -13,14 +13,19 @@ import (
 
 // CSVHeader starts a CSV file. Without the byte-order mark, Excel misreads UTF-8.
 const CSVHeader = "\uFEFFseq,time,event,claim,run,via,decision,policy_decision,rule,reason,host,tool,text," +
-	"secrets,input_tokens,output_tokens,unmeasured,not_enforced,call,approval,ref,note\r\n"
+	"secrets,input_tokens,output_tokens,unmeasured,not_enforced,call,approval,ref,note," +
+	"model,cached_tokens,dollars\r\n"
 
 // CSVRow is a record as one line of CSV, with its ending.
 func CSVRow(r *audit.Record) []byte {
 	a := actionOf(r)
-	var input, output, ref string
+	var input, output, ref, model, cached, dollars string
 	if r.Usage != nil {
 		input, output = strconv.FormatInt(r.Usage.Input, 10), strconv.FormatInt(r.Usage.Output, 10)
+		model, cached = r.Usage.Model, strconv.FormatInt(r.Usage.Cached, 10)
+	}
+	if model != "" && r.Usage.Unpriced == 0 {
+		dollars = strconv.FormatFloat(r.Usage.Dollars, 'f', 6, 64)
 	}
 	if r.Ref != 0 {
 		ref = strconv.FormatUint(r.Ref, 10)
@@ -29,7 +34,7 @@ func CSVRow(r *audit.Record) []byte {
 		strconv.FormatUint(r.Seq, 10), r.Time.Format(time.RFC3339Nano), string(r.Event), string(r.Claim), r.Run, r.Via,
 		string(r.Decision), string(r.PolicyDecision), r.Rule, r.Reason, r.Host, a.Tool, a.Text,
 		Findings(r), input, output, strconv.FormatBool(r.Unmeasured), strconv.FormatBool(r.NotEnforced),
-		r.Call, r.Approval, ref, r.Note,
+		r.Call, r.Approval, ref, r.Note, model, cached, dollars,
 	}
 	for i, cell := range cells {
 		cells[i] = inert(view.Text(cell))

@@ -54,6 +54,7 @@ type figures struct {
 	First, Last                    time.Time
 	Decisions, Answers             count
 	Tokens                         int
+	Usage                          action.Usage
 	Timeline                       *timeline
 	Runs, Rules, Hosts, Kinds, Gap tally
 	Approvals                      []approval // the newest, oldest first
@@ -100,6 +101,7 @@ func (p *Report) Add(r *audit.Record) {
 	p.Timeline.add(r.Time.Unix(), one)
 	if r.Usage != nil {
 		p.Tokens += int(r.Usage.Total())
+		p.Usage.Add(*r.Usage)
 	}
 	p.addFindings(r)
 	p.addGaps(r)

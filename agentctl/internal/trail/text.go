@@ -63,6 +63,8 @@ func remarks(r *audit.Record) string {
 	add(len(r.Findings) > 0, "secrets: "+Findings(r))
 	if r.Usage != nil {
 		add(true, fmt.Sprintf("%d tokens in, %d out", r.Usage.Input, r.Usage.Output))
+		add(r.Usage.Cached > 0, fmt.Sprintf("%d cached", r.Usage.Cached))
+		add(r.Usage.Model != "", r.Usage.Model+", "+r.Usage.Cost())
 	}
 	if r.Ref != 0 {
 		add(true, fmt.Sprintf("follows %d", r.Ref))

@@ -110,11 +110,22 @@ func (m *model) tree(parent, indent string) (lines []string) {
 		if run.Parent != parent {
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("%s%s  %s  %s tokens  %s", indent, run.ID,
-			view.Protection(run.Profile, run.Confined), tokens(run.Summary), view.Clip(run.Command, m.width)))
+		lines = append(lines, fmt.Sprintf("%s%s  %s  %s tokens%s  %s", indent, run.ID,
+			view.Protection(run.Profile, run.Confined), tokens(run.Summary), cost(run.Summary),
+			view.Clip(run.Command, m.width)))
 		lines = append(lines, m.tree(run.ID, strings.ReplaceAll(indent, "└", " ")+"└ ")...)
 	}
 	return lines
+}
+
+func cost(s api.Summary) string {
+	switch s.Usage.Unpriced {
+	case 0:
+		return strings.TrimSuffix(", "+s.Usage.Cost(), ", ")
+	case s.Usage.Total():
+		return ", unpriced"
+	}
+	return ", " + s.Usage.Cost()
 }
 
 func tokens(s api.Summary) string {

@@ -268,7 +268,7 @@ func TestBudgetsWarnThenDenyAndTheDaySurvivesARestart(t *testing.T) {
 	if b.run = b.newRun(action.Recommended); !b.request(modelRequest).Allowed() {
 		t.Error("a new run was charged for the old")
 	}
-	b.Spend(b.run, 0, action.Usage{Input: 900})
+	b.Spend(b.run, 0, action.Usage{Input: 900})()
 	b.restart(b.journal)
 	if b.run = b.newRun(action.Recommended); !strings.Contains(b.request(modelRequest).Reason, "today's budget") {
 		t.Error("the day's count was lost")

@@ -147,15 +147,20 @@ func (e *Engine) Warn(run *authority.Run, text string) {
 
 // Spend counts what a reply cost. Ref is the request's record. The caller has the
 // cost recorded once the reply is on its way, so that the client does not wait
-// for a signature.
+// for a signature or a disk.
 func (e *Engine) Spend(run *authority.Run, ref uint64, reported action.Usage) (record func()) {
 	cost, warnings := e.budget.Count(run, reported)
 	for _, text := range warnings {
 		e.Warn(run, text)
 	}
 	return func() {
-		if cost.Total() > 0 {
-			_ = e.Note(run, audit.Record{Event: audit.EventUsage, Claim: audit.Observed, Ref: ref, Usage: &cost})
+		if cost.Total() == 0 {
+			return
+		}
+		cost.Model = run.Secrets.Mask(cost.Model)
+		_ = e.Note(run, audit.Record{Event: audit.EventUsage, Claim: audit.Observed, Ref: ref, Usage: &cost})
+		if err := e.budget.Store(); err != nil {
+			e.Warn(run, "today's usage could not be stored: "+err.Error())
 		}
 	}
 }

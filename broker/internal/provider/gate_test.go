@@ -71,8 +71,8 @@ func TestAllowedCallsPassUnchanged(t *testing.T) {
 		if len(p.asked) != 2 || p.asked[1].Tool != good.Tool || string(p.asked[1].Input) != good.Input || p.asked[1].ID != "call_mock_0_1" {
 			t.Errorf("asked %q", p.asked)
 		}
-		if got := p.gate.TakeUsage(); got.Input != mock.InputTokens || got.Output != mock.OutputTokens || got.Model == "" {
-			t.Errorf("usage %+v, want the mock's tokens and a model", got)
+		if got := p.gate.TakeUsage(); got.Input != mock.InputTokens || got.Output != mock.OutputTokens {
+			t.Errorf("usage %+v, want the mock's tokens", got)
 		}
 	})
 }

@@ -21,7 +21,8 @@ func (s *Server) status(p *Peer, _ api.None) (api.BrokerStatus, error) {
 		return status, nil
 	}
 	status.Runs, status.Pending = len(b.Runs.List()), len(b.Approvals.Pending())
-	status.Goroutines, status.TokensToday = runtime.NumGoroutine(), b.Budget.Today()
+	status.Goroutines = runtime.NumGoroutine()
+	status.TokensToday, status.DollarsToday = b.Budget.Today()
 	if err := b.Problems(); err != nil {
 		status.Problems = strings.Split(err.Error(), "\n")
 	}
