@@ -17,21 +17,61 @@ var claude = Harness{
 		Dir:         ".claude",
 		Beside:      ".claude.json",
 		Variable:    "CLAUDE_CONFIG_DIR",
-		Credentials: []string{".credentials.json"},
+		Credentials: []string{".credentials.json", "backups/"},
 		Settings: []string{
-			"settings.json", "settings.local.json", "hooks/", "plugins/", "agents/", "commands/", "skills/",
-			"remote-settings.json", "local/", ".config.json", "scheduled_tasks.json",
+			"settings.json", "settings.local.json", "hooks/", "plugins/", "agents/", "commands/", "skills/", "rules/",
+			"workflows/", "output-styles/", "themes/", "keybindings.json", "CLAUDE.md", "local/", ".config.json",
+			"scheduled_tasks.json", "remote-settings.json",
+		},
+		Documents: []Document{
+			{Name: "settings.json", Plain: claudePreferences},
+			{
+				Name: ".claude.json", ByFolder: "projects", Private: []string{"*"},
+				Plain: []string{
+					"theme", "editorMode", "verbose", "autoCompactEnabled", "numStartups", "firstStartTime",
+					"hasCompletedOnboarding", "lastOnboardingVersion", "lastReleaseNotesSeen", "tipsHistory",
+					"oauthAccount", "projects.*.lastSessionId",
+				},
+				Held: []string{
+					"mcpServers", "env", "apiKeyHelper", "hooks", "statusLine", "primaryApiKey", "projects.*.mcpServers",
+					"projects.*.allowedTools", "projects.*.enabledMcpjsonServers", "projects.*.enableAllProjectMcpServers",
+				},
+			},
+			{Name: ".credentials.json", Private: []string{"*"}, Plain: []string{
+				"claudeAiOauth.subscriptionType", "claudeAiOauth.rateLimitTier",
+			}},
+			{Name: "remote-settings.json", Private: []string{"*"}},
+		},
+		History: []string{"projects/", "plans/", "todos/", "tasks/", "history.jsonl"},
+		Scratch: []string{
+			"shell-snapshots/", "session-env/", "sessions/", "file-history/", "debug/", "cache/", "paste-cache/",
+			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/",
 		},
 		Sessions: []string{"shell-snapshots/", "session-env/"},
 		Notes:    []string{"plans/", "projects/", "todos/", "tasks/"},
-		Project:  []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},
-		Machine:  []string{"etc/claude-code/", "Library/Application Support/ClaudeCode/"},
+		Project: []string{
+			".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/", ".claude/skills/",
+			".claude/agents/", ".claude/commands/", ".claude/plugins/", ".claude/workflows/",
+			".claude/scheduled_tasks.json", ".claude/launch.json",
+		},
+		Machine: []string{"etc/claude-code/", "Library/Application Support/ClaudeCode/"},
+		Allowances: Document{
+			Name: ".claude/settings.local.json", Plain: []string{"permissions.allow", "enabledMcpjsonServers"},
+		},
 	},
 	Login: Login{
 		Provider: "anthropic",
-		File:     ".credentials.json",
-		Tokens:   []Endpoint{{"platform.claude.com", "/v1/oauth/token"}},
-		Pages:    []Endpoint{{"claude.com", "/cai/oauth/authorize"}, {"platform.claude.com", "/oauth/authorize"}},
+		Secrets: []Secret{
+			{Access, ".credentials.json", "claudeAiOauth.accessToken"},
+			{Refresh, ".credentials.json", "claudeAiOauth.refreshToken"},
+			{APIKey, ".claude.json", "primaryApiKey"},
+		},
+		Expires: "claudeAiOauth.expiresAt",
+		Scopes:  "claudeAiOauth.scopes",
+		Tokens: []Endpoint{
+			{"platform.claude.com", "/v1/oauth/token"}, {"api.anthropic.com", "/api/oauth/claude_cli/create_api_key"},
+		},
+		Pages: []Endpoint{{"claude.com", "/cai/oauth/authorize"}, {"platform.claude.com", "/oauth/authorize"}},
 	},
 	Checks: []Endpoint{{"platform.claude.com", "/v1/oauth/hello"}},
 	Chores: []Endpoint{
@@ -53,4 +93,10 @@ var claude = Harness{
 	Hook:    Hook{DenialStart: preToolUse, DenialEnd: "}}", UncheckedMode: "bypassPermissions"},
 	Stream:  Stream{UserAgent: "claude-cli/"},
 	Managed: &Managed{Served: "/api/claude_code/settings"},
+}
+
+var claudePreferences = []string{
+	"$schema", "model", "effortLevel", "alwaysThinkingEnabled", "fastMode", "theme", "editorMode", "verbose", "tui",
+	"language", "outputStyle", "spinnerTipsEnabled", "showTurnDuration", "prefersReducedMotion", "autoCompactEnabled",
+	"promptSuggestionEnabled", "includeCoAuthoredBy", "preferredNotifChannel", "terminalProgressBarEnabled",
 }

@@ -13,19 +13,46 @@ var codex = Harness{
 	Files: Files{
 		Dir:         ".codex",
 		Variable:    "CODEX_HOME",
-		Credentials: []string{"auth.json", ".credentials.json"},
-		Settings:    []string{"config.toml", "hooks.json", "rules/", "plugins/", ".env", "packages/"},
-		Trust:       "config.toml",
-		Notes:       []string{"memories/"},
-		Project:     []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
-		Machine:     []string{"etc/codex/"},
+		Credentials: []string{"auth.json", ".credentials.json", "secrets/"},
+		Settings: []string{
+			"config.toml", "*.toml", "hooks.json", "hooks/", "rules/", "plugins/", "skills/", "agents/", "prompts/",
+			"AGENTS.md", "AGENTS.override.md", ".env", "packages/",
+		},
+		Documents: []Document{
+			{
+				Name: "config.toml", ByFolder: "projects", Private: []string{"projects.*.trust_level", "notice", "tui"},
+				Plain: []string{
+					"model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "personality",
+					"plan_mode_reasoning_effort", "service_tier", "tui.theme", "tui.status_line", "tui.animations",
+				},
+			},
+			{Name: "auth.json", Plain: []string{"auth_mode", "tokens.account_id"}},
+		},
+		History: []string{"sessions/", "archived_sessions/", "history.jsonl", "session_index.jsonl"},
+		Scratch: []string{
+			"skills/.system/", "plugins/cache/openai-*/", "shell_snapshots/", "memories/", "worktrees/", "log/", "tmp/",
+			".tmp/", "cache/", "vendor_imports/",
+		},
+		Trust: "config.toml",
+		Notes: []string{"memories/"},
+		Project: []string{
+			".codex/config.toml", ".codex/hooks.json", ".codex/hooks/", ".codex/rules/", ".codex/skills/",
+			".codex/agents/", ".codex/environments/", ".agents/skills/", ".agents/plugins/",
+		},
+		Machine: []string{"etc/codex/"},
 	},
 	Login: Login{
 		Provider: "openai",
-		File:     "auth.json",
-		Tokens:   []Endpoint{{"auth.openai.com", "/oauth/token"}},
-		Steps:    []Endpoint{{"auth.openai.com", "/api/accounts/deviceauth"}},
-		Pages:    []Endpoint{{"auth.openai.com", "/oauth/authorize"}},
+		Secrets: []Secret{
+			{Access, "auth.json", "tokens.access_token"},
+			{Refresh, "auth.json", "tokens.refresh_token"},
+			{Identity, "auth.json", "tokens.id_token"},
+			{APIKey, "auth.json", "OPENAI_API_KEY"},
+		},
+		Issued: "last_refresh",
+		Tokens: []Endpoint{{"auth.openai.com", "/oauth/token"}},
+		Steps:  []Endpoint{{"auth.openai.com", "/api/accounts/deviceauth"}},
+		Pages:  []Endpoint{{"auth.openai.com", "/oauth/authorize"}},
 	},
 	Chores: []Endpoint{
 		{"github.com", "/openai/plugins.git"},

@@ -65,25 +65,56 @@ type Files struct {
 	Variable       string
 	VariableIsHome bool
 
-	// Credentials are in Dir. They include the login's file.
+	// A confined run has a copy of Dir, made as the next lists say. Their names are in Dir, and may have wildcards.
+	// Beside goes by its own name. Of what they leave out, only scripts and notes are copied.
+
+	// Credentials are never copied, but for a login's stand-ins.
 	Credentials []string
-	// Settings are what it obeys or runs from Dir in the home.
+	// Settings are what it obeys or runs. They are copied, and a run's change to one is held.
 	Settings []string
+	// Documents are the JSON and TOML files among those in which only some keys matter.
+	Documents []Document
+	// History is plain data, which a run shares with the outside.
+	History []string
+	// Scratch is what it makes again when it is missing. A run has its own, even inside History.
+	Scratch []string
 	// Trust, in Dir, is where it must record that a folder is trusted before it starts, if it must.
 	Trust string
 	// Sessions are directories in Dir with scripts that its other sessions go on running. A run has its own.
 	Sessions []string
-	// Notes are the directories in Dir where its own tools write plans and memories.
+	// Notes are the directories where its own tools write plans and memories.
 	Notes []string
+
 	// Project are what it obeys or runs from a project, and Machine from the root directory.
 	Project, Machine []string
+	// Allowances is the file in a project where it notes what the user need not be asked again. Its Plain keys
+	// are those notes.
+	Allowances Document
+}
+
+// A Document sorts the keys of a settings file. A key is dotted, has "*" for any one name, and covers the keys
+// below it. The lists are tried in order, and a change to a key that is in none is held.
+type Document struct {
+	Name string
+	// Plain keys name no program and loosen nothing, so a run's changes to them are merged back.
+	Plain []string
+	Held  []string
+	// Private keys stay as the run set them, for runs in that workspace only.
+	Private []string
+	// ByFolder is the key, if there is one, below which it keeps a table for each folder by its path. A run is given
+	// only those for its workspace.
+	ByFolder string
 }
 
 // A Login is how a harness gets a subscription's token, and keeps it fresh.
 type Login struct {
 	Provider string
-	// File, in Files.Dir, is where it keeps the token.
-	File string
+	// Secrets say where it keeps each. The first one's file is copied with only its secrets and its Plain keys.
+	Secrets []Secret
+	// These keys in that file go with a new token: when it expires, in Unix milliseconds; when it was issued, as
+	// RFC 3339 has it; and the list of its scopes.
+	Expires, Issued, Scopes string
+
 	// Tokens are the endpoints that issue, renew and check tokens.
 	Tokens []Endpoint
 	// Steps are the other endpoints that logging in needs.
@@ -93,6 +124,23 @@ type Login struct {
 	// Env has it log in without such a port, in a confined run.
 	Env []string
 }
+
+// A Secret is the dotted key, in one of Documents, that holds a part of a login.
+type Secret struct {
+	Role      Role
+	File, Key string
+}
+
+// A Role is the part that a secret plays in a login.
+type Role string
+
+// The roles.
+const (
+	Access   Role = "access"
+	Refresh  Role = "refresh"
+	Identity Role = "identity"
+	APIKey   Role = "key"
+)
 
 // Tools names a harness's own tools by what they do, where their parameters do not show it. A name may end in "*".
 type Tools struct {

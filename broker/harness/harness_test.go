@@ -25,8 +25,10 @@ func TestEachHarnessHasWhatItsUsersRelyOn(t *testing.T) {
 		if Named(h.Name) != h || Detect([]string{h.Command}) != h {
 			t.Errorf("%q shares its name or its command with another harness", h.Name)
 		}
-		if h.Login.File != "" && !slices.Contains(h.Files.Credentials, h.Login.File) {
-			t.Errorf("%q: want its login %q among its credentials, got %q", h.Name, h.Login.File, h.Files.Credentials)
+		for _, secret := range h.Login.Secrets {
+			if !slices.ContainsFunc(h.Files.Documents, func(d Document) bool { return d.Name == secret.File }) {
+				t.Errorf("%q: want the login's file %q among its documents, got %v", h.Name, secret.File, h.Files.Documents)
+			}
 		}
 	}
 }

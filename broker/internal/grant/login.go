@@ -105,7 +105,7 @@ func adoptStoredLogin(run *authority.Run, provider, key string) {
 		if h.Login.Provider != provider || run.Spec.Home == "" {
 			continue
 		}
-		data, _ := run.Files.Read(filepath.Join(run.Spec.Home, h.Files.Dir, h.Login.File))
+		data, _ := run.Files.Read(filepath.Join(run.Spec.Home, h.Files.Dir, h.Login.Secrets[0].File))
 		root, err := rawjson.Parse(data)
 		if err != nil {
 			continue
