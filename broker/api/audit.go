@@ -1,11 +1,30 @@
 package api
 
+import "time"
+
 // The chain's files, for a CLI that cannot read the broker's state. They are
 // sent as they are: the CLI does its own verifying.
 var (
 	AuditIndex = Method[None, ChainIndex]{Name: "audit.snapshot"}
 	AuditRead  = Method[ChainRange, ChainBytes]{Name: "audit.read"}
+	// AuditRange signs a head for the records of a period.
+	AuditRange = Method[Period, ChainBytes]{Name: "audit.range"}
 )
+
+// AuditPrune drops the chain's files from before Until.
+var AuditPrune = Method[Period, Dropped]{Name: "audit.prune"}
+
+// A Period is from Since up to, and without, Until. A zero time leaves that end open.
+type Period struct {
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Dropped counts what a prune removed.
+type Dropped struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
 
 // MaxChainRead is the most bytes that one AuditRead returns.
 const MaxChainRead = 4 << 20

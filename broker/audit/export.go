@@ -3,9 +3,11 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"time"
 )
 
 // Export writes the chain as one file: its head on the first line, and then
@@ -40,6 +42,38 @@ func (c *Chain) Export(w io.Writer) (lines int, err error) {
 			return lines, err
 		}
 		lines++
+	}
+	return lines, out.Flush()
+}
+
+// ExportRange is Export for the records from since until until, either of which may
+// be zero. They go under a head of their own, so that they verify by themselves.
+func (c *Chain) ExportRange(w io.Writer, since, until time.Time) (lines int, err error) {
+	sealed, err := c.store.SealRange(since, until)
+	if err != nil {
+		return 0, err
+	}
+	head, err := ParseHead(sealed)
+	if err != nil || head.Range == nil {
+		return 0, errors.New("the broker did not sign the range")
+	}
+	if c, err = Open(c.store); err != nil { // the head may cover newer records
+		return 0, err
+	}
+	out := bufio.NewWriterSize(w, blockSize)
+	fmt.Fprintf(out, "%s\n", sealed)
+	for line, err := range c.Lines(Position{}) {
+		if err != nil {
+			return lines, err
+		}
+		s, _ := readStart(line.Text)
+		if s.seq >= head.Range.First {
+			fmt.Fprintf(out, "%s\n", line.Text)
+			lines++
+		}
+		if s.seq >= head.Seq {
+			break
+		}
 	}
 	return lines, out.Flush()
 }

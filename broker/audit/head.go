@@ -26,6 +26,8 @@ type Head struct {
 	Time    time.Time `json:"time"`
 	Key     string    `json:"key"`             // the signer's Fingerprint
 	Closed  bool      `json:"closed,omitzero"` // the writer stopped in good order
+	// Range is set in the head of an export of part of the chain.
+	Range *Range `json:"range,omitzero"`
 
 	// Line is the signed form, which is what to store or send.
 	Line []byte `json:"-"`

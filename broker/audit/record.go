@@ -55,6 +55,9 @@ type Record struct {
 	NotEnforced bool             `json:"not_enforced,omitzero"` // made under Observe
 	Note        string           `json:"note,omitzero"`
 
+	// Pruned is set in a prune record.
+	Pruned *Pruned `json:"pruned,omitzero"`
+
 	// Abridged marks an action that was too large to keep whole, so that it
 	// cannot be decided again from this record.
 	Abridged bool `json:"abridged,omitzero"`
@@ -82,6 +85,7 @@ const (
 	EventEvidence   Event = "evidence"   // protection was observed
 	EventSensor     Event = "sensor"     // the sensor saw something
 	EventActivity   Event = "activity"   // programs were started, files changed, or the sandbox refused
+	EventPrune      Event = "prune"      // the oldest records were dropped on purpose
 	EventWarning    Event = "warning"    // something that the operator should know
 )
 
@@ -89,7 +93,7 @@ const (
 func Events() []Event {
 	return []Event{
 		EventDecision, EventResult, EventUsage, EventRunStart, EventRunEnd, EventApproval,
-		EventCredential, EventOperator, EventRecovery, EventEvidence, EventSensor, EventActivity, EventWarning,
+		EventCredential, EventOperator, EventRecovery, EventEvidence, EventSensor, EventActivity, EventPrune, EventWarning,
 	}
 }
 

@@ -23,6 +23,9 @@ type Store interface {
 	Index() (Index, error)
 	// Open opens one of the files that Index lists, for reading.
 	Open(name string) (Reader, error)
+	// SealRange returns the line of a Head for the records from since until until.
+	// Either may be zero.
+	SealRange(since, until time.Time) ([]byte, error)
 }
 
 // A Reader is an open file of a Store.
@@ -82,6 +85,9 @@ func (d Dir) Index() (Index, error) {
 			continue
 		}
 		info, err := os.Stat(filepath.Join(d.AuditDir(), entry.Name()))
+		if errors.Is(err, fs.ErrNotExist) { // it has just been pruned
+			continue
+		}
 		if err != nil {
 			return Index{}, err
 		}

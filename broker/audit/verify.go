@@ -13,6 +13,8 @@ import (
 // MaxProblems is how many problems a Result lists. The rest are counted.
 const MaxProblems = 20
 
+const outsideHead = "an outside head"
+
 // Options says what a chain is verified against.
 type Options struct {
 	// Key is the key that the auditor trusts. Without one, a store is checked
@@ -22,6 +24,8 @@ type Options struct {
 	// must hold the record that each one names, which exposes a chain that was
 	// rolled back, or rewritten with the private key.
 	Heads []Head
+	// Signatures has each record's own checked, although the links and the head prove it.
+	Signatures bool
 	// Visit, if set, gets each record that decodes, sound or not, in order.
 	Visit func(*Record)
 	// Progress, if set, is told now and then how many bytes have been checked.
@@ -32,11 +36,17 @@ type Options struct {
 type Result struct {
 	Verified bool   `json:"verified"`
 	Records  uint64 `json:"records"`
-	Key      string `json:"key,omitzero"` // the Fingerprint of the key that was used
+	// First is the first record's number. It is more than 1 in a range, and after a prune.
+	First uint64 `json:"first,omitzero"`
+	Range *Range `json:"range,omitzero"`
+	// Pruned is the newest statement that earlier records were dropped.
+	Pruned *Pruned `json:"pruned,omitzero"`
+	Key    string  `json:"key,omitzero"` // the Fingerprint of the key that was used
 	// Head is the last record that the chain's own head covers. The removal of
 	// any later ones could not have been seen.
-	Head         uint64 `json:"head"`
-	OutsideHeads int    `json:"outside_heads"`
+	Head uint64 `json:"head"`
+	// OutsideHeads leaves out those for records that a range or a pruned chain does not hold.
+	OutsideHeads int `json:"outside_heads"`
 	// Recoveries counts the times that the writer resumed after a crash or a failed write.
 	Recoveries   int       `json:"recoveries"`
 	Problems     []Problem `json:"problems"`
@@ -58,15 +68,29 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s line %d: %s", p.File, p.Line, p.Text)
 }
 
-// Verify checks every record's signature, number and link, and that the chain
-// reaches its signed head. It uses every core, and the same memory for a chain
-// of any length. What cannot be read is a problem like any other.
+// Verify checks every record's number and link, and that the chain reaches its signed
+// head. That proves all that the head covers, so each record's own signature is checked
+// only past the head, on request, or to find the place of a fault. It uses every core,
+// and the same memory for a chain of any length. What cannot be read is a problem like
+// any other.
 func (c *Chain) Verify(o Options) Result {
 	c.awaitHead()
+	result := c.verify(o)
+	if !result.Verified && !o.Signatures {
+		o.Signatures, o.Visit = true, nil
+		if placed := c.verify(o); !placed.Verified {
+			return placed
+		}
+	}
+	return result
+}
+
+func (c *Chain) verify(o Options) Result {
 	v := verifier{key: o.Key, result: Result{OutsideHeads: len(o.Heads)}}
 	if v.trustKey(c) {
 		v.trustHeads(c, o.Heads)
 		v.walk(c, o)
+		v.checkStart()
 	}
 	v.result.Verified = len(v.result.Problems) == 0
 	return v.result
@@ -77,7 +101,8 @@ type verifier struct {
 	result Result
 
 	anchors []anchor // heads whose record is yet to come, in order
-	last    checked  // the line before; if it was at fault, nothing is expected of the next
+	first   Line
+	last    checked // the line before; if it was at fault, nothing is expected of the next
 	highest uint64
 }
 
@@ -88,11 +113,12 @@ type anchor struct {
 
 // A link is what the chain's order depends on in a record.
 type link struct {
-	Version int    `json:"v"`
-	Seq     uint64 `json:"seq"`
-	Prev    Hash   `json:"prev"`
-	Event   Event  `json:"event"`
-	Damaged bool   `json:"damaged"`
+	Version int     `json:"v"`
+	Seq     uint64  `json:"seq"`
+	Prev    Hash    `json:"prev"`
+	Event   Event   `json:"event"`
+	Damaged bool    `json:"damaged"`
+	Pruned  *Pruned `json:"pruned"`
 }
 
 // checked is what can be learnt from one line alone.
@@ -133,11 +159,17 @@ func (v *verifier) trustHeads(c *Chain, outside []Head) {
 		v.problem(Line{}, 0, "the signed head (audit.head) is missing, so records may have been cut from the end")
 	case err != nil:
 		v.problem(c.afterHead, 0, "the chain's head %v", err)
+	case head.Range != nil && !c.export:
+		v.problem(Line{}, 0, "the chain's head is that of an export, so records may have been cut from either end")
 	case v.anchor(c.afterHead, head, "the signed head"):
-		v.result.Head = head.Seq
+		v.result.Head, v.result.Range = head.Seq, head.Range
 	}
 	for _, head := range outside {
-		v.anchor(Line{}, head, "an outside head")
+		if v.result.Range != nil && head.Seq > v.result.Head {
+			v.result.OutsideHeads--
+			continue
+		}
+		v.anchor(Line{}, head, outsideHead)
 	}
 	slices.SortStableFunc(v.anchors, func(a, b anchor) int { return cmp.Compare(a.Seq, b.Seq) })
 }
@@ -163,11 +195,18 @@ func (v *verifier) walk(c *Chain, o Options) {
 		before[file.Name] = total
 		total += file.Size
 	}
-	check := func(line Line) (checked, bool) { return checkLine(v.key, line, o.Visit != nil), !line.Torn }
+	proved := v.result.Head
+	if o.Signatures {
+		proved = 0
+	}
+	check := func(line Line) (checked, bool) { return checkLine(v.key, line, proved, o.Visit != nil), !line.Torn }
 	for this, err := range Map(c, Position{}, check) {
 		if err != nil {
 			v.problem(Line{}, v.highest+1, "cannot read on after record %d: %v", v.highest, err)
 			return
+		}
+		if v.result.Records == 0 && this.fault == nil {
+			v.begin(this)
 		}
 		v.follow(this)
 		if this.record != nil {
@@ -190,9 +229,58 @@ func (v *verifier) walk(c *Chain, o Options) {
 	}
 }
 
-func checkLine(key ed25519.PublicKey, line Line, decode bool) checked {
-	c := checked{line: line, hash: Sum(line.Text), fault: Authentic(key, line.Text)}
-	if json.Unmarshal(line.Text, &c.link) != nil || c.Seq == 0 {
+// begin takes the first record as the start. checkStart says later whether it may be.
+func (v *verifier) begin(first checked) {
+	v.first, v.result.First, v.highest = first.line, first.Seq, first.Seq-1
+	if first.Seq == 1 {
+		return
+	}
+	v.last.Seq, v.last.hash = first.Seq-1, first.Prev
+	for ; len(v.anchors) > 0 && v.anchors[0].Seq < first.Seq; v.anchors = v.anchors[1:] {
+		switch a := v.anchors[0]; {
+		case a.Seq == first.Seq-1 && a.Hash != first.Prev:
+			v.problem(first.line, first.Seq, "record %d does not link to the one that %s names", first.Seq, a.name)
+		case a.Seq < first.Seq-1 && a.name == outsideHead:
+			v.result.OutsideHeads--
+		}
+	}
+}
+
+// checkStart requires a signed reason for a chain that does not start at record 1.
+func (v *verifier) checkStart() {
+	want, first := uint64(1), v.result.First
+	switch r := &v.result; {
+	case r.Range != nil:
+		want = r.Range.First
+	case r.Pruned != nil: // a crash may have left some of what was to go
+		want = min(first, r.Pruned.Through+1)
+	}
+	later := v.result.Problems
+	v.result.Problems = nil
+	switch {
+	case first > want:
+		v.problem(v.first, want, "%s should come before record %d: removed, or out of order "+
+			"(only agentctl audit prune may drop the oldest)", span(want, first-1), first)
+	case first != 0 && first < want:
+		v.problem(v.first, first, "record %d is from before the range that the head covers", first)
+	case v.result.Range != nil && v.highest > v.result.Head:
+		later = append(later, Problem{Seq: v.result.Head + 1, Text: "there are records after the range that the head covers"})
+	}
+	v.result.Problems = append(v.result.Problems, later...)
+}
+
+// checkLine leaves out the signature of a record whose number is at most proved.
+func checkLine(key ed25519.PublicKey, line Line, proved uint64, decode bool) checked {
+	c := checked{line: line, hash: Sum(line.Text)}
+	s, ok := readStart(line.Text)
+	linked := ok && s.seq <= proved
+	if !linked {
+		c.fault = Authentic(key, line.Text)
+	}
+	switch event := Event(s.event); {
+	case linked && event != EventRecovery && event != EventPrune: // no other has more of a link
+		c.link = link{Version: Version, Seq: s.seq, Prev: s.prev}
+	case json.Unmarshal(line.Text, &c.link) != nil || c.Seq == 0:
 		c.link, c.fault = link{}, errNotRecord
 	}
 	c.fault = cmp.Or(c.fault, checkVersion(c.Version))
@@ -239,6 +327,9 @@ func (v *verifier) follow(this checked) {
 			v.problem(at, this.Seq, "record %d is not the one that %s names: the chain was rewritten at or before it",
 				this.Seq, a.name)
 		}
+	}
+	if this.fault == nil && this.Pruned != nil {
+		v.result.Pruned = this.Pruned
 	}
 	v.last = this
 }

@@ -34,10 +34,12 @@ type File struct {
 	Profile         action.Profile `json:"profile,omitzero"`
 
 	// The administrator's Profile is a floor: nobody else's rule, flag, route or tunnel
-	// loosens it, except for what LeaveToUser selects. These two count in no other layer.
+	// loosens it, except for what LeaveToUser selects. These three count in no other layer.
 	LeaveToUser []Match `json:"leave_to_user,omitzero"`
 	// RequireRun has the managed hook refuse every tool call outside a run.
 	RequireRun bool `json:"require_run,omitzero"`
+	// KeepDays is how old a record must be before the user can prune it.
+	KeepDays uint16 `json:"keep_days,omitzero"`
 }
 
 // A Rule decides the parts that it matches.

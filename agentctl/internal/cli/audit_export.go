@@ -28,9 +28,11 @@ func newAuditExportCommand() *cobra.Command {
 		Use:   "export FILE",
 		Short: "Write the chain and its signed head to one file, or its records as CSV",
 		Long: `Write the chain and its signed head to one file, which verifies anywhere with the public key.
+With --since or --until it holds only that period, and still verifies by itself.
 A name that ends in .csv gets a table for a spreadsheet instead, which can be filtered but not verified.
 The name - means standard output.`,
 		Example: `  agentctl audit export chain.jsonl
+  agentctl audit export tuesday.jsonl --since 2027-01-05 --until 2027-01-06
   agentctl audit export denied.csv --decision deny`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -40,9 +42,9 @@ The name - means standard output.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file := args[0]
 		asCSV := format == "csv" || (format == "" && strings.EqualFold(filepath.Ext(file), ".csv"))
-		if !asCSV && *filter != (trail.Filter{}) {
+		if !asCSV && *filter != (trail.Filter{Since: filter.Since, Until: filter.Until}) {
 			return api.Errorf(api.Usage, "a chain with records left out would not verify").
-				WithHint("filter into FILE.csv, or with: agentctl audit log --json")
+				WithHint("choose by --since and --until alone, filter into FILE.csv, or with: agentctl audit log --json")
 		}
 		chain, err := openChain(cmd, "")
 		if err == nil && chain.Absent() {
@@ -56,9 +58,12 @@ The name - means standard output.`,
 		}
 		var records int
 		err = writeOutput(file, func(w io.Writer) (err error) {
-			if asCSV {
+			switch {
+			case asCSV:
 				records, err = exportCSV(w, chain, *filter)
-			} else {
+			case *filter != trail.Filter{}:
+				records, err = chain.ExportRange(w, filter.Since, filter.Until)
+			default:
 				records, err = chain.Export(w)
 			}
 			return err

@@ -26,7 +26,7 @@ const progressInterval = 250 * time.Millisecond
 func newAuditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify [FILE --key KEYFILE]",
-		Short: "Check every signature and link of this user's chain, or of an export",
+		Short: "Check that nothing has changed in this user's chain, or in an export",
 		Example: `  agentctl audit verify
   sudo agentctl audit verify --user alice --journal
   agentctl audit verify chain.jsonl --key laptop.pub
@@ -61,8 +61,8 @@ func verdict(result audit.Result) error {
 
 // auditTrust is what the auditor brings to a verification.
 type auditTrust struct {
-	keyFile, headsFile string
-	journal            bool
+	keyFile, headsFile  string
+	journal, signatures bool
 }
 
 func trustFlags(cmd *cobra.Command) *auditTrust {
@@ -70,6 +70,7 @@ func trustFlags(cmd *cobra.Command) *auditTrust {
 	cmd.Flags().StringVar(&t.keyFile, "key", "", "trust the public key in `KEYFILE`, not this user's")
 	cmd.Flags().StringVar(&t.headsFile, "heads", "", "also check against the signed heads in `FILE`, one to a line")
 	cmd.Flags().BoolVar(&t.journal, "journal", false, "also check against the signed heads in systemd's journal")
+	cmd.Flags().BoolVar(&t.signatures, "signatures", false, "also check each record's own signature, which is slower")
 	return t
 }
 
@@ -89,7 +90,7 @@ func (t *auditTrust) verify(cmd *cobra.Command, file string, visit func(*audit.R
 		failure := rpc.AsError(err)
 		return audit.Result{}, api.Errorf(api.Unverified, "cannot verify: %s", failure.Message).WithHint(failure.Data.Hint)
 	}
-	options.Visit = visit
+	options.Visit, options.Signatures = visit, t.signatures
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		next := time.Now().Add(progressInterval)
 		options.Progress = func(done, total int64) {

@@ -10,6 +10,7 @@ func commands() []*cobra.Command {
 			newAuditExportCommand(),
 			newAuditKeyCommand(),
 			newAuditLogCommand(),
+			newAuditPruneCommand(),
 			newAuditReplayCommand(),
 			newAuditReportCommand(),
 			newAuditVerifyCommand(),

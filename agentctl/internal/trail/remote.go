@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"io"
+	"time"
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
@@ -31,6 +32,11 @@ func (r remote) Index() (audit.Index, error) {
 func (r remote) Open(name string) (audit.Reader, error) {
 	r.name = name
 	return r, nil
+}
+
+func (r remote) SealRange(since, until time.Time) ([]byte, error) {
+	head, err := api.AuditRange.Call(r.ctx, r.conn, api.Period{Since: since, Until: until})
+	return head.Data, err
 }
 
 func (r remote) ReadAt(p []byte, offset int64) (n int, err error) {

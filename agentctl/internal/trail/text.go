@@ -101,9 +101,18 @@ func Summary(r audit.Result) []string {
 		return lines
 	}
 	lines := []string{fmt.Sprintf("Verified: %s, signed by key %s.", view.Count(r.Records, "record"), r.Key)}
-	if r.Records > r.Head {
+	switch {
+	case r.Range != nil:
+		period := Filter{Since: r.Range.Since, Until: r.Range.Until}
+		lines = append(lines, fmt.Sprintf("This is part of a chain: records %d to %d, which are all that it held %s UTC.",
+			r.First, r.Head, period.String()))
+	case r.Pruned != nil && r.First > 1:
+		lines = append(lines, fmt.Sprintf("Records 1 to %d, from before %s UTC, were pruned, as a signed record says.",
+			r.First-1, stamp(r.Pruned.Before)))
+	}
+	if max(r.First, 1)-1+r.Records > r.Head {
 		lines = append(lines,
-			fmt.Sprintf("The signed head covers the first %d; the broker had not yet signed one for the rest.", r.Head))
+			fmt.Sprintf("The signed head covers up to record %d; the broker had not yet signed one for the rest.", r.Head))
 	}
 	if r.OutsideHeads > 0 {
 		lines = append(lines, fmt.Sprintf("The chain agrees with %s.", view.Count(r.OutsideHeads, "outside head")))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"time"
@@ -38,6 +39,35 @@ func serveChain(b *core.Broker, srv *server.Server) {
 		}
 		return api.ChainBytes{Data: data[:n]}, err
 	})
+	server.Handle(srv, api.AuditRange, func(_ *server.Peer, period api.Period) (api.ChainBytes, error) {
+		head, err := dir.SealRange(period.Since, period.Until)
+		return api.ChainBytes{Data: head}, err
+	})
+	server.Handle(srv, api.AuditPrune, func(_ *server.Peer, period api.Period) (api.Dropped, error) {
+		return prune(b, period.Until)
+	})
+}
+
+// prune keeps what the administrator wants kept, and what a collector has yet to take.
+func prune(b *core.Broker, before time.Time) (dropped api.Dropped, err error) {
+	days, err := b.Engine.KeepDays()
+	if err != nil {
+		return dropped, err
+	}
+	if days > 0 && before.After(time.Now().AddDate(0, 0, -days)) {
+		return dropped, api.Errorf(api.Denied, "the administrator keeps records for %d days", days).
+			WithHint(fmt.Sprintf("drop only older ones: agentctl audit prune --before %dd", days))
+	}
+	keepFrom := ""
+	if b.Config().OTLP.Endpoint != "" {
+		keepFrom = otlp.Undelivered(audit.Dir{Layout: b.Dirs})
+	}
+	files, err := b.Journal.Prune(before, keepFrom)
+	for _, file := range files {
+		dropped.Files++
+		dropped.Bytes += file.Size
+	}
+	return dropped, err
 }
 
 // exportHeads sends each signed head on to the collector and to journald.

@@ -88,6 +88,15 @@ func (e *Engine) Profile(run *authority.Run) (action.Profile, error) {
 	return profile, err
 }
 
+// KeepDays is how long the administrator wants records kept.
+func (e *Engine) KeepDays() (int, error) {
+	admin, err := e.policies.admin.Get()
+	if err != nil {
+		return 0, err
+	}
+	return int(admin.KeepDays), nil
+}
+
 // CheckPolicies reports whether the administrator's and the user's files load.
 func (e *Engine) CheckPolicies() error {
 	_, adminErr := e.policies.admin.Get()

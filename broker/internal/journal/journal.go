@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	// MaxFile is the size at which the chain goes on in a new file.
+	// MaxFile is the size at which the chain goes on in a new file. So it does each
+	// day, by UTC, which lets Prune go by days.
 	MaxFile = 16 << 20
 	// syncDelay leaves the disk half of the 50 ms that Append promises.
 	syncDelay = 25 * time.Millisecond
@@ -33,6 +34,8 @@ type Journal struct {
 	key     ed25519.PrivateKey
 	lock    *os.File
 	maxFile int64
+
+	pruneMu sync.Mutex // one prune at a time
 
 	// syncMu is held for one sync and its head, and is taken before mu.
 	syncMu    sync.Mutex
@@ -99,7 +102,7 @@ func (j *Journal) write(r *audit.Record) error {
 	r.Seq, r.Prev, r.Time = j.tip.seq+1, j.tip.hash, now()
 	line, err := r.Seal(j.key)
 	if err == nil {
-		if err = j.put(append(line, '\n')); err != nil {
+		if err = j.put(append(line, '\n'), r.Time); err != nil {
 			j.owed.fault = err
 		}
 	}
@@ -120,17 +123,24 @@ func (j *Journal) write(r *audit.Record) error {
 	return nil
 }
 
-func (j *Journal) put(line []byte) error {
-	if j.file.size > 0 && j.file.size+int64(len(line)) > j.maxFile {
-		// Sync first, or a power cut could leave a gap between two files.
-		if err := j.file.Sync(); err != nil {
-			return err
-		}
-		if err := j.switchTo(j.file.number + 1); err != nil {
+func (j *Journal) put(line []byte, at time.Time) error {
+	const day = 24 * time.Hour
+	full := j.file.size+int64(len(line)) > j.maxFile
+	if j.file.size > 0 && (full || at.Truncate(day).After(j.file.written)) {
+		if err := j.rotate(); err != nil {
 			return err
 		}
 	}
+	j.file.written = at
 	return j.file.append(line)
+}
+
+func (j *Journal) rotate() error {
+	// Sync first, or a power cut could leave a gap between two files.
+	if err := j.file.Sync(); err != nil {
+		return err
+	}
+	return j.switchTo(j.file.number + 1)
 }
 
 func (j *Journal) switchTo(number int) error {

@@ -63,7 +63,7 @@ func (j *Journal) start() error {
 	switch {
 	case len(chain.Head) == 0:
 		j.owed.damage("the signed head was missing")
-	case audit.Authentic(public, chain.Head) != nil:
+	case audit.Authentic(public, chain.Head) != nil || head.Range != nil:
 		j.owed.damage("the signed head was not valid")
 	case err != nil:
 		return fmt.Errorf("%s %w", j.dir.HeadFile(), err)
@@ -97,7 +97,7 @@ func (j *Journal) start() error {
 // without a head is never a crash, and nobody gets an empty chain that verifies
 // under the old key by removing files.
 func (j *Journal) loadKey(chain *audit.Chain) error {
-	path := filepath.Join(j.dir.State, "audit.key")
+	path := j.dir.PrivateKeyFile()
 	seed, err := os.ReadFile(path)
 	switch {
 	case err == nil && len(seed) == ed25519.SeedSize:

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"agentctl/broker/audit"
 	"agentctl/platform/durable"
@@ -14,10 +15,11 @@ import (
 // A segment is the file that the chain is growing in.
 type segment struct {
 	disk
-	number int
-	path   string
-	info   fs.FileInfo
-	size   int64
+	number  int
+	path    string
+	info    fs.FileInfo
+	size    int64
+	written time.Time // when it was last
 	// unsynced is the end of the file, since the last sync that succeeded. After
 	// a failed sync the kernel may drop those pages and report success next time,
 	// so they have to be written again.
@@ -46,7 +48,7 @@ func openSegment(dir audit.Dir, number int) (*segment, error) {
 		f.Close()
 		return nil, err
 	}
-	return &segment{disk: f, number: number, path: path, info: info, size: info.Size()}, nil
+	return &segment{disk: f, number: number, path: path, info: info, size: info.Size(), written: info.ModTime()}, nil
 }
 
 // untouched reports whether the path still leads to this file, at the size that

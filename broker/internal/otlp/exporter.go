@@ -137,17 +137,23 @@ func (e *Exporter) deliver(batch []logRecord, at cursor) error {
 	if err := e.client.send(batch); err != nil {
 		return err
 	}
-	return e.cursorFile().Write(at)
+	return cursorFile(e.Dir).Write(at)
 }
 
-func (e *Exporter) cursorFile() store.File[cursor] {
-	return store.File[cursor]{Path: filepath.Join(e.Dir.State, "otlp.json"), Version: cursorVersion}
+// Undelivered returns the name of the first file that a collector may still need.
+func Undelivered(dir audit.Dir) string {
+	at, _ := cursorFile(dir).Read() // without a cursor, all is sent again
+	return max(at.Before.File, audit.FileName(1))
+}
+
+func cursorFile(dir audit.Dir) store.File[cursor] {
+	return store.File[cursor]{Path: filepath.Join(dir.State, "otlp.json"), Version: cursorVersion}
 }
 
 // load returns the stored cursor, if it still fits, and the place after it.
 func (e *Exporter) load(chain *audit.Chain) (cursor, audit.Position, error) {
 	fresh := cursor{Collector: audit.Sum([]byte(e.client.url))}
-	stored, err := e.cursorFile().Read()
+	stored, err := cursorFile(e.Dir).Read()
 	if api.Is(err, api.Incompatible) {
 		return fresh, audit.Position{}, err
 	}
