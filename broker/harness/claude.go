@@ -20,9 +20,10 @@ var claude = Harness{
 		Credentials: []string{".credentials.json", "backups/"},
 		Settings: []string{
 			"settings.json", "settings.local.json", "hooks/", "plugins/", "agents/", "commands/", "skills/", "rules/",
-			"workflows/", "output-styles/", "themes/", "keybindings.json", "CLAUDE.md", "local/", ".config.json",
+			"workflows/", "output-styles/", "themes/", "keybindings.json", "local/", ".config.json",
 			"scheduled_tasks.json", "remote-settings.json",
 		},
+		Instructions: []string{"CLAUDE.md"},
 		Documents: []Document{
 			{Name: "settings.json", Plain: claudePreferences},
 			{
@@ -49,9 +50,9 @@ var claude = Harness{
 		},
 		Sessions: []string{"shell-snapshots/", "session-env/"},
 		Notes:    []string{"plans/", "projects/", "todos/", "tasks/"},
-		Project: []string{
-			".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/", ".claude/skills/",
-			".claude/agents/", ".claude/commands/", ".claude/plugins/", ".claude/workflows/",
+		Project:  []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},
+		Extensions: []string{
+			".claude/skills/", ".claude/agents/", ".claude/commands/", ".claude/plugins/", ".claude/workflows/",
 			".claude/scheduled_tasks.json", ".claude/launch.json",
 		},
 		Machine: []string{"etc/claude-code/", "Library/Application Support/ClaudeCode/"},

@@ -16,8 +16,9 @@ var codex = Harness{
 		Credentials: []string{"auth.json", ".credentials.json", "secrets/"},
 		Settings: []string{
 			"config.toml", "*.toml", "hooks.json", "hooks/", "rules/", "plugins/", "skills/", "agents/", "prompts/",
-			"AGENTS.md", "AGENTS.override.md", ".env", "packages/",
+			".env", "packages/",
 		},
+		Instructions: []string{"AGENTS.md", "AGENTS.override.md"},
 		Documents: []Document{
 			{
 				Name: "config.toml", ByFolder: "projects", Private: []string{"projects.*.trust_level", "notice", "tui"},
@@ -33,13 +34,11 @@ var codex = Harness{
 			"skills/.system/", "plugins/cache/openai-*/", "shell_snapshots/", "memories/", "worktrees/", "log/", "tmp/",
 			".tmp/", "cache/", "vendor_imports/",
 		},
-		Trust: "config.toml",
-		Notes: []string{"memories/"},
-		Project: []string{
-			".codex/config.toml", ".codex/hooks.json", ".codex/hooks/", ".codex/rules/", ".codex/skills/",
-			".codex/agents/", ".codex/environments/", ".agents/skills/", ".agents/plugins/",
-		},
-		Machine: []string{"etc/codex/"},
+		Trust:      "config.toml",
+		Notes:      []string{"memories/"},
+		Project:    []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
+		Extensions: []string{".codex/", ".agents/skills/", ".agents/plugins/"},
+		Machine:    []string{"etc/codex/"},
 	},
 	Login: Login{
 		Provider: "openai",

@@ -20,8 +20,9 @@ var gemini = Harness{
 		},
 		Settings: []string{
 			"settings.json", "extensions/", "policies/", "commands/", "agents/", "skills/", "hooks/", "keybindings.json",
-			"GEMINI.md", ".env",
+			".env",
 		},
+		Instructions: []string{"GEMINI.md"},
 		Documents: []Document{
 			{Name: "settings.json", Plain: []string{
 				"model.name", "ui", "general.vimMode", "general.previewFeatures", "ide.hasSeenNudge",
@@ -37,10 +38,15 @@ var gemini = Harness{
 		History: []string{"tmp/"},
 		Scratch: []string{"tmp/bin/", "bin/", "history/", "antigravity*/", "cli-browser-profile/"},
 		Notes:   []string{"tmp/"},
-		Project: []string{
-			".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/commands/", ".gemini/agents/",
-			".gemini/skills/", ".gemini/hooks/", ".gemini/.env", ".gemini/sandbox.bashrc", ".gemini/sandbox.Dockerfile",
-			".agents/skills/",
+		Project: []string{".gemini/settings.json", ".gemini/extensions/", ".gemini/policies/", ".gemini/.env"},
+		Extensions: []string{
+			".gemini/commands/", ".gemini/agents/", ".gemini/skills/", ".gemini/hooks/", ".gemini/sandbox.bashrc",
+			".gemini/sandbox.Dockerfile", ".gemini/sandbox.venv/", ".agents/skills/",
+		},
+		Variables: []string{
+			"GEMINI_CLI_*", "GEMINI_SANDBOX*", "SANDBOX_*", "BUILD_SANDBOX", "NODE_OPTIONS", "BASH_ENV", "LD_*", "DYLD_*",
+			"GIT_CONFIG*", "GIT_*_COMMAND", "GIT_EXTERNAL_DIFF", "GIT_DIR", "GOOGLE_*_BASE_URL", "CODE_ASSIST_ENDPOINT",
+			"BROWSER", "EDITOR", "VISUAL",
 		},
 		Machine: []string{"etc/gemini-cli/", "Library/Application Support/GeminiCli/"},
 	},

@@ -72,6 +72,8 @@ type Files struct {
 	Credentials []string
 	// Settings are what it obeys or runs. They are copied, and a run's change to one is held.
 	Settings []string
+	// Instructions are for its model, in every project. They are copied and held as Settings are.
+	Instructions []string
 	// Documents are the JSON and TOML files among those in which only some keys matter.
 	Documents []Document
 	// History is plain data, which a run shares with the outside.
@@ -87,6 +89,11 @@ type Files struct {
 
 	// Project are what it obeys or runs from a project, and Machine from the root directory.
 	Project, Machine []string
+	// Extensions are a project's skills, agents and the like. An agent may be asked to write one, but each can name
+	// a program, so a change is held as one to Project is.
+	Extensions []string
+	// Variables are those in a project's .env that would have it start a program, if it reads that file.
+	Variables []string
 	// Allowances is the file in a project where it notes what the user need not be asked again. Its Plain keys
 	// are those notes.
 	Allowances Document
