@@ -49,11 +49,13 @@ type Record struct {
 	// Sensor is what the sensor saw. Note says the same in words.
 	Sensor *action.Observation `json:"sensor,omitzero"`
 
-	Findings    []action.Finding `json:"findings,omitempty"`
-	Usage       *action.Usage    `json:"usage,omitzero"`
-	Unmeasured  bool             `json:"unmeasured,omitzero"`   // nothing inspected the payload
-	NotEnforced bool             `json:"not_enforced,omitzero"` // made under Observe
-	Note        string           `json:"note,omitzero"`
+	Findings []action.Finding `json:"findings,omitempty"`
+	// Secrets is set beside Findings: how many different ones the run has had redacted so far.
+	Secrets     int           `json:"secrets_so_far,omitzero"`
+	Usage       *action.Usage `json:"usage,omitzero"`
+	Unmeasured  bool          `json:"unmeasured,omitzero"`   // nothing inspected the payload
+	NotEnforced bool          `json:"not_enforced,omitzero"` // made under Observe
+	Note        string        `json:"note,omitzero"`
 
 	// Pruned is set in a prune record.
 	Pruned *Pruned `json:"pruned,omitzero"`

@@ -27,8 +27,11 @@ func newAuditLogCommand() *cobra.Command {
 		Short: "Show the records of this user's chain, or of an export",
 		Long: `Show the records of this user's chain, or of an export, oldest first.
 A terminal gets the last 50, shortened; a pipe, --all and --json get everything.
+With --run or --story it tells each run as a story: its shares, its calls, and what came of each.
 Nothing is checked here: that is "agentctl audit verify".`,
 		Example: `  agentctl audit log
+  agentctl audit log --run r7k2m9x4a
+  agentctl audit log --story --since 2027-01-05 --until 2027-01-06
   agentctl audit log --decision deny --since 24h
   agentctl audit log --follow --json`,
 		Args: cobra.MaximumNArgs(1),
@@ -37,6 +40,7 @@ Nothing is checked here: that is "agentctl audit verify".`,
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing records as they are written")
 	last := cmd.Flags().UintP("last", "n", 0, "only the last `N` records that match")
 	all := cmd.Flags().Bool("all", false, "every record in full, even on a terminal")
+	story := cmd.Flags().Bool("story", false, "tell the records run by run (the default with --run alone)")
 	cmd.MarkFlagsMutuallyExclusive("last", "all")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file := cmp.Or(args...)
@@ -48,6 +52,14 @@ Nothing is checked here: that is "agentctl audit verify".`,
 			return err
 		}
 		brief := !*asJSON && !*all && term.IsTerminal(int(os.Stdout.Fd()))
+		byRunAndTime := *filter == trail.Filter{Run: filter.Run, Since: filter.Since, Until: filter.Until}
+		tellable := byRunAndTime && !*asJSON && !*follow && !cmd.Flags().Changed("last")
+		switch {
+		case *story && !tellable:
+			return api.Errorf(api.Usage, "a story is of whole runs").WithHint("choose them by --run, --since and --until alone")
+		case *story, tellable && filter.Run != "" && !cmd.Flags().Changed("story"):
+			return printStories(chain, *filter, brief)
+		}
 		log := newLogPrinter(*filter, *asJSON, brief)
 		var from audit.Position
 		var earlier bool
@@ -71,6 +83,25 @@ Nothing is checked here: that is "agentctl audit verify".`,
 		return cmp.Or(log.out.Flush(), err)
 	}
 	return cmd
+}
+
+func printStories(chain *audit.Chain, filter trail.Filter, brief bool) error {
+	var stories trail.Stories
+	if brief {
+		stories.Width = logTextWidth
+	}
+	if err := stories.Tell(chain, filter, warnSkipped); err != nil {
+		return err
+	}
+	if len(stories.Runs) == 0 {
+		fmt.Fprintln(os.Stderr, "No records.")
+	}
+	for _, story := range stories.Runs {
+		if _, err := fmt.Println(story); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type logPrinter struct {

@@ -30,9 +30,13 @@ func CSVRow(r *audit.Record) []byte {
 	if r.Ref != 0 {
 		ref = strconv.FormatUint(r.Ref, 10)
 	}
+	text := a.Text
+	if r.Activity != nil {
+		text = Subject(r)
+	}
 	cells := []string{
 		strconv.FormatUint(r.Seq, 10), r.Time.Format(time.RFC3339Nano), string(r.Event), string(r.Claim), r.Run, r.Via,
-		string(r.Decision), string(r.PolicyDecision), r.Rule, r.Reason, r.Host, a.Tool, a.Text,
+		string(r.Decision), string(r.PolicyDecision), r.Rule, r.Reason, r.Host, a.Tool, text,
 		Findings(r), input, output, strconv.FormatBool(r.Unmeasured), strconv.FormatBool(r.NotEnforced),
 		r.Call, r.Approval, ref, r.Note, model, cached, dollars,
 	}

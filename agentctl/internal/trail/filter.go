@@ -98,6 +98,16 @@ func (f *Filter) Prefilter() func(line []byte) bool {
 	}
 }
 
+// runOf reads a line's run, without decoding the rest.
+func runOf(line []byte) string {
+	_, rest, _ := bytes.Cut(line, []byte(`,"run":"`))
+	id, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(id)
+}
+
+// startsNested reports whether the line may be the start of a run inside another.
+func startsNested(line []byte) bool { return bytes.Contains(line, []byte(insideRun)) }
+
 // actionOf returns r's action, or an empty one.
 func actionOf(r *audit.Record) *action.Action {
 	if r.Action == nil {

@@ -28,6 +28,8 @@ const (
 	MaxCell = 2000
 
 	listedApprovals = 8
+	// The page tells the latest runs, and the start of each. Its table has the rest.
+	toldRuns, toldMoments, toldWidth = 200, 200, 300
 )
 
 var (
@@ -57,6 +59,8 @@ type figures struct {
 	Usage                          action.Usage
 	Timeline                       *timeline
 	Runs, Rules, Hosts, Kinds, Gap tally
+	Stories                        Stories
+	Programs, Changes, Refusals    int
 	Approvals                      []approval // the newest, oldest first
 }
 
@@ -75,6 +79,7 @@ func NewReport() *Report {
 	return &Report{figures: figures{
 		Timeline: &timeline{periods: map[int64]count{}},
 		Runs:     tally{}, Rules: tally{}, Hosts: tally{}, Kinds: tally{}, Gap: tally{},
+		Stories: Stories{MaxRuns: toldRuns, MaxMoments: toldMoments, Width: toldWidth},
 	}}
 }
 
@@ -103,7 +108,12 @@ func (p *Report) Add(r *audit.Record) {
 		p.Tokens += int(r.Usage.Total())
 		p.Usage.Add(*r.Usage)
 	}
-	p.addFindings(r)
+	if seen := r.Activity; seen != nil {
+		p.Programs += len(seen.Programs) + seen.MorePrograms
+		p.Changes += len(seen.Changes) + seen.MoreChanges
+		p.Refusals += len(seen.Refused) + seen.MoreRefused
+	}
+	p.addFindings(r, p.Stories.Add(r))
 	p.addGaps(r)
 	p.addRow(r)
 }
@@ -130,14 +140,14 @@ func (p *Report) addApproval(r *audit.Record) {
 
 // addFindings tells a secret that was redacted from one whose request was
 // stopped, and from one that Observe let through.
-func (p *Report) addFindings(r *audit.Record) {
+func (p *Report) addFindings(r *audit.Record, fresh []action.Finding) {
 	colour := green
 	if r.Decision == action.Deny || r.Decision == action.Ask {
 		colour = red
 	} else if r.NotEnforced {
 		colour = amber
 	}
-	for _, f := range r.Findings {
+	for _, f := range fresh {
 		var c count
 		c[colour] = f.Count
 		p.Kinds.add(f.Kind, c)
@@ -204,6 +214,7 @@ func (p *Report) Write(w io.Writer, result audit.Result, source, filter string) 
 	}
 	table.WriteString("]")
 
+	p.Stories.trim(MaxTable / 4)
 	summary := Summary(result)
 	for i, line := range summary {
 		summary[i] = view.Text(line)
@@ -238,6 +249,9 @@ func grouped(n int) string {
 func routine(r *audit.Record) bool {
 	if r.Event == audit.EventDecision {
 		return r.Decision == action.Allow && r.Approval == "" && r.PolicyDecision == "" && !r.Unmeasured
+	}
+	if r.Activity != nil {
+		return len(r.Activity.Refused) == 0
 	}
 	return r.Event == audit.EventUsage || r.Event == audit.EventResult || r.Event == audit.EventSensor
 }

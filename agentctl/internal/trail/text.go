@@ -42,6 +42,13 @@ func outcome(r *audit.Record) string {
 // Subject is what a record is about. It is raw: pass it through view.Text.
 func Subject(r *audit.Record) string {
 	a := actionOf(r)
+	if r.Activity != nil {
+		var all []string
+		for _, e := range effects(r.Activity) {
+			all = append(all, e.Verb+" "+e.What)
+		}
+		return strings.Join(all, "; ")
+	}
 	if a.Tool != "" && a.Text != "" {
 		return a.Tool + ": " + a.Text
 	}

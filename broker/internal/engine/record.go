@@ -7,6 +7,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
+	"agentctl/broker/classify"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/policy"
 )
@@ -27,7 +28,11 @@ func (e *Engine) record(run *authority.Run, q *Question, j policy.Judgement, out
 		Call: Label(run, q.call), Approval: out.Approval, Ref: q.Ref,
 		Findings: q.Findings, Unmeasured: q.Unmeasured, NotEnforced: j.Observing,
 	}
+	classify.DigestContents(r.Action) // after masking, so that no digest lets a secret be guessed
 	r.Host = host(r.Action)
+	if len(r.Findings) > 0 {
+		r.Secrets = run.Secrets.Redacted()
+	}
 	if j.Ruled.Verdict != out.Verdict {
 		r.PolicyDecision = j.Ruled.Verdict
 	}
