@@ -5,10 +5,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sandbox/internal/kernel"
 )
 
@@ -31,8 +33,26 @@ type request struct {
 	// Listen and Dial are TCP addresses. The answer is a descriptor.
 	Listen string
 	Dial   string
-	// Answer is to an event's Replace.
-	Answer, Replaced bool
+	// Answer is to an event that has an ID.
+	Answer *answer
+
+	// ID makes this a call: the keeper serves it, and sends an event with it as Done.
+	// File says that a descriptor comes along.
+	ID         uint64
+	File       bool
+	Save, Step *saving
+	Root       string
+}
+
+type saving struct {
+	Step    int
+	MaxCopy int64
+}
+
+type answer struct {
+	ID     uint64
+	Ruling guard.Ruling
+	Text   string
 }
 
 type event struct {
@@ -45,9 +65,53 @@ type event struct {
 	Confirmed bool
 	Exited    bool
 	Status    int
-	// Replace is a filtered file onto which the command has renamed Content.
-	Replace string
-	Content []byte
+	// Done is the ID of a call, which failed if there is an Error.
+	Done uint64
+
+	// ID makes this a question, whose answer the keeper waits for.
+	ID      uint64
+	Change  *guard.Change
+	Program *guard.Program
+	Refusal *guard.Refusal
+	// Unsaved is a file that needs a copy of Size bytes, or could not be saved for an Error.
+	Unsaved string
+	Size    int64
+}
+
+// pending holds what one side has sent and awaits a reply to.
+type pending[Reply any] struct {
+	mu      sync.Mutex
+	last    uint64
+	waiting map[uint64]chan Reply
+}
+
+// await has send send something under a new ID, and returns the reply. It reports false if gone is closed first.
+func (p *pending[Reply]) await(gone <-chan struct{}, send func(id uint64)) (reply Reply, ok bool) {
+	replied := make(chan Reply, 1)
+	p.mu.Lock()
+	if p.waiting == nil {
+		p.waiting = map[uint64]chan Reply{}
+	}
+	p.last++
+	id := p.last
+	p.waiting[id] = replied
+	p.mu.Unlock()
+	send(id)
+	select {
+	case reply = <-replied:
+		return reply, true
+	case <-gone:
+		return reply, false
+	}
+}
+
+func (p *pending[Reply]) deliver(id uint64, reply Reply) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if replied, ok := p.waiting[id]; ok {
+		replied <- reply
+		delete(p.waiting, id)
+	}
 }
 
 func socketPair() (ours, theirs *os.File, err error) {
@@ -73,33 +137,23 @@ func sendSocket[S interface {
 		return err
 	}
 	defer socket.Close()
-	return kernel.WithDescriptor(socket, func(fd int) error {
+	return sendFile(over, socket)
+}
+
+func sendFile(over *os.File, file syscall.Conn) error {
+	return kernel.WithDescriptor(file, func(fd int) error {
 		return unix.Sendmsg(int(over.Fd()), []byte{0}, unix.UnixRights(fd), nil, 0)
 	})
 }
 
-func receiveSocket(over *os.File) (*os.File, error) {
-	var errno [1]byte
-	rights := make([]byte, unix.CmsgSpace(4))
-	n, size, _, _, err := unix.Recvmsg(int(over.Fd()), errno[:], rights, receiveFlags)
-	switch {
-	case err != nil:
-		return nil, err
-	case n == 0:
+func receiveFile(over *os.File) (*os.File, error) {
+	fd, err := kernel.ReceiveDescriptor(int(over.Fd()))
+	if errors.Is(err, io.EOF) {
 		return nil, errKeeperGone
-	case errno[0] != 0:
-		return nil, syscall.Errno(errno[0])
-	}
-	messages, err := unix.ParseSocketControlMessage(rights[:size])
-	if err != nil || len(messages) != 1 {
-		return nil, errors.Join(errors.New("no descriptor came from the sandbox"), err)
-	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	unix.CloseOnExec(fds[0])
-	return os.NewFile(uintptr(fds[0]), "sandbox"), nil
+	return os.NewFile(uintptr(fd), "sandbox"), nil
 }
 
 // CatchSignals delivers the signals that are meant for the command. One that

@@ -32,11 +32,13 @@ const (
 // and session, so the terminal treats the command as if it had been run directly.
 type keeper struct {
 	setup
-	files    int // the descriptors below this one are the command's
-	sockets  *os.File
-	events   *gob.Encoder
-	replaced chan bool
-	tidy     func() // runs before the keeper exits
+	files     int // the descriptors below this one are the command's
+	sockets   *os.File
+	events    *gob.Encoder
+	questions pending[answer]
+	// gone is closed when the launcher has gone.
+	gone chan struct{}
+	supervision
 
 	child   int
 	stopped syscall.Signal
@@ -59,18 +61,26 @@ func Keep() int {
 	control := os.NewFile(uintptr(files), "control")
 	k := &keeper{
 		files: files, sockets: os.NewFile(uintptr(files+1), "sockets"),
-		events: gob.NewEncoder(control), replaced: make(chan bool, 1), tidy: func() {},
+		events: gob.NewEncoder(control), gone: make(chan struct{}),
 	}
 	if err := k.keep(gob.NewDecoder(control)); err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		k.send(event{Error: err.Error(), Errno: errno})
 	}
-	k.tidy()
 	return 0
 }
 
 func (k *keeper) send(e event) {
 	_ = k.events.Encode(e) // the reader notices a launcher that has gone
+}
+
+// ask waits for the launcher's answer, which is the zero one if it has gone.
+func (k *keeper) ask(e event) answer {
+	a, _ := k.questions.await(k.gone, func(id uint64) {
+		e.ID = id
+		k.send(e)
+	})
+	return a
 }
 
 func (k *keeper) keep(launcher *gob.Decoder) error {
@@ -107,6 +117,7 @@ func (k *keeper) keep(launcher *gob.Decoder) error {
 			switch {
 			case !open:
 				k.killAll()
+				k.tidy()
 				return nil
 			case r.Run != nil:
 				if err := k.start(*r.Run); err != nil {
@@ -130,6 +141,7 @@ func (k *keeper) keep(launcher *gob.Decoder) error {
 	if k.Policy != nil || deadline != nil {
 		k.killAll()
 	}
+	k.tidy()
 	k.send(event{Exited: true, Status: *k.status})
 	return nil
 }
@@ -147,14 +159,21 @@ func (k *keeper) sharesGroup() bool {
 // read serves what needs no order, and closes requests when the launcher goes.
 func (k *keeper) read(launcher *gob.Decoder, requests chan<- request) {
 	defer close(requests)
+	defer close(k.gone)
 	for {
 		var r request
 		if launcher.Decode(&r) != nil {
 			return
 		}
 		switch {
-		case r.Answer:
-			k.replaced <- r.Replaced
+		case r.Answer != nil:
+			k.questions.deliver(r.Answer.ID, *r.Answer)
+		case r.ID != 0:
+			var file *os.File
+			if r.File {
+				file, _ = receiveFile(k.sockets) // without it, the call fails
+			}
+			go k.serveCall(r, file)
 		case r.Listen != "":
 			go func() { _ = k.sendListener(r.Listen) }()
 		case r.Dial != "":
@@ -167,6 +186,22 @@ func (k *keeper) read(launcher *gob.Decoder, requests chan<- request) {
 			requests <- r
 		}
 	}
+}
+
+func (k *keeper) serveCall(r request, file *os.File) {
+	done := event{Done: r.ID}
+	if r.File && file == nil {
+		done.Error = "no descriptor came from the launcher"
+	} else if err := k.serve(r, file); err != nil {
+		done.Error = err.Error()
+	}
+	k.send(done)
+}
+
+// passes reports whether the command gets a descriptor. The runtime may have opened one of its own in a gap.
+func (k *keeper) passes(fd int) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
 }
 
 func (k *keeper) sendListener(address string) error {
@@ -188,8 +223,7 @@ func (k *keeper) start(c Command) error {
 	attr := &syscall.ProcAttr{Env: c.Env, Files: make([]uintptr, k.files)}
 	for fd := range k.files {
 		attr.Files[fd] = uintptr(fd)
-		// The runtime may have opened something of its own in a gap.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
+		if !k.passes(fd) {
 			attr.Files[fd] = ^uintptr(0)
 		}
 	}

@@ -9,10 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	receiveFlags = 0
-	sandboxExec  = "/usr/bin/sandbox-exec"
-)
+const sandboxExec = "/usr/bin/sandbox-exec"
 
 func self() (string, error) { return os.Executable() }
 
@@ -63,7 +60,21 @@ func explain(message string, _ syscall.Errno) error {
 	return errors.New("cannot make the sandbox: " + message)
 }
 
-func (k *keeper) prepare() error { return nil }
+// supervision is empty: Seatbelt has no guard.
+type supervision struct{}
+
+func (k *keeper) prepare() error                { return nil }
+func (k *keeper) serve(request, *os.File) error { return errors.ErrUnsupported }
+func (k *keeper) tidy()                         {}
+
+// Save does nothing here, and nor do SaveRoot and Step.
+func (p *Process) Save(*os.File, int, int64) error { return nil }
+
+// SaveRoot does nothing here.
+func (p *Process) SaveRoot(string) error { return nil }
+
+// Step does nothing here.
+func (p *Process) Step(int) error { return nil }
 
 func (k *keeper) childAttributes() (*syscall.SysProcAttr, error) { return nil, nil }
 

@@ -11,11 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sandbox/internal/kernel"
 )
-
-const receiveFlags = unix.MSG_CMSG_CLOEXEC
 
 func self() (string, error) { return "/proc/self/exe", nil }
 
@@ -31,7 +28,7 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr, _ func() error) 
 	if ownProcesses(p.options.Nested) {
 		attr.Sys.Cloneflags |= unix.CLONE_NEWPID
 	}
-	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE}
+	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_CHROOT}
 	keeper, err := os.StartProcess(program, args, attr)
 	if err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
@@ -49,8 +46,8 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr, _ func() error) 
 func ownProcesses(nested bool) bool { return !nested || os.Geteuid() != 0 }
 
 func (p *Process) takeListeners() (err error) {
-	if p.Gateway, err = receiveSocket(p.sockets); err == nil {
-		p.Agent, err = receiveSocket(p.sockets)
+	if p.Gateway, err = receiveFile(p.sockets); err == nil {
+		p.Agent, err = receiveFile(p.sockets)
 	}
 	return err
 }
@@ -122,15 +119,7 @@ func (k *keeper) prepare() error {
 		return err
 	}
 	go view.watch()
-	g, err := guard.Start(guard.Config{
-		Nested: k.Nested, Protected: view.protected, OnTheWay: k.Policy.onTheWay(view.protected),
-		Filtered: k.Policy.filteredPaths(), IsCopy: k.Policy.isCopy, Replace: k.replace, Heal: view.heal,
-		Outside: view.outside, Layers: view.layers, Sockets: view.granted,
-	})
-	if err == nil {
-		k.tidy = g.Close
-	}
-	return err
+	return k.supervise(view)
 }
 
 func (k *keeper) sendAgentListener() error {
@@ -142,12 +131,6 @@ func (k *keeper) sendAgentListener() error {
 		})
 	}
 	return sendSocket(k.sockets, listener, err)
-}
-
-// replace asks the launcher to store a filtered file. Calls must not overlap.
-func (k *keeper) replace(path string, content []byte) bool {
-	k.send(event{Replace: path, Content: content})
-	return <-k.replaced
 }
 
 func raiseLoopback() error {

@@ -42,6 +42,8 @@ type Policy struct {
 	Ports []int
 	// Replaced maps a file to another whose content is shown in its place.
 	Replaced map[string]string
+	// JudgePrograms has each program wait for the launcher before it starts.
+	JudgePrograms bool
 }
 
 // MaxFiltered is the largest filtered file, in bytes.

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/platform/sandbox/guard"
 )
 
 var errKeeperGone = errors.New("the command's parent process was killed")
@@ -53,8 +55,23 @@ type Options struct {
 	Files []*os.File
 	// Session starts a new session, away from the caller's terminal.
 	Session bool
-	// Replace is offered new content for a filtered file, and stores it or refuses.
-	Replace func(path string, content []byte) bool
+
+	// These may wait, and each call has a goroutine of its own. One that is nil refuses.
+
+	// Judge rules on a change that the policy asks about.
+	Judge func(guard.Change) guard.Ruling
+	// JudgeProgram says why a program may not start, or "". It is asked if the policy says so.
+	JudgeProgram func(guard.Program) string
+	// AskCopy says whether a large file may be copied, so that a change to it can be undone.
+	AskCopy func(path string, size int64) bool
+
+	// These must not wait. They are called in order, if they are set, and all before Run returns.
+
+	Told       func(guard.Change)
+	Started    func(guard.Program)
+	Refused    func(guard.Refusal)
+	SaveFailed func(path string, err error)
+
 	// Stopped is called when the command has been stopped by a signal.
 	Stopped func(syscall.Signal)
 }
@@ -81,8 +98,13 @@ type Process struct {
 	events   *gob.Decoder
 	requests *gob.Encoder
 
-	sockets   *os.File
-	receiving sync.Mutex
+	sockets            *os.File
+	receiving, sending sync.Mutex
+
+	calls pending[event]
+	// life has the events that Run waits for. It and gone are closed when the keeper has gone.
+	life chan event
+	gone chan struct{}
 }
 
 // Start starts a keeper, which makes the sandbox while the caller goes on.
@@ -102,6 +124,7 @@ func Start(o Options) (*Process, error) {
 
 	p := &Process{
 		options: o, control: control, sockets: sockets, events: gob.NewDecoder(control), requests: gob.NewEncoder(control),
+		life: make(chan event, 64), gone: make(chan struct{}),
 	}
 	describe := sync.OnceValue(o.Describe)
 	go describe() //nolint:errcheck // it is called again for its result
@@ -133,6 +156,7 @@ func (p *Process) Ready() error {
 	if !e.Ready {
 		return explain(e.Error, e.Errno)
 	}
+	go p.hear()
 	if p.options.Policy == nil {
 		return nil
 	}
@@ -143,11 +167,7 @@ func (p *Process) Ready() error {
 // a sandbox, nothing that the command started is still running by then.
 func (p *Process) Run(c Command) (int, error) {
 	p.send(request{Run: &c})
-	for {
-		var e event
-		if p.events.Decode(&e) != nil {
-			return 0, errKeeperGone
-		}
+	for e := range p.life {
 		switch {
 		case e.Exited:
 			return e.Status, nil
@@ -155,8 +175,6 @@ func (p *Process) Run(c Command) (int, error) {
 			return 0, &StartError{Name: c.Args[0], Errno: e.Errno}
 		case e.Error != "":
 			return 0, errors.New(e.Error)
-		case e.Replace != "":
-			p.send(request{Answer: true, Replaced: p.options.Replace(e.Replace, e.Content)})
 		case !e.Confirmed:
 			// This process may have been stopped as well, and the news be stale.
 			p.send(request{Confirm: true})
@@ -164,6 +182,7 @@ func (p *Process) Run(c Command) (int, error) {
 			p.options.Stopped(e.Stopped)
 		}
 	}
+	return 0, errKeeperGone
 }
 
 // Signal sends the command a signal, unless it has just had the same one as a
@@ -197,7 +216,7 @@ func (p *Process) socket(r request) (*os.File, error) {
 	p.receiving.Lock()
 	defer p.receiving.Unlock()
 	p.send(r)
-	return receiveSocket(p.sockets)
+	return receiveFile(p.sockets)
 }
 
 // send ignores errors: whoever waits for an answer finds the keeper gone.

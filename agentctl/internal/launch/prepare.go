@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"agentctl/agentctl/internal/confine"
 	"agentctl/agentctl/internal/gitrepo"
@@ -16,6 +17,7 @@ import (
 	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
+	"agentctl/platform/sandbox/guard"
 )
 
 // orient fills in the defaults, and finds out where this process is.
@@ -83,7 +85,7 @@ func (l *launch) startKeeper(control *jobControl) (err error) {
 	}
 	l.process, err = sandbox.Start(sandbox.Options{
 		Policy: l.plan.Policy, Describe: l.prepare, Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
-		Files: l.files(), Session: l.Streams != nil, Replace: l.replace, Stopped: control.stopped,
+		Files: l.files(), Session: l.Streams != nil, Judge: l.replace, Stopped: control.stopped,
 	})
 	if err == nil {
 		l.afterwards(l.process.Close)
@@ -99,12 +101,15 @@ func salvage(scratch *rundir.Scratch) {
 }
 
 // replace stores what the command has renamed onto a filtered file, or says why not.
-func (l *launch) replace(path string, content []byte) bool {
-	err := l.plan.Replace(path, content)
-	if err != nil {
-		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", path, err)})
+func (l *launch) replace(c guard.Change) guard.Ruling {
+	if c.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return guard.Denied
 	}
-	return err == nil
+	if err := l.plan.Replace(c.Path, c.Content); err != nil {
+		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", c.Path, err)})
+		return guard.Denied
+	}
+	return guard.Stored
 }
 
 // readRepository finds the user's tools, and asks git for its settings if any of

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,12 +16,9 @@ import (
 // things that the guard refuses. Any program can take its name, so neither gives
 // the caller anything that it could not have had.
 
-const (
-	redZone  = 256 // below the stack pointer, and perhaps in use
-	stopPoll = 20 * time.Microsecond
-)
+const redZone = 256 // bytes below the stack pointer, and perhaps in use
 
-func (c *call) isBubblewrap() bool { return strings.HasPrefix(string(c.status), "Name:\tbwrap\n") }
+func (c *call) isBubblewrap() bool { return strings.HasPrefix(string(c.state), "Name:\tbwrap\n") }
 
 // openInRoot serves openat2. Its flags are in memory, where they could change once
 // judged, and the guard cannot hand over an O_PATH descriptor. So the guard only
@@ -42,9 +38,12 @@ func (c *call) openInRoot(dir, address, howAddress uint64) error {
 	if err != nil {
 		return err
 	}
-	if errors.Join(ptrace(unix.PTRACE_SEIZE, c.thread), unix.PtraceInterrupt(c.thread)) == nil {
-		c.afterwards = func() { c.repeatAsOpenat(dir, path, how.Flags) }
-	}
+	c.onTheWayOut(func(registers *unix.PtraceRegs) {
+		address := stackPointer(registers) - redZone - uint64(len(path)+1)
+		if _, err := unix.PtracePokeData(c.thread, uintptr(address), []byte(path+"\x00")); err == nil {
+			rewind(registers, unix.SYS_OPENAT, dir, address, how.Flags)
+		}
+	})
 	return unix.ENOSYS
 }
 
@@ -69,44 +68,23 @@ func (c *call) resolveInRoot(dir, address uint64, how unix.OpenHow) (string, err
 	return "./" + strings.TrimLeft(strings.TrimPrefix(to, from), "/"), errors.Join(fromErr, toErr)
 }
 
-func ptrace(request, thread int) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(thread), 0, 0, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-// repeatAsOpenat winds the caller back to its call, as it stops on its way out.
-// The stop is polled for, since the keeper's own wait would collect it.
-func (c *call) repeatAsOpenat(dir uint64, path string, flags uint64) {
-	var registers unix.PtraceRegs
-	for unix.PtraceGetRegs(c.thread, &registers) != nil {
-		if now, _ := kernel.ReadStatus(c.thread); now.Number("TracerPid", 0, 10) <= 0 {
-			return
-		}
-		time.Sleep(stopPoll)
-	}
-	address := stackPointer(&registers) - redZone - uint64(len(path)+1)
-	if c.write(address, []byte(path+"\x00")) == nil {
-		rewind(&registers, unix.SYS_OPENAT, dir, address, flags)
-		_ = unix.PtraceSetRegs(c.thread, &registers) // or else the call has simply failed
-	}
-	_ = unix.PtraceDetach(c.thread)
-}
-
 // makeMountPoint serves bubblewrap's creation of a protected name, which it means
 // to cover in turn. The name is given to a socket, which can hold nothing.
-func (c *call) makeMountPoint(p place) (int, error) {
+func (c *call) makeMountPoint(p place, flags int) error {
 	dir, err := unix.FcntlInt(uintptr(p.dir), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return -1, err
+		return err
 	}
 	c.mountPoints.keepFor(c.process)
 	if err := c.mountPoints.make(place{dir: dir, name: p.name}); err != nil {
 		unix.Close(dir)
-		return -1, err
+		return err
 	}
-	return unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	null, err := c.hold(unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0))
+	if err != nil {
+		return err
+	}
+	return c.answerWith(null, flags)
 }
 
 // mountPoints are removed once no bubblewrap is running.
@@ -136,6 +114,9 @@ func (m *mountPoints) keepFor(pid int) {
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return
+	}
+	if m.users == nil {
+		m.users = map[int]bool{}
 	}
 	m.users[pid] = true
 	go func() {

@@ -8,8 +8,8 @@ import (
 )
 
 func TestAPanicCostsOneCall(t *testing.T) {
-	c := call{Guard: &Guard{}, thread: unix.Getpid(), buffer: make([]byte, unix.PathMax)}
-	err := c.serve(func(*call, arguments) error { panic("a fault") }, arguments{})
+	c := call{worker: &worker{}}
+	err := c.serve(func(*call, arguments) error { panic("a fault") })
 	if !errors.Is(err, unix.EIO) {
 		t.Errorf("the call ended with %v, want EIO", err)
 	}

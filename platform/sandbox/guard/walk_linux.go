@@ -27,16 +27,45 @@ type place struct {
 	slash string // "/" if the path ended in one
 }
 
-// locate resolves a path in the caller's memory as the caller's kernel would,
-// up to its last name. With follow, a link there is resolved too.
-func (c *call) locate(dir, address uint64, follow bool) (place, error) {
+func (p place) isDots() bool { return p.name == "." || p.name == ".." }
+
+// locate resolves a path in the caller's memory as the caller's kernel would, up to its last name.
+func (c *call) locate(dir, address uint64) (place, error) {
 	path, err := c.text(address)
 	if err != nil {
 		return place{}, err
 	}
-	return c.walk(dir, path, follow)
+	return c.walk(dir, path, false)
 }
 
+// locateFile returns a handle on the file at a path in the caller's memory. It minds
+// AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH.
+func (c *call) locateFile(dir, address, flags uint64) (int, kernel.Facts, error) {
+	path, err := c.text(address)
+	var p place
+	switch {
+	case err != nil:
+	case path == "" && flags&unix.AT_EMPTY_PATH != 0:
+		p.dir, err = c.start(dir)
+		c.aim = p
+	default:
+		p, err = c.walk(dir, path, flags&unix.AT_SYMLINK_NOFOLLOW == 0 || strings.HasSuffix(path, "/"))
+	}
+	if err != nil {
+		return -1, kernel.Facts{}, err
+	}
+	return c.file(p)
+}
+
+// start returns the directory from which a relative path is followed.
+func (c *call) start(dir uint64) (int, error) {
+	if int32(dir) == unix.AT_FDCWD {
+		return c.hold(unix.Openat(c.proc, "cwd", pathOnly, 0))
+	}
+	return c.descriptor(dir)
+}
+
+// walk resolves a path up to its last name. With follow, a link there is resolved too.
 func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
 	w := walker{call: c}
 	var err error
@@ -45,31 +74,41 @@ func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
 		err = unix.ENOENT
 	case path[0] == '/':
 		err = w.toRoot()
-	case int32(dir) == unix.AT_FDCWD:
-		w.at, err = c.hold(unix.Open(kernel.ProcPath(c.thread, "cwd"), pathOnly, 0))
 	default:
-		w.at, err = c.descriptor(dir)
+		w.at, err = c.start(dir)
 	}
-	for path = w.leap(path); err == nil; {
-		name, rest, slashed := strings.Cut(strings.TrimLeft(path, "/"), "/")
-		last := strings.Trim(rest, "/") == ""
+	for err == nil {
+		path = strings.TrimLeft(w.leap(path), "/")
+		name, rest, slashed := strings.Cut(path, "/")
 		here := place{dir: w.at, name: cmp.Or(name, ".")}
 		if slashed {
 			here.slash = "/"
 		}
-		if last {
-			if found, err := kernel.Examine(w.at, here.name); !follow || err != nil || !found.Is(unix.S_IFLNK) {
-				return here, nil
-			}
+		last := strings.Trim(rest, "/") == ""
+		if last && (!follow || !here.leadsOn()) {
+			c.aim = here
+			return here, nil
 		}
+		c.aim = place{dir: w.at, name: path}
 		var target string
-		if target, err = w.step(name); target != "" {
-			path = w.leap(target + here.slash + rest)
-		} else if path = rest; last {
-			return place{dir: w.at, slash: here.slash}, err
+		target, err = w.step(name)
+		switch {
+		case target != "":
+			path = target + here.slash + rest
+			w.leapt = false
+		case last:
+			c.aim = place{dir: w.at, slash: here.slash}
+			return c.aim, err
+		default:
+			path = rest
 		}
 	}
 	return place{}, err
+}
+
+func (p place) leadsOn() bool {
+	found, err := kernel.Examine(p.dir, p.name)
+	return p.name == ".." || (err == nil && found.Is(unix.S_IFLNK))
 }
 
 // A walker goes down a path one name at a time. Left to the kernel, an absolute
@@ -80,23 +119,27 @@ type walker struct {
 	links int
 	// inProcess is set below the /proc directory of a process of the command's.
 	inProcess bool
+	// leapt is set once leap has tried the path that is left.
+	leapt bool
 }
 
 func (w *walker) toRoot() (err error) {
-	w.at, err = w.hold(unix.Open(kernel.ProcPath(w.thread, "root"), pathOnly, 0))
+	w.at, err = w.hold(unix.Openat(w.proc, "root", pathOnly, 0))
 	w.inProcess = false
 	return err
 }
 
-// leap crosses all of a path's directories at once, if none is a link, and
-// returns what is left.
+// leap crosses all of a path's directories at once, if none is a link or above
+// the start, and returns what is left.
 func (w *walker) leap(path string) string {
 	path = strings.TrimLeft(path, "/")
 	end := strings.LastIndexByte(strings.TrimRight(path, "/"), '/')
-	if end < 0 || w.inProcess || strings.Contains(path, "..") || strings.HasPrefix(path, "proc/") {
+	if end < 0 || w.leapt || w.inProcess || strings.HasPrefix(path, "proc/") {
 		return path
 	}
-	dir, err := w.hold(unix.Openat2(w.at, path[:end], &unix.OpenHow{Flags: pathOnly | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS}))
+	w.leapt = true
+	how := unix.OpenHow{Flags: pathOnly | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
+	dir, err := w.hold(unix.Openat2(w.at, path[:end], &how))
 	if err != nil {
 		return path
 	}
@@ -117,23 +160,26 @@ func (w *walker) step(name string) (target string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if kernel.OnFileSystem(w.at, unix.PROC_SUPER_MAGIC) {
+	if kernel.IsAnonymous(found.Device) && kernel.OnFileSystem(w.at, unix.PROC_SUPER_MAGIC) {
 		if entered, err := w.stepInProc(name, found); entered || err != nil {
 			return "", err
 		}
 	}
 	if !found.Is(unix.S_IFLNK) {
 		w.at = next
+		w.inProcess = w.inProcess && !found.IsMount
 		return "", nil
 	}
-	if w.links++; w.links > maxLinks {
+	w.links++
+	if w.links > maxLinks {
 		return "", unix.ELOOP
 	}
 	n, err := unix.Readlinkat(next, "", w.buffer)
 	if err != nil {
 		return "", err
 	}
-	if target = string(w.buffer[:n]); strings.HasPrefix(target, "/") {
+	target = string(w.buffer[:n])
+	if strings.HasPrefix(target, "/") {
 		err = w.toRoot()
 	}
 	return target, err
@@ -141,21 +187,19 @@ func (w *walker) step(name string) (target string, err error) {
 
 // stepUp stays at the caller's root, which may be one that it chose with chroot.
 func (w *walker) stepUp() error {
-	if w.inProcess {
-		return unix.EACCES
-	}
+	w.inProcess = false
 	var here, root unix.Statx_t
 	err := errors.Join(unix.Statx(w.at, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_MNT_ID, &here),
-		unix.Statx(unix.AT_FDCWD, kernel.ProcPath(w.thread, "root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root))
+		unix.Statx(w.proc, "root", 0, unix.STATX_INO|unix.STATX_MNT_ID, &root))
 	if err == nil && (here.Ino != root.Ino || here.Mnt_id != root.Mnt_id) {
 		w.at, err = w.hold(unix.Openat(w.at, "..", pathOnly, 0))
 	}
 	return err
 }
 
-// stepInProc handles /proc's links, which jump to an open file. They are followed
-// only in the keeper's own /proc, on which the command cannot mount, and never
-// for the keeper itself.
+// stepInProc handles /proc's links, which jump to an open file. The keeper follows
+// only those of the command's processes in its own /proc, on which the command
+// cannot mount. Any other might lead to the keeper's files, and is left to a deputy.
 func (w *walker) stepInProc(name string, found kernel.Facts) (entered bool, err error) {
 	enter := func(path string) (bool, error) {
 		w.at, err = w.hold(unix.Open(path, pathOnly, 0))
@@ -171,7 +215,8 @@ func (w *walker) stepInProc(name string, found kernel.Facts) (entered bool, err 
 	case here.Inode != procRoot && !found.Is(unix.S_IFLNK):
 		return false, nil
 	case here.Inode != procRoot && !w.inProcess:
-		return false, unix.EACCES
+		w.at, err = w.openAsCaller(w.at, name, pathOnly)
+		return true, err
 	case here.Inode != procRoot:
 		w.at, err = w.hold(unix.Openat(w.at, name, pathOnly, 0))
 		w.inProcess = false
@@ -191,7 +236,8 @@ func (w *walker) stepInProc(name string, found kernel.Facts) (entered bool, err 
 
 // file returns a handle on what is at p, without following a link.
 func (c *call) file(p place) (fd int, facts kernel.Facts, err error) {
-	if fd = p.dir; p.name != "" {
+	fd = p.dir
+	if p.name != "" {
 		if fd, err = c.hold(unix.Openat(p.dir, p.name, pathOnly|unix.O_NOFOLLOW, 0)); err != nil {
 			return -1, facts, err
 		}

@@ -44,9 +44,11 @@ func (s Status) Number(name string, column, base int) int {
 
 // A Mount is one row of /proc/PID/mountinfo.
 type Mount struct {
-	ID, Parent   string
-	Device       uint64
-	Path         string
+	ID, Parent string
+	Device     uint64
+	Path       string
+	// Root is the directory of the file system that is shown at Path.
+	Root         string
 	Kind, Source string
 	ReadOnly     bool
 }
@@ -74,6 +76,7 @@ func parseMounts(text string) Mounts {
 		minor, _ := strconv.ParseUint(minorText, 10, 32)
 		table = append(table, Mount{
 			ID: f[0], Parent: f[1], Device: unix.Mkdev(uint32(major), uint32(minor)),
+			Root: unescape.Replace(f[3]),
 			Path: unescape.Replace(f[4]), Kind: g[0], Source: g[1], ReadOnly: strings.HasPrefix(f[5], "ro"),
 		})
 	}

@@ -1,0 +1,3 @@
+package kernel
+
+const receiveFlags = 0
