@@ -226,6 +226,7 @@ func (p *Process) send(r request) {
 
 // Close kills whatever still runs, and waits for the keeper.
 func (p *Process) Close() {
+	_ = unix.Shutdown(int(p.control.Fd()), unix.SHUT_RDWR) // closing alone would wait for hear
 	p.control.Close()
 	if p.keeper != nil {
 		_, _ = p.keeper.Wait()
