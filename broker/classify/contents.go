@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -116,6 +117,8 @@ func digestLine(line string) string {
 				if slices.ContainsFunc(n.Redirs, writesFile) || among("tee patch", programOf(n)) {
 					all = append(all, contentsOfStatement(line, n)...)
 				}
+			case *syntax.CallExpr:
+				all = append(all, contentsOfShell(n)...)
 			case *syntax.BinaryCmd:
 				if n.Op == syntax.Pipe && among("tee patch", programOf(n.Y)) {
 					all = append(all, contentsOfStatement(line, n.X)...)
@@ -129,6 +132,31 @@ func digestLine(line string) string {
 		return strings.ToValidUTF8(line[:maxWriter/4], "") + "… " + digested(line)
 	}
 	return line
+}
+
+// contentsOfShell looks into the line that a command such as bash -c is given in single quotes.
+func contentsOfShell(call *syntax.CallExpr) []replacement {
+	if len(call.Args) < 3 || !among("sh bash zsh", path.Base(call.Args[0].Lit())) {
+		return nil
+	}
+	last := call.Args[len(call.Args)-1]
+	var inner strings.Builder
+	for _, part := range last.Parts {
+		switch part := part.(type) {
+		case *syntax.SglQuoted:
+			inner.WriteString(part.Value)
+		case *syntax.Lit:
+			inner.WriteString(strings.ReplaceAll(part.Value, `\'`, "'"))
+		default:
+			return nil
+		}
+	}
+	digested := digestLine(inner.String())
+	if digested == inner.String() {
+		return nil
+	}
+	quoted := "'" + strings.ReplaceAll(digested, "'", `'\''`) + "'"
+	return []replacement{{int(last.Pos().Offset()), int(last.End().Offset()), quoted}}
 }
 
 func writesFile(r *syntax.Redirect) bool {
