@@ -1,0 +1,289 @@
+package changes
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"agentctl/platform/undo"
+)
+
+const (
+	// spare is the name under which a file is made, before it is renamed into place. One that a killed undo left is
+	// removed when the undo is repeated.
+	spare = ".agentctl-undo"
+	// maxCopiedBack is the size up to which the store keeps a file that it gives back. A larger one is moved.
+	maxCopiedBack = 8 << 20
+)
+
+func restorable(s undo.State) bool {
+	return s.IsFile() || s.IsDir() || s.IsLink() || s.Mode&unix.S_IFMT == unix.S_IFIFO
+}
+
+// An applier carries out a plan.
+type applier struct {
+	*Plan
+	saver *undo.Saver
+	// disk is where changes are made, and sources where content is looked for meanwhile.
+	disk, sources tree
+	began         time.Time
+	// restored are the files with several names that are back, and where.
+	restored map[undo.Stamp]string
+}
+
+// Apply carries out the plan, as a run of its own that can be taken back in turn. Each path is replaced in one step, so
+// a killed Apply is finished by planning again. A path that has changed since the plan was made joins Left.
+func (p *Plan) Apply(kind Kind) (*Run, error) {
+	made, err := p.run.store.Begin(Info{
+		ID: "u" + strings.ToLower(rand.Text()[:8]), Kind: kind, Of: p.run.ID, Workspace: p.run.Workspace,
+		Command: fmt.Sprintf("%s of %s", kind, p.run.ID),
+	})
+	if err != nil {
+		return nil, err
+	}
+	saver, err := undo.NewSaver(made.lock, undo.Options{})
+	if err == nil {
+		saver.AddRoot("/", nil)
+		a := applier{Plan: p, saver: saver, began: time.Now(), restored: map[undo.Stamp]string{}}
+		a.disk.loosened = map[string]uint32{}
+		err = a.apply()
+		a.disk.close()
+		a.sources.close()
+		err = errors.Join(err, saver.Close())
+	}
+	_, unended := made.End(0)
+	return made, cmp.Or(err, unended)
+}
+
+func (a *applier) apply() error {
+	failures := map[string]error{}
+	for i := range slices.Backward(a.Restore) {
+		c := &a.Restore[i]
+		if c.Before.Exists() && (!c.After.Exists() || c.Before.IsDir() != c.After.IsDir()) {
+			failures[c.Path] = a.remove(c)
+		}
+	}
+	for i := range a.Restore {
+		c := &a.Restore[i]
+		if c.After.Exists() && failures[c.Path] == nil {
+			failures[c.Path] = a.put(c)
+		}
+	}
+	var first error
+	a.Restore = slices.DeleteFunc(a.Restore, func(c Change) bool {
+		err := failures[c.Path]
+		switch {
+		case err == nil:
+		case errors.Is(err, unix.ENOTEMPTY) && !c.After.Exists(): // what is in it is named, or not the run's
+		case errors.Is(err, errChanged), errors.Is(err, errNoWay), errors.Is(err, unix.ENOTEMPTY):
+			a.Left = append(a.Left, Left{c.Path, err.Error()})
+		default:
+			a.Left = append(a.Left, Left{c.Path, err.Error()})
+			first = cmp.Or(first, fmt.Errorf("cannot restore %s: %w", c.Path, err))
+		}
+		return err != nil
+	})
+	return first
+}
+
+var (
+	errChanged = errors.New(changedSince)
+	errNoWay   = errors.New("something else has taken the place of a directory above it")
+)
+
+// reach returns the place of a path, ready to be changed. It makes the directories that are missing.
+func (a *applier) reach(path string) (undo.Place, error) {
+	a.disk.tighten(path)
+	p, err := a.disk.place(path)
+	if errors.Is(err, unix.ENOENT) {
+		if p, err = a.reach(parent(path)); err == nil {
+			err = a.saver.Create(p, func() error { return unix.Mkdirat(p.Dir, p.Name, 0o777) })
+		}
+		if err == nil {
+			p, err = a.disk.place(path)
+		}
+	}
+	if absent(err) {
+		return p, errNoWay
+	} else if err == nil {
+		a.disk.loosen(0o300)
+	}
+	return p, err
+}
+
+// check returns what a place holds, which must be what the user was shown.
+func (a *applier) check(p undo.Place, shown undo.State) (undo.State, error) {
+	now, err := undo.Look(p.Dir, p.Name)
+	if err == nil && !now.Same(shown) && !a.force {
+		return now, errChanged
+	}
+	return now, err
+}
+
+func (a *applier) remove(c *Change) error {
+	p, err := a.reach(c.Path)
+	if err == nil {
+		_, err = a.check(p, c.Before)
+	}
+	if err != nil {
+		return err
+	}
+	flags := 0
+	if c.Before.IsDir() {
+		flags = unix.AT_REMOVEDIR
+	}
+	return a.saver.Remove(p, func() error { return unix.Unlinkat(p.Dir, p.Name, flags) })
+}
+
+func (a *applier) put(c *Change) error {
+	p, err := a.reach(c.Path)
+	if err != nil {
+		return err
+	}
+	now, want := c.Before, c.After
+	if now.IsDir() != want.IsDir() {
+		now = undo.State{} // it has been removed
+	}
+	twin, restored := a.restored[want.Stamp]
+	if restored && now.Inode == want.Inode && now.Links > 1 {
+		return nil // it came back with its other name
+	}
+	if now, err = a.check(p, now); err != nil {
+		return err
+	}
+	switch {
+	case now.Exists() && now.Mode&unix.S_IFMT == want.Mode&unix.S_IFMT && !now.IsLink() && now.Stamp == want.Stamp:
+		err = a.saver.Chmod(p, func() error { return undo.Chmod(p.Dir, p.Name, want.Permissions()) })
+	case now.Links > 1 && want.Links > 1 && now.Inode == want.Inode:
+		err = a.rewrite(p, now, want)
+	case restored:
+		err = a.replace(p, want, func() error {
+			from, err := a.sources.place(twin)
+			if err != nil {
+				return err
+			}
+			return unix.Linkat(from.Dir, from.Name, p.Dir, spare, 0)
+		})
+	case want.IsFile():
+		err = a.putFile(p, now, want)
+	default:
+		err = a.replace(p, want, func() error { return makeSpare(p.Dir, want) })
+	}
+	if err == nil && want.Links > 1 {
+		a.restored[want.Stamp] = p.Path
+	}
+	return err
+}
+
+// replace has build make the spare, and renames that into place.
+func (a *applier) replace(p undo.Place, want undo.State, build func() error) error {
+	discard := func() {
+		if unix.Unlinkat(p.Dir, spare, 0) != nil {
+			_ = unix.Unlinkat(p.Dir, spare, unix.AT_REMOVEDIR)
+		}
+	}
+	err := build()
+	if errors.Is(err, unix.EEXIST) {
+		discard()
+		err = build()
+	}
+	if err == nil {
+		err = a.saver.Replace(p, want, func() error { return unix.Renameat(p.Dir, spare, p.Dir, p.Name) })
+	}
+	if err != nil {
+		discard()
+	}
+	return err
+}
+
+// makeSpare makes anything but a regular file.
+func makeSpare(dir int, want undo.State) (err error) {
+	switch {
+	case want.IsLink():
+		err = unix.Symlinkat(want.Target, dir, spare)
+	case want.IsDir():
+		err = unix.Mkdirat(dir, spare, 0o700)
+	default:
+		err = undo.MakePipe(dir, spare)
+	}
+	if err != nil {
+		return err
+	}
+	return dress(dir, spare, want)
+}
+
+// dress gives a new file its owner, where the user may, and its permissions.
+func dress(dir int, name string, want undo.State) error {
+	permissions := want.Permissions()
+	if want.UID != os.Geteuid() || want.GID != os.Getegid() {
+		if unix.Fchownat(dir, name, want.UID, want.GID, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			permissions &^= unix.S_ISUID | unix.S_ISGID // they would now lend this user's rights
+		}
+	}
+	if want.IsLink() {
+		return nil
+	}
+	return undo.Chmod(dir, name, permissions)
+}
+
+func (a *applier) putFile(p undo.Place, now, want undo.State) error {
+	source, stored, err := a.run.open(&a.sources, p.Path, want)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	// A deleted file gets its own time back. One that is replaced gets the present, or build tools would not notice.
+	modified := unix.NsecToTimespec(want.Modified)
+	if now.Exists() {
+		modified = unix.NsecToTimespec(a.began.UnixNano())
+	}
+	moved := false
+	err = a.replace(p, want, func() (err error) {
+		if stored != "" && want.Size > maxCopiedBack {
+			moved = unix.Linkat(unix.AT_FDCWD, stored, p.Dir, spare, 0) == nil
+		}
+		if !moved {
+			err = undo.Copy(source, p.Dir, spare)
+		}
+		if err != nil {
+			return err
+		}
+		times := []unix.Timespec{modified, modified}
+		return errors.Join(unix.UtimesNanoAt(p.Dir, spare, times, unix.AT_SYMLINK_NOFOLLOW), dress(p.Dir, spare, want))
+	})
+	if err == nil && moved {
+		return os.Remove(stored)
+	}
+	return err
+}
+
+// rewrite restores a file that has other names in place, as the run changed it.
+func (a *applier) rewrite(p undo.Place, now, want undo.State) error {
+	source, _, err := a.run.open(&a.sources, p.Path, want)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return a.saver.Replace(p, want, func() error {
+		_ = undo.Chmod(p.Dir, p.Name, now.Permissions()|0o200) // it may be another user's, and writable as it is
+		fd, err := unix.Openat(p.Dir, p.Name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(fd), p.Name)
+		defer file.Close()
+		var info unix.Stat_t
+		if err := unix.Fstat(fd, &info); err != nil || info.Ino != want.Inode {
+			return errChanged
+		}
+		defer unix.Fchmod(fd, want.Permissions()) //nolint:errcheck // as above
+		return cmp.Or(file.Truncate(0), undo.Fill(file, source))
+	})
+}

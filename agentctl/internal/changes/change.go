@@ -1,0 +1,240 @@
+package changes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentctl/platform/dirs"
+	"agentctl/platform/undo"
+)
+
+// A Selection is part of a run. The zero Selection is all of it.
+type Selection struct {
+	// Step is one step, and Since all from one on.
+	Step, Since *int
+	// Paths are absolute. Each stands for all that is below it too.
+	Paths []string
+}
+
+func (s Selection) hasStep(step int) bool {
+	return (s.Step == nil || step == *s.Step) && (s.Since == nil || step >= *s.Since)
+}
+
+func (s Selection) hasPath(path string) bool {
+	return len(s.Paths) == 0 || dirs.WithinAny(s.Paths, path)
+}
+
+// A Change is what some steps did to one path, all told.
+type Change struct {
+	Path          string // absolute
+	Before, After undo.State
+	// Step is the last that touched it.
+	Step int
+	// Held says that the change has been taken out of the workspace until the user accepts it.
+	Held bool
+	// From is the directory or large file whose renaming brought it here, if one did.
+	From string
+
+	// resumed is what the run found at the path after somebody else's last edit. Without one it is Before.
+	resumed undo.State
+	// open says that After is only what is there now.
+	open bool
+	// doubtful says that it was carried along by a rename, and written by somebody else afterwards.
+	doubtful bool
+}
+
+// Kind is "created", "modified" or "deleted".
+func (c *Change) Kind() string {
+	switch {
+	case !c.Before.Exists():
+		return "created"
+	case !c.After.Exists():
+		return "deleted"
+	}
+	return "modified"
+}
+
+// Changes returns the changes in a selection, by path. A directory that was made or removed is left out if it held
+// something that was, too.
+func (r *Run) Changes(s Selection) ([]Change, error) {
+	changes, err := r.net(s)
+	changes = withoutImplied(changes)
+	return changes, cmp.Or(err, r.markHeld(changes))
+}
+
+// StepChanges are the changes of one step. What came before the first tool call is step 0.
+type StepChanges struct {
+	Step
+	Changes []Change
+}
+
+// ByStep is Changes for each step that has any.
+func (r *Run) ByStep(s Selection) ([]StepChanges, error) {
+	steps, err := r.Steps()
+	if err = cmp.Or(err, r.replay()); err != nil {
+		return nil, err
+	}
+	found := r.byStep(steps, s)
+	var all [][]Change
+	for _, step := range found {
+		all = append(all, step.Changes)
+	}
+	return found, r.markHeld(all...)
+}
+
+func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
+	calls, entries := map[int]Step{}, map[int][]entry{}
+	for _, step := range steps {
+		calls[step.Number] = step
+	}
+	for _, e := range r.entries {
+		entries[e.step] = append(entries[e.step], e)
+	}
+	for _, number := range slices.Sorted(maps.Keys(entries)) {
+		step := StepChanges{calls[number], withoutImplied(fold(entries[number], s))}
+		step.Number = number
+		if len(step.Changes) > 0 {
+			found = append(found, step)
+		}
+	}
+	return found
+}
+
+func (r *Run) net(s Selection) ([]Change, error) {
+	err := r.replay()
+	return fold(r.entries, s), err
+}
+
+// fold sums up the selected entries for each path, and drops the paths that ended as they began.
+func fold(entries []entry, s Selection) []Change {
+	changes := make([]Change, 0, len(entries))
+	index := make(map[string]int, len(entries))
+	for _, e := range entries {
+		if !s.hasStep(e.step) || !s.hasPath(e.path) {
+			continue
+		}
+		i, seen := index[e.path]
+		if !seen {
+			i, index[e.path] = len(changes), len(changes)
+			changes = append(changes, Change{})
+		}
+		c := &changes[i]
+		switch {
+		case !seen || (e.interrupted && c.Before.Same(c.After)):
+			*c = Change{Path: e.path, Before: e.before, resumed: e.before, doubtful: e.doubtful}
+		case e.interrupted:
+			c.resumed, c.doubtful = e.before, false
+		case e.arrivedInDoubt():
+			c.doubtful = true
+		}
+		c.After, c.Step, c.open, c.From = e.after, e.step, e.open, e.from
+	}
+	var disk tree
+	defer disk.close()
+	for i := range changes {
+		if changes[i].open {
+			changes[i].After, _ = disk.look(changes[i].Path)
+		}
+	}
+	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) })
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	return changes
+}
+
+func withoutImplied(changes []Change) []Change {
+	parents := map[string]bool{}
+	for i := range changes {
+		parents[parent(changes[i].Path)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return parents[c.Path] && c.Kind() != "modified" })
+}
+
+func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 1)] }
+
+func (r *Run) markHeld(lists ...[]Change) error {
+	if len(r.entries) == 0 {
+		return nil
+	}
+	var runs []*Run
+	for _, later := range slices.Backward(r.later()) {
+		if run, err := r.store.read(later.dir); err == nil {
+			runs = append(runs, run)
+		}
+	}
+	all, err := held(runs)
+	for _, h := range all {
+		for _, changes := range lists {
+			i, found := slices.BinarySearchFunc(changes, h.Path, func(c Change, path string) int {
+				return cmp.Compare(c.Path, path)
+			})
+			if found && h.Run.Of == r.ID {
+				changes[i].Held = true
+			}
+		}
+	}
+	return err
+}
+
+// Counts count changes.
+type Counts struct {
+	Created  int `json:"created"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	// Git counts those in git's own directories, which the others leave out.
+	Git int `json:"in_git"`
+}
+
+// Count counts changes.
+func Count(changes []Change) (n Counts) {
+	for i := range changes {
+		if repository, _ := inGit(changes[i].Path); repository != "" {
+			n.Git++
+		} else {
+			n.add(&changes[i])
+		}
+	}
+	return n
+}
+
+func (n *Counts) add(c *Change) {
+	switch {
+	case !c.Before.Exists():
+		n.Created++
+	case !c.After.Exists():
+		n.Deleted++
+	default:
+		n.Modified++
+	}
+}
+
+// Total counts them all.
+func (n Counts) Total() int { return n.Created + n.Modified + n.Deleted + n.Git }
+
+func (n Counts) String() string {
+	var parts []string
+	for i, count := range []int{n.Created, n.Modified, n.Deleted, n.Git} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, " ", []string{"created", "modified", "deleted", "in .git"}[i]))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing changed")
+}
+
+// A Listed is a Change as programs read it.
+type Listed struct {
+	Path   string `json:"path"`
+	Change string `json:"change"`
+	Held   bool   `json:"held"`
+}
+
+// List returns changes as programs read them.
+func (r *Run) List(changes []Change) []Listed {
+	listed := make([]Listed, len(changes))
+	for i := range changes {
+		listed[i] = Listed{r.Rel(changes[i].Path), changes[i].Kind(), changes[i].Held}
+	}
+	return listed
+}

@@ -1,0 +1,104 @@
+package changes
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"agentctl/platform/undo"
+)
+
+// A Watch follows a live run's log. It is for one goroutine.
+type Watch struct {
+	run    *Run
+	offset int64
+	// unreported are the records since Finished last returned those of their step.
+	unreported []undo.Record
+	losses     losses
+	// touched are the originals that the latest Poll saw change, and the steps that did it.
+	touched map[*original]int
+	// indexes are the copies that are kept of git's indexes.
+	indexes map[string]string
+}
+
+// Watch begins to follow the run.
+func (r *Run) Watch() *Watch {
+	r = r.Reopen()
+	return &Watch{run: r, touched: map[*original]int{}, indexes: map[string]string{}, losses: losses{
+		run: r, byPath: map[string]*original{}, byStamp: map[undo.Stamp]*original{}, produced: map[undo.Stamp]bool{},
+		indexes: map[string]*index{}, roots: map[string]string{},
+	}}
+}
+
+// A Loss is the user's own work that a step has destroyed, and that git cannot restore.
+type Loss struct {
+	Step  int
+	Paths []string
+}
+
+// Poll reads what is new in the log, and returns the losses. Unless the run has ended, a path is judged only by the
+// first Poll that finds it untouched, since programs take several calls to save a file.
+func (w *Watch) Poll(ended bool) (found []Loss, err error) {
+	records, err := w.run.tail(&w.offset)
+	w.unreported = append(w.unreported, records...)
+	quiet := w.touched
+	w.touched = map[*original]int{}
+	for i := range records {
+		r := &records[i]
+		if o := w.losses.note(r); o != nil && ended {
+			quiet[o] = r.Step
+		} else if o != nil {
+			w.touched[o] = r.Step
+			delete(quiet, o)
+		}
+		if r.Op == undo.Left && r.IsFile() && isIndex(r.Path) {
+			w.keepIndex(r)
+		}
+	}
+	steps := map[int]map[*original]bool{}
+	for o, step := range quiet {
+		if steps[step] == nil {
+			steps[step] = map[*original]bool{}
+		}
+		steps[step][o] = true
+	}
+	for step, originals := range steps {
+		if paths := w.losses.among(originals); len(paths) > 0 {
+			found = append(found, Loss{step, paths})
+		}
+	}
+	slices.SortFunc(found, func(a, b Loss) int { return a.Step - b.Step })
+	return found, err
+}
+
+// keepIndex copies git's index as the run left it. Undo can then tell a later `git status`, which rewrites the file,
+// from the user's own staging.
+func (w *Watch) keepIndex(r *undo.Record) {
+	var disk tree
+	defer disk.close()
+	file := openLive(&disk, r.Path, r.Stamp)
+	if file == nil || r.Size > maxIndex {
+		return
+	}
+	defer file.Close()
+	_ = os.Remove(w.indexes[r.Path])
+	w.indexes[r.Path] = w.run.afterCopy(r.Stamp)
+	if undo.Copy(file, unix.AT_FDCWD, w.indexes[r.Path]) != nil {
+		_ = os.Remove(w.indexes[r.Path]) // undo then leaves the index alone
+	}
+}
+
+// Finished returns the changes that Poll has read since the last call, by step, but for those of the step that goes on.
+func (w *Watch) Finished(current int) (found []StepChanges) {
+	end := len(w.unreported)
+	for end > 0 && w.unreported[end-1].Step == current {
+		end--
+	}
+	if end == 0 {
+		return nil
+	}
+	done := &Run{entries: entriesOf(w.unreported[:end], w.unreported[end:])}
+	w.unreported = slices.Clone(w.unreported[end:])
+	return done.byStep(nil, Selection{})
+}
