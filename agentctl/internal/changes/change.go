@@ -149,7 +149,9 @@ func withoutImplied(changes []Change) []Change {
 	for i := range changes {
 		parents[parent(changes[i].Path)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return parents[c.Path] && c.Kind() != "modified" })
+	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool {
+		return parents[c.Path] && c.Kind() != "modified"
+	})
 }
 
 func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 1)] }

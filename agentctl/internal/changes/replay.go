@@ -87,7 +87,9 @@ func entriesOf(records, later []undo.Record) []entry {
 	for i, r := range records {
 		switch r.Op {
 		case undo.Changing, undo.Chmodding, undo.Removing:
-			add(entry{path: r.Path, step: r.Step, before: r.State, open: r.Op != undo.Removing, modeOnly: r.Op == undo.Chmodding})
+			add(entry{
+				path: r.Path, step: r.Step, before: r.State, open: r.Op != undo.Removing, modeOnly: r.Op == undo.Chmodding,
+			})
 		case undo.Left:
 			if k, ok := latest[r.Path]; ok {
 				entries[k].leave(r.State)

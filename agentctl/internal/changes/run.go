@@ -18,6 +18,7 @@ import (
 
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/broker/api"
+	"agentctl/platform/dirs"
 	"agentctl/platform/undo"
 )
 
@@ -234,4 +235,22 @@ func readLines[T Info | Step](path string) (values []T, err error) {
 		}
 	}
 	return values, err
+}
+
+// Spell returns a path that the user typed in dir as the log has it. Links are resolved down to the workspace, and not
+// in it, where the run may have made them.
+func (r *Run) Spell(dir, typed string) string {
+	path := filepath.Join(dir, typed)
+	if filepath.IsAbs(typed) {
+		path = filepath.Clean(typed)
+	}
+	if dirs.Within(r.Workspace, path) {
+		return path
+	}
+	for above := path; above != "/"; above = parent(above) {
+		if dirs.Resolve(above) == r.Workspace {
+			return r.Workspace + path[len(above):]
+		}
+	}
+	return filepath.Join(dirs.Resolve(parent(path)), filepath.Base(path))
 }

@@ -192,3 +192,11 @@ func (r *Run) text(disk *tree, path string, state undo.State) (string, error) {
 	}
 	return string(data), err
 }
+
+// HasText reports whether a change has a patch: a directory's has none.
+func (c *Change) HasText() bool {
+	return c.Before.IsFile() || c.Before.IsLink() || c.After.IsFile() || c.After.IsLink()
+}
+
+// Listed returns what the plan restores, as Changes would list it.
+func (p *Plan) Listed() []Change { return withoutImplied(p.Restore) }

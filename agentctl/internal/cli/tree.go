@@ -22,6 +22,7 @@ func commands() []*cobra.Command {
 		),
 		newConnectCommand(),
 		newDenyCommand(),
+		newDiffCommand(),
 		newDoctorCommand(),
 		group(newIntegrationsCommand(),
 			newIntegrationsPlanCommand(),
@@ -76,6 +77,7 @@ func commands() []*cobra.Command {
 		),
 		newStatusCommand(),
 		newTaskExecCommand(),
+		newUndoCommand(),
 		newUnlockCommand(),
 		newWatchCommand(),
 	}
