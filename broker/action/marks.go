@@ -27,7 +27,7 @@ func Marks() []Mark {
 		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed,
 		RunsProjectCode, ToolData,
 		ModelHost, Routed, Fetches, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted, OutsideGrant,
-		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background,
+		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background, UnknownKey, ModelShape,
 		ShareRead, ShareWrite, SharePort, SharePublish, ShareSocket, Requested, LeadsOut, Credentials, Privileges,
 	}
 }

@@ -140,6 +140,8 @@ const (
 	Fetches       Mark = "fetches"            // only reads: GET, HEAD, git fetch, a GraphQL query
 	Uploads       Mark = "uploads"            // a file upload to a model host
 	ForeignKey    Mark = "foreign_key"        // a model request under an API key that is not the run's
+	UnknownKey    Mark = "unknown_key"        // the same, in a run that was launched with no key for the host
+	ModelShape    Mark = "model_shape"        // a request with a model API's shape, to a host that is not known to be one
 	HostedTool    Mark = "hosted_tool"        // a tool that the provider runs itself
 	CarriesSecret Mark = "carries_secret"     // a secret bound for a host that is not trusted with it
 	Tunnelled     Mark = "tunnelled"          // the payload is not inspected

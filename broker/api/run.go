@@ -57,6 +57,9 @@ type RunSpec struct {
 
 	// Keys are the harness's own provider keys, to be replaced by stand-ins.
 	Keys []ProviderKey `json:"keys,omitzero"`
+	// Models are the model hosts that the launch named, and Clouds the logins with which it calls them.
+	Models []ModelHost  `json:"models,omitzero"`
+	Clouds []CloudLogin `json:"clouds,omitzero"`
 	// Given are the values that the user passed in with --env.
 	Given []string `json:"given,omitzero"`
 	// Remotes and Registries are the URLs that Recommended lets the run read.
@@ -67,7 +70,7 @@ type RunSpec struct {
 
 // A ProviderKey is a model API's credential, from the launcher's environment.
 type ProviderKey struct {
-	Provider string `json:"provider"` // anthropic, openai, gemini or cohere
+	Provider string `json:"provider"` // such as anthropic, or as in a ModelHost
 	Variable string `json:"variable"`
 	Value    string `json:"value"`
 }

@@ -45,6 +45,9 @@ type SecretScope struct {
 	// Header is the one header that may carry the secret. Empty means
 	// Authorization and the usual API key headers.
 	Header string `json:"header,omitzero"`
+	// Services and Regions are those of AWS that its keys may sign for. None means any.
+	Services []string `json:"services,omitzero"`
+	Regions  []string `json:"regions,omitzero"`
 
 	// The limits of one task's grant. Zero means the default.
 	LifetimeSecs int64 `json:"lifetime_secs,omitzero"`
@@ -71,6 +74,9 @@ type SecretInfo struct {
 	Login Login `json:"login,omitzero"`
 	// User is the account name that goes with a login, if its tool needs one.
 	User string `json:"user,omitzero"`
+	// Cloud is set for AWS keys. With a KeyID, the value is the secret key, and after a space any
+	// session token. Without one it is no secret, and each task is given what the profile gives then.
+	Cloud *CloudLogin `json:"cloud,omitzero"`
 	// Setting marks a value such as "production" that came along in a .env
 	// file. Redacting it would damage ordinary text.
 	Setting bool `json:"setting,omitzero"`

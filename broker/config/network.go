@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentctl/broker/models"
 	"agentctl/broker/netaddr"
 )
 
@@ -177,8 +178,8 @@ type Provider string
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Provider) UnmarshalText(text []byte) error {
 	*p = Provider(strings.ToLower(string(text)))
-	if !slices.Contains([]Provider{"", "anthropic", "openai", "gemini"}, *p) {
-		return fmt.Errorf("%q is not anthropic, openai or gemini", text)
+	if *p != "" && models.Named(string(*p)).Name == "" {
+		return fmt.Errorf("%q is not anthropic, openai, gemini or another provider that agentctl knows", text)
 	}
 	return nil
 }

@@ -117,7 +117,3 @@ func At(host, path string) string {
 }
 
 func under(path, prefix string) bool { return prefix != "" && strings.HasPrefix(path+"/", prefix+"/") }
-
-// LocalAlias stands for the loopback in the base URL of a run that shares the
-// machine's network. Clients send a request for it through their proxy.
-const LocalAlias = "local-model.internal"

@@ -56,10 +56,13 @@ func profile(lenient bool) []Rule {
 		rule("secret-in-request", deny, marked(action.CarriesSecret),
 			"the request holds a secret that this host is not trusted with; "+
 				"send it without, or ask the user to grant the credential"),
-		rule("foreign-key", deny, marked(action.ForeignKey),
-			`the request uses an API key that is not this run's; a rule with "mark": "foreign_key" would allow it`),
 		rule("model-upload", deny, marked(action.Uploads),
 			`files are not uploaded to a model host; a rule with "mark": "uploads" would allow it`),
+		rule("unknown-key", ask, marked(action.UnknownKey),
+			"the run was started with no key for this provider, and this one could be anyone's; "+
+				"approve it if it is yours, or start the run with the key in its environment"),
+		rule("foreign-key", deny, marked(action.ForeignKey),
+			`the request uses an API key that is not this run's; a rule with "mark": "foreign_key" would allow it`),
 		rule("credential-access", deny, Match{Kind: calls, Type: of(action.CredentialAccess)},
 			"credentials outside the workspace are off limits; "+
 				"for a command that needs one, use: agentctl run --secret NAME -- COMMAND"),

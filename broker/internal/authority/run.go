@@ -15,6 +15,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/config"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan"
 	"agentctl/broker/userfs"
@@ -36,6 +37,8 @@ type Run struct {
 	Profile  action.Profile
 	Confined bool
 	Started  time.Time
+	// Models are Spec.Models, as routes of this run alone.
+	Models []config.Route
 
 	// Owner is the connection that created the run.
 	Owner    *rpc.Conn

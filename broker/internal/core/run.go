@@ -10,6 +10,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
+	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
@@ -62,6 +63,9 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 		narrow(&spec, &parent.Spec)
 	}
 	run.Spec = spec
+	for _, host := range spec.Models {
+		run.Models = append(run.Models, config.ModelRoutes(host.Provider, host.URL)...)
+	}
 	profile, err := b.Engine.Profile(run)
 	if err != nil {
 		return nil, err
@@ -138,6 +142,7 @@ func narrow(spec, parent *api.RunSpec) {
 	}
 	spec.Home, spec.Temp, spec.Keys, spec.Given = parent.Home, parent.Temp, nil, parent.Given
 	spec.Remotes, spec.Registries, spec.Proxy = parent.Remotes, parent.Registries, parent.Proxy
+	spec.Models, spec.Clouds = parent.Models, nil
 }
 
 // endings is the work that waits for one run's end.

@@ -3,6 +3,7 @@
 package credentials
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -100,6 +101,10 @@ func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error
 			Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note,
 		})
 	}}
+	holder.Models, holder.Clouds = run.Models, run.Spec.Clouds
+	holder.CloudKeys = func(ctx context.Context, login api.CloudLogin) (api.CloudKeys, error) {
+		return api.GetCloudKeys.Call(ctx, run.Owner, login)
+	}
 	var set *grant.Set
 	if run.Spec.Task != "" {
 		if set, err = svc.tasks.Grant(run, holder); err != nil {

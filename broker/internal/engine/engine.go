@@ -156,7 +156,7 @@ func (e *Engine) judge(run *authority.Run, q *Question) policy.Judgement {
 	if q.Refusal != nil {
 		return policy.Judgement{Ruled: j.Ruled, Enforced: denial(q.Refusal.Rule, q.Refusal.Reason)}
 	}
-	if isTraffic(a) && a.Has(action.ModelHost) {
+	if isTraffic(a) && (a.Has(action.ModelHost) || a.Has(action.ModelShape)) {
 		switch reason := e.budget.Exceeded(run); {
 		case reason == "":
 		case j.Observing:

@@ -5,6 +5,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/internal/provider"
+	"agentctl/broker/models"
 )
 
 // markOwnRoutes tells policy which parts take a route that the user wrote, since
@@ -22,7 +23,7 @@ func (e *Engine) markOwnRoutes(a *action.Action) {
 		if !p.Has(action.Routed) {
 			continue
 		}
-		p.OwnRoute = &action.OwnRoute{Model: provider.ForHost(p.Host) != ""}
+		p.OwnRoute = &action.OwnRoute{Model: provider.ForHost(p.Host) != "" || models.IsCloudHost(p.Host)}
 		for _, route := range cfg.Routes {
 			switch to := route.Address.Host; {
 			case route.Host.Host != p.Host:

@@ -105,7 +105,7 @@ func (x *exchange) readBody() error {
 	size := x.req.ContentLength
 	decode, undecodable := contentDecoder(x.req.Header)
 	mustDecode := decode != nil && size <= maxBody
-	if x.streams() && !x.mcp.Hold && !mustDecode {
+	if x.streams() && !x.mcp.Hold && !mustDecode && !x.mustHold() {
 		x.unmeasured = decode != nil || undecodable != nil
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
+	"agentctl/broker/models"
 	"agentctl/broker/netaddr"
 )
 
@@ -27,7 +28,7 @@ type credentials struct {
 
 // findCredentials runs before the request is scanned and decided.
 func (x *exchange) findCredentials() error {
-	if x.vendor == provider.Gemini && x.req.URL.RawQuery != "" {
+	if (x.vendor == provider.Gemini || x.vendor == models.Vertex) && x.req.URL.RawQuery != "" {
 		// A real value goes only in a header, which this API also takes.
 		x.req.URL.RawQuery = netaddr.EditQuery(x.req.URL.RawQuery, func(name, value string) (string, bool) {
 			if name == grant.KeyParameter && grant.IsStandIn(value) {
@@ -41,7 +42,7 @@ func (x *exchange) findCredentials() error {
 		Target: x.target, TLS: x.secure, Routed: x.route != nil, Provider: string(x.vendor),
 		Method: x.req.Method, Path: cmp.Or(rawPath(x.req.URL), "/"), Query: x.req.URL.RawQuery,
 		Header: x.req.Header, Body: x.plain, Unread: x.incoming != nil && x.plain == nil,
-		Fetches: x.part.Has(action.Fetches), Conn: x.conn,
+		Fetches: x.part.Has(action.Fetches), Conn: x.conn, OwnServer: x.ownServer,
 	})
 	if err != nil {
 		return outsideGrant(err)
@@ -55,6 +56,9 @@ func (x *exchange) findCredentials() error {
 	if use.Foreign != "" {
 		x.mark(action.ForeignKey)
 		x.part.Context = use.Foreign
+		if use.Keyless {
+			x.mark(action.UnknownKey)
+		}
 	}
 	x.credentials = credentials{use: use, echoes: use.Swaps() || grant.Of(x.run).Echoes(x.target.Host)}
 	return nil
@@ -69,6 +73,11 @@ func (x *exchange) attachCredentials() error {
 	}
 	if err := x.credentials.use.Attach(out, x.bind); err != nil {
 		return outsideGrant(err)
+	}
+	if out.Answer != nil {
+		x.w.Header().Set("Content-Type", "application/json")
+		_, _ = x.w.Write(out.Answer)
+		return errAnswered
 	}
 	if x.body != nil {
 		x.body.data, out.Held = out.Held, nil

@@ -48,11 +48,12 @@ type exchange struct {
 	cancel func()
 	done   []func()
 
-	network  *egress.Network
-	route    *config.Route
-	secure   bool            // the next hop is verified TLS
-	vendor   provider.Vendor // "" unless the target is a model host
-	endpoint provider.Endpoint
+	network   *egress.Network
+	route     *config.Route
+	secure    bool            // the next hop is verified TLS
+	vendor    provider.Vendor // "" unless the target is a model host
+	endpoint  provider.Endpoint
+	ownServer bool // the model host is the user's own, or their company's
 
 	incoming *incomingBody
 	body     *heldBody // nil if the body streams
@@ -71,6 +72,7 @@ type judgement struct {
 	hosted     []action.Part
 	findings   []action.Finding
 	unmeasured bool
+	asked      provider.Request // of a model
 	outcome    engine.Outcome
 }
 
@@ -85,6 +87,11 @@ func (g *Gateway) newExchange(conn *clientConn, to destination, w http.ResponseW
 	x.bind(to.run.Context())
 	x.state.first.Do(func() {
 		x.state.memory = g.memory.forRun()
+		state := x.state
+		g.broker.AtEnd(to.run, func() {
+			state.recording.Lock()
+			defer state.recording.Unlock()
+		})
 		for run := range to.run.Lineage() {
 			to.run.Secrets.Withhold("RunCapability", run.Capability)
 		}
@@ -138,7 +145,6 @@ func (j *judgement) mark(m action.Mark) {
 
 // locate finds what the configuration says of the target, without resolving it.
 func (x *exchange) locate() (err error) {
-	x.vendor = provider.ForHost(x.target.Host)
 	if x.network, err = x.gateway.networks.of(x.run); err != nil {
 		return &refusal{status: http.StatusBadGateway, rule: "parent-proxy", reason: err.Error()}
 	}
@@ -146,13 +152,9 @@ func (x *exchange) locate() (err error) {
 	x.route = x.network.Route(x.target)
 	if x.route != nil {
 		x.mark(action.Routed)
-		x.vendor = cmp.Or(provider.Vendor(x.route.Provider), x.vendor)
 		x.secure = cmp.Or(x.route.Address.Scheme, x.scheme) == "https"
 	}
-	if x.vendor != "" {
-		x.mark(action.ModelHost)
-		x.endpoint = provider.Locate(x.vendor, x.req.Method, x.req.URL.Path)
-	}
+	x.locateModel()
 	x.part.Service = x.state.services.at(x.run, x.target.Host, x.req.URL.Path)
 	if err := x.network.Check(x.target); err != nil {
 		return x.unreachable(err)
@@ -222,6 +224,9 @@ func (x *exchange) describe() error {
 	if x.endpoint.Upload {
 		x.mark(action.Uploads)
 	}
+	if x.endpoint.StartsAgent {
+		x.startsAgent()
+	}
 	return nil
 }
 
@@ -252,6 +257,12 @@ func (x *exchange) text() string {
 func (x *exchange) inspect() error {
 	if x.vendor != "" {
 		return x.redact()
+	}
+	if x.recognise() {
+		if err := x.redact(); err != nil {
+			return err
+		}
+		// What redaction spares, such as a key's header, is still not for this host.
 	}
 	x.findLeaks()
 	return nil

@@ -127,13 +127,14 @@ func (x *exchange) gateReply(out *replyWriter, resp *http.Response) error {
 		_, _ = out.Write(nil)
 	}
 	gate := x.newGate(func() uint64 { return x.outcome.Seq })
-	spend := sync.OnceValue(func() func() { return x.gateway.broker.Engine.Spend(x.run, x.outcome.Seq, gate.TakeUsage()) })
+	gate.Asked = x.asked
+	spend := sync.OnceValue(func() func() { return x.spend(x.outcome.Seq, gate) })
 	gate.Last = func(p []byte) error {
-		spend() // before the client has the whole reply, and can ask again
+		spend()
 		return out.end(p)
 	}
+	defer func() { spend()() }()
 	err := gate.Copy(out, resp.Body, resp.Header)
-	spend()()
 	switch {
 	case err == nil:
 		return nil

@@ -57,9 +57,11 @@ type Gateway struct {
 
 // runState is what the gateway remembers of one run.
 type runState struct {
-	first    sync.Once
-	memory   *budget
-	services services
+	// recording is read-locked while a record is being written in the background.
+	recording sync.RWMutex
+	first     sync.Once
+	memory    *budget
+	services  services
 }
 
 type connKey struct{}

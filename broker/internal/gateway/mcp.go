@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"agentctl/broker/action"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/gateway/mcphttp"
 	"agentctl/broker/internal/mcpserver"
@@ -44,7 +45,7 @@ func (x *exchange) openServer(name string) (*mcpserver.Server, error) {
 
 // mediate has the calls in a request decided, and answers those that are denied.
 func (x *exchange) mediate() error {
-	if x.body == nil || (x.vendor != "" && !x.mcp.Named) {
+	if x.body == nil || (x.part.Has(action.ModelHost) && x.vendor != "" && !x.mcp.Named) {
 		return nil
 	}
 	verdict, err := x.mcp.Mediate(x.w, x.readable())

@@ -2,12 +2,15 @@ package gateway
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/core"
 	"agentctl/broker/internal/egress"
+	"agentctl/broker/internal/provider"
+	"agentctl/broker/netaddr"
 )
 
 const maxNetworks = 16
@@ -19,7 +22,13 @@ type networks struct {
 
 	mu     sync.Mutex
 	config *config.Config
-	known  map[egress.Company]*egress.Network
+	known  map[wayOut]*egress.Network
+}
+
+// A wayOut is all that runs must have in common to share a Network.
+type wayOut struct {
+	company egress.Company
+	models  string
 }
 
 // of returns the run's way out under the present configuration.
@@ -33,12 +42,16 @@ func (n *networks) of(run *authority.Run) (*egress.Network, error) {
 			Proxy: config.ProxyURL(cmp.Or(claimed.HTTPS, claimed.HTTP)), NoProxy: claimed.NoProxy, Roots: claimed.Roots,
 		}
 	}
+	key := wayOut{company: company}
+	for _, host := range run.Spec.Models {
+		key.models += host.URL + " "
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if network := n.known[company]; network != nil && n.config == cfg {
+	if network := n.known[key]; network != nil && n.config == cfg {
 		return network, nil
 	}
-	network, err := egress.New(&cfg.Network, company, n.system)
+	network, err := egress.New(withModels(cfg.Network, run.Models), company, n.system)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +59,23 @@ func (n *networks) of(run *authority.Run) (*egress.Network, error) {
 		for _, old := range n.known {
 			old.CloseIdle()
 		}
-		n.config, n.known = cfg, map[egress.Company]*egress.Network{}
+		n.config, n.known = cfg, map[wayOut]*egress.Network{}
 	}
-	n.known[company] = network
+	n.known[key] = network
 	return network, nil
+}
+
+// withModels adds a route for each model host that a launch named, unless it is built in or has one.
+func withModels(network config.Network, named []config.Route) *config.Network {
+	network.Routes = slices.Clone(network.Routes)
+	for _, route := range named {
+		covers := func(r config.Route) bool {
+			return r.Host == route.Host || r.Host.Target == netaddr.Target{Host: route.Host.Host}
+		}
+		if provider.ForHost(route.Host.Host) == "" && !slices.ContainsFunc(network.Routes, covers) {
+			route.Provider = "" // which is the operator's to say
+			network.Routes = append(network.Routes, route)
+		}
+	}
+	return &network
 }

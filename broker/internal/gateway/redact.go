@@ -32,6 +32,11 @@ func (x *exchange) redact() error {
 	if x.body == nil || x.unmeasured {
 		return nil
 	}
+	if strings.Contains(x.req.Header.Get("X-Goog-Upload-Command"), "upload") && x.endpoint.Upload {
+		// A piece of a file, whatever it is called. Its length was declared before, so it cannot be changed.
+		x.leaks(x.run.Secrets.Leaks(x.target.Host, x.plain))
+		return nil
+	}
 	mediaType, params, _ := mime.ParseMediaType(x.req.Header.Get("Content-Type"))
 	mustBeJSON := x.endpoint.Generates() || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 	out, err := x.redactBody(&x.judgement, x.plain, mustBeJSON)
@@ -50,7 +55,7 @@ func (x *exchange) redact() error {
 				delete(x.req.Header, name)
 			}
 		}
-		x.body.data = out
+		x.body.data, x.plain = out, out
 	}
 	return nil
 }
@@ -74,6 +79,14 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 		return out, nil
 	}
 
+	switch inner, wrap, err := x.endpoint.Unwrap(root); {
+	case err != nil:
+		return nil, err
+	case wrap != nil:
+		out, err := x.redactBody(j, inner, true)
+		return wrap(out), err
+	}
+
 	var request *provider.Request
 	inspect := func() { request, err = x.endpoint.Inspect(root) }
 	if len(body) > worthSharing {
@@ -84,6 +97,10 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 	j.found(findings)
 	if err != nil {
 		return nil, err
+	}
+	j.asked = *request
+	if request.StartsAgent {
+		j.startsAgent()
 	}
 	for _, part := range request.Hosted {
 		part.Host = cmp.Or(part.Host, x.target.Host)

@@ -221,7 +221,7 @@ func (s *socket) gate(gate *provider.Gate, kind websocket.MessageType, data []by
 		lost = s.client.Write(context.Background(), kind, out)
 		return lost
 	})
-	s.x.gateway.broker.Engine.Spend(s.x.run, s.request.Load(), gate.TakeUsage())()
+	s.x.spend(s.request.Load(), gate)()
 	if err == nil || lost != nil {
 		return err
 	}

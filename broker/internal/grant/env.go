@@ -36,6 +36,10 @@ func (s *Set) Env(confined bool) map[string]string {
 		if g.kind == forTask && !s.task {
 			continue // a run nested in a task is given the task's secrets only by --env
 		}
+		if g.isCloud(api.AWS) {
+			g.awsEnv(env)
+			continue
+		}
 		given := cmp.Or(g.standIn, g.secret.Value)
 		if g.kind != forLogin || g.secret.Login == api.LoginGH {
 			env[g.secret.Name] = given

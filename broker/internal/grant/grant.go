@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"agentctl/broker/api"
+	"agentctl/broker/netaddr"
 )
 
 type kind int
@@ -24,7 +25,9 @@ const (
 type grant struct {
 	kind     kind
 	secret   api.Secret
-	provider string // forModel
+	provider string           // forModel
+	hosts    []netaddr.Target // forModel: those that the launch named for the provider
+	cloud    *cloudLogin      // if the credential is a cloud's keys
 	// standIn is empty for a direct task, which holds the value itself.
 	standIn string
 	ctx     context.Context

@@ -1,12 +1,14 @@
 package grant
 
 import (
+	"cmp"
 	"encoding/base64"
 	"slices"
 	"strings"
 	"sync"
 
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/models"
 	"agentctl/broker/netaddr"
 )
 
@@ -32,18 +34,19 @@ var keyrings authority.Slot[keyring]
 // keyringOf is shared with the runs around this one, since it has no more than they do.
 func keyringOf(run *authority.Run) *keyring { return keyrings.Of(run.Root()) }
 
-// pin makes keys the run's own if it has none for the host yet. It returns
-// those that are not its own, and whether it pinned.
-func (k *keyring) pin(provider, host string, keys []string) (foreign []string, pinned bool) {
+// pin notes the use of a host, and returns the keys that are the run's own there. With
+// adopt set, those are the first that it used.
+func (k *keyring) pin(provider, host string, keys []string, adopt bool) (own []string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.byHost[host] == nil {
-		if k.byHost == nil {
-			k.byHost = map[string][]string{}
-		}
-		k.byHost[host], pinned = keys, true
+	if k.byHost == nil {
+		k.byHost = map[string][]string{}
 	}
-	return without(without(keys, k.byHost[host]), k.logins[provider]), pinned
+	if k.byHost[host] == nil && adopt {
+		k.byHost[host] = keys
+	}
+	k.byHost[host] = slices.Clip(k.byHost[host])
+	return append(k.byHost[host], k.logins[provider]...)
 }
 
 // claimLogin reports whether tokens are of the run's own login. They are if it
@@ -93,8 +96,12 @@ func CredentialsIn(value string) []string {
 
 // presentedKeys returns every credential that the request offers a model host.
 func (r *Request) presentedKeys() (keys []string) {
+	signedWith := signatureIn(r.Header).keyID
 	for _, name := range KeyHeaders {
 		for _, value := range r.Header[name] {
+			if name == "Authorization" && signedWith != "" {
+				value = signedWith
+			}
 			keys = append(keys, CredentialsIn(value)...)
 		}
 	}
@@ -108,27 +115,43 @@ func (r *Request) presentedKeys() (keys []string) {
 	return without(slices.Compact(keys), nil)
 }
 
-// checkKey notes a model request under a key that is not the run's: the one
-// that it was launched with, or else the first that it used. Otherwise a run
+// checkKey notes a model request under a key that is not the run's. Otherwise a run
 // could send its data to someone else's account.
 func (u *Use) checkKey(run *authority.Run) {
-	r := &u.request
+	r, ring := &u.request, keyringOf(run)
 	keys := r.presentedKeys()
-	switch {
-	case len(keys) == 0:
-	case u.OwnKey && len(keys) == 1: // the stand-in, and nothing beside it
-	case u.OwnKey, u.set.HasKey(r.Provider): // it has a key, so it adopts no other
-		u.markForeign(keys)
-	default:
-		foreign, pinned := keyringOf(run).pin(r.Provider, r.Target.Host, keys)
-		u.markForeign(foreign)
-		for _, key := range keys {
-			if pinned && len(key) >= minWithheld {
-				run.Secrets.Withhold("ProviderKey", key)
-				adoptStoredLogin(run, r.Provider, key)
-			}
+	if len(keys) == 0 {
+		return
+	}
+	u.Keyless = !u.OwnKey
+	others := without(keys, run.Spec.Given)
+	for _, g := range u.set.all() {
+		u.Keyless = u.Keyless && (g.kind != forModel || !g.boundTo(r))
+		others = without(others, []string{cmp.Or(g.standIn, g.secret.Value)})
+	}
+	if u.Keyless && ring.unused() && len(others) > 0 {
+		adoptStoredLogin(run, r.Provider, others[0])
+	}
+	foreign := without(others, ring.pin(r.Provider, r.Target.Host, others, u.Keyless && r.OwnServer))
+	u.markForeign(foreign)
+	for _, key := range without(others, foreign) {
+		if len(key) >= minWithheld {
+			run.Secrets.Withhold("ProviderKey", key)
 		}
 	}
+	if r.Provider == models.Copilot && len(foreign) == 0 && strings.HasSuffix(r.Path, "/token") {
+		u.onReply = func(body []byte) ([]byte, error) { // a short-lived token, for the same account
+			ring.adopt(models.Copilot, formField(body, "token"))
+			return body, nil
+		}
+	}
+}
+
+func (s *Set) all() []*grant {
+	if s == nil {
+		return nil
+	}
+	return s.grants
 }
 
 func (u *Use) markForeign(keys []string) {

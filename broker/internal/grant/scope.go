@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentctl/broker/api"
 	"agentctl/broker/netaddr"
 )
 
@@ -20,8 +21,13 @@ func hostOf(host string) netaddr.Target {
 }
 
 func (g *grant) boundTo(r *Request) bool {
-	if g.kind == forModel {
-		return r.Provider == g.provider && r.Provider != ""
+	switch {
+	case g.isCloud(api.Google) && r.Target.Host == googleTokenHost:
+		return g.way().wanted(r)
+	case g.kind == forModel:
+		return r.Provider != "" && (r.Provider == g.provider || slices.Contains(g.hosts, r.Target))
+	case g.atAWS(r):
+		return true
 	}
 	return slices.ContainsFunc(g.secret.Hosts, func(host string) bool { return hostOf(host).Host == r.Target.Host })
 }
@@ -33,11 +39,13 @@ func (g *grant) covers(r *Request) error {
 	switch {
 	case g.ctx.Err() != nil:
 		return g.ended()
+	case g.kind == forModel && g.cloud != nil && (r.TLS || r.Routed) && r.Target.Host != googleTokenHost:
+		return g.coversModelCall(r)
 	case g.kind == forModel && (r.TLS || r.Routed): // a local model server has no TLS
 		return nil
 	case !r.TLS:
 		return fmt.Errorf("%s is sent only over HTTPS", name)
-	case !slices.ContainsFunc(scope.Hosts, func(host string) bool { return samePlace(hostOf(host), r) }):
+	case !g.atAWS(r) && !slices.ContainsFunc(scope.Hosts, func(host string) bool { return samePlace(hostOf(host), r) }):
 		return fmt.Errorf("%s is not for port %d of %s", name, r.Target.Port, r.Target.Host)
 	case r.Method == http.MethodTrace:
 		return fmt.Errorf("%s is never sent with TRACE", name)
@@ -47,6 +55,8 @@ func (g *grant) covers(r *Request) error {
 		return fmt.Errorf("%s is only for paths under %s", name, strings.Join(scope.Paths, ", "))
 	case len(scope.Methods)+len(scope.Paths) > 0 && overridden(r.Header):
 		return fmt.Errorf("%s is not sent with a header that overrides the method or path", name)
+	case g.cloud != nil:
+		return g.coversAWS(r)
 	}
 	return nil
 }

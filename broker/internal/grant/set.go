@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/netaddr"
 	"agentctl/broker/scan"
@@ -19,6 +21,10 @@ type Holder struct {
 	Secrets *scan.Session
 	// Record returns once a note about a credential is synced to the chain.
 	Record func(host, note string) error
+	// Models and Clouds are what its launch named, and CloudKeys asks its owner for a login's keys.
+	Models    []config.Route
+	Clouds    []api.CloudLogin
+	CloudKeys func(context.Context, api.CloudLogin) (api.CloudKeys, error)
 }
 
 // A Set is one run's grants. A nil Set has none. It is safe for concurrent use.
@@ -48,6 +54,10 @@ func (s *Set) introduce() *Set {
 		switch {
 		case g.standIn != "":
 			s.holder.Secrets.Trust("", g.standIn)
+		case g.cloud != nil:
+			for _, value := range []string{g.cloud.keys.KeyID, g.cloud.keys.Secret, g.cloud.keys.Token} {
+				s.holder.Secrets.Trust("", value)
+			}
 		case len(g.secret.Hosts) == 0:
 			s.holder.Secrets.Trust("", g.secret.Value)
 		default:
@@ -59,7 +69,7 @@ func (s *Set) introduce() *Set {
 		if g.kind == forModel {
 			kind = "ProviderKey"
 		}
-		if !g.secret.Setting {
+		if !g.secret.Setting && g.secret.Value != "" {
 			s.holder.Secrets.Withhold(kind, g.secret.Value)
 		}
 	}
@@ -93,7 +103,9 @@ type Request struct {
 	Routed bool
 	// Provider is the model API that the host serves, if any.
 	Provider string
-	Method   string
+	// OwnServer says that it is the user's or their company's, where no stranger has an account.
+	OwnServer bool
+	Method    string
 	// Path and Query are as they will be sent, still escaped.
 	Path, Query string
 	Header      http.Header
@@ -115,6 +127,8 @@ type Use struct {
 	// Foreign names the model keys in the request that are not the run's, so that
 	// an approval is for them alone. It is empty if there are none.
 	Foreign string
+	// Keyless says that the run has no key of its own there, so the foreign one may yet be its user's.
+	Keyless bool
 	// Renews says that the request renews or checks a subscription's login.
 	Renews bool
 
@@ -131,6 +145,8 @@ func Examine(run *authority.Run, r Request) (Use, error) {
 	case err != nil:
 	case r.Provider != "":
 		use.checkKey(run)
+	case use.OwnKey: // it trades a stand-in for a token
+		use.Renews = true
 	default:
 		use.checkLogin(run)
 	}
@@ -183,6 +199,9 @@ func (u *Use) Swaps() bool { return len(u.grants) > 0 }
 func (u *Use) Attach(out *Outgoing, bind func(context.Context)) error {
 	r := &u.request
 	out.OnReply = u.onReply
+	if u.set != nil {
+		out.secrets = u.set.holder.Secrets
+	}
 	for _, g := range u.grants {
 		if err := g.take(r.Conn); err != nil {
 			return err

@@ -96,14 +96,27 @@ func (t *Table) ForRun(h Holder, keys []api.ProviderKey, parent *Set) *Set {
 		if key.Value == "" || inherited {
 			continue
 		}
-		mac := hmac.New(sha256.New, t.key)
-		mac.Write([]byte(key.Value))
-		g := &grant{kind: forModel, provider: key.Provider, standIn: standIn(mac.Sum(nil))}
-		g.secret.Name, g.secret.Value = key.Variable, key.Value
-		g.ctx, g.end = context.WithCancelCause(h.Context)
-		set.grants = append(set.grants, g)
+		set.grants = append(set.grants, t.modelGrant(h, key))
+	}
+	for _, login := range h.Clouds {
+		set.grants = append(set.grants, t.cloudGrant(h, login))
 	}
 	return set.introduce()
+}
+
+// modelGrant sends a key to its provider's hosts, and to those that the launch named for it.
+func (t *Table) modelGrant(h Holder, key api.ProviderKey) *grant {
+	mac := hmac.New(sha256.New, t.key)
+	mac.Write([]byte(key.Value))
+	g := &grant{kind: forModel, provider: key.Provider, standIn: standIn(mac.Sum(nil))}
+	g.secret.Name, g.secret.Value = key.Variable, key.Value
+	g.ctx, g.end = context.WithCancelCause(h.Context)
+	for _, route := range h.Models {
+		if string(route.Provider) == key.Provider {
+			g.hosts = append(g.hosts, route.Host.Target)
+		}
+	}
+	return g
 }
 
 // Terms are one secret of a task, as a person approved it.
@@ -124,6 +137,12 @@ func (t *Table) ForTask(h Holder, terms []Terms, direct bool, ended func(cause e
 			return nil, err
 		}
 		context.AfterFunc(g.ctx, func() { ended(context.Cause(g.ctx)) })
+		if g.secret.Cloud != nil {
+			g.cloud = storedLogin(h, &g.secret)
+			if _, err := g.cloud.current(h.Context); err != nil { // so that a lapsed login is named before the task starts
+				return nil, err
+			}
+		}
 		note := "granted " + g.secret.Name + " through the gateway"
 		if direct {
 			g.standIn, note = "", "released "+g.secret.Name+" into the task's environment"
@@ -155,9 +174,7 @@ func (t *Table) issueForTask(ctx context.Context, term Terms) (*grant, error) {
 
 // issue makes a grant of a vault secret. t.mu is held.
 func (t *Table) issue(ctx context.Context, k kind, s api.Secret, scope api.SecretScope) *grant {
-	random := make([]byte, 16)
-	rand.Read(random)
-	g := &grant{kind: k, secret: s, standIn: standIn(random), connections: map[net.Conn]bool{}}
+	g := &grant{kind: k, secret: s, standIn: randomStandIn(), connections: map[net.Conn]bool{}}
 	g.secret.SecretScope = scope
 	g.ctx, g.end = context.WithCancelCause(ctx)
 	var expiry *time.Timer
@@ -180,3 +197,9 @@ func (t *Table) issue(ctx context.Context, k kind, s api.Secret, scope api.Secre
 func IsStandIn(value string) bool { return strings.HasPrefix(value, standInPrefix) }
 
 func standIn(entropy []byte) string { return standInPrefix + hex.EncodeToString(entropy[:16]) }
+
+func randomStandIn() string {
+	random := make([]byte, 16)
+	rand.Read(random)
+	return standIn(random)
+}

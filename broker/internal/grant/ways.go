@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"agentctl/broker/api"
+	"agentctl/broker/scan"
 )
 
 // A way is how one kind of credential gets onto a request. Scope, quotas,
@@ -21,7 +22,12 @@ type way interface {
 // way chooses how the grant's credential is attached. A new way is a file in
 // this package and a case here.
 func (g *grant) way() way {
-	if g.kind == forLogin && g.secret.Login == api.LoginNPM {
+	switch {
+	case g.isCloud(api.AWS):
+		return awsSigning{g}
+	case g.isCloud(api.Google):
+		return googleToken{g}
+	case g.kind == forLogin && g.secret.Login == api.LoginNPM:
 		return npmLogin{headerSwap{g}}
 	}
 	return headerSwap{g}
@@ -40,6 +46,10 @@ type Outgoing struct {
 	// OnReply, if a way sets it, is given the start of a successful reply, decoded,
 	// and returns what the run gets in its place.
 	OnReply func(body []byte) ([]byte, error)
+	// Answer, if a way sets it, is JSON that the run is given at once. The request is not sent.
+	Answer []byte
+
+	secrets *scan.Session
 }
 
 // maxEditedReply is as much of a reply as OnReply is given.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"agentctl/broker/action"
@@ -140,6 +141,12 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port),
 			Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
 		})
+	}
+	for _, route := range run.Models {
+		local := api.Route{Host: route.Host.Host, Port: route.Host.Port, Web: true}
+		if !slices.Contains(info.Routes, local) {
+			info.Routes = append(info.Routes, local)
+		}
 	}
 	for _, starter := range s.parts.Starters {
 		if err := starter.RunStarted(run, info); err != nil {

@@ -89,7 +89,9 @@ func describeTerms(term grant.Terms, direct bool) string {
 	parts := []string{term.Secret.Name}
 	if !direct {
 		parts[0] += " for " + cmp.Or(strings.Join(s.Methods, ", "), "any request") + " to " + strings.Join(s.Hosts, ", ") +
-			when(len(s.Paths) > 0, " under "+strings.Join(s.Paths, ", "))
+			when(len(s.Paths) > 0, " under "+strings.Join(s.Paths, ", ")) +
+			when(len(s.Services) > 0, " for "+strings.Join(s.Services, ", ")) +
+			when(len(s.Regions) > 0, " in "+strings.Join(s.Regions, ", "))
 		if s.Requests > 0 {
 			parts = append(parts, fmt.Sprintf("up to %d requests", s.Requests))
 		}

@@ -50,6 +50,8 @@ func checkValue(s *api.Secret) error {
 		return fmt.Errorf("the value is over the limit of %d KiB", api.MaxSecretSize>>10)
 	case !utf8.ValidString(s.Value) || strings.Contains(s.Value, "\x00"):
 		return errors.New("the value is not UTF-8 text")
+	case s.Cloud != nil && (s.Cloud.Cloud != api.AWS || s.Login != ""):
+		return errors.New("only AWS keys can be stored as a cloud's, and only for tasks")
 	case s.Login != "" && len(s.Hosts) == 0:
 		return errors.New("a login needs a host")
 	}

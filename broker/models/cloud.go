@@ -1,0 +1,79 @@
+package models
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// LocalAlias stands for the loopback in the base URL of a run that shares the
+// machine's network. Clients send a request for it through their proxy.
+const LocalAlias = "local-model.internal"
+
+// IsLocal reports whether a base URL is plain HTTP to this machine.
+func IsLocal(u *url.URL) bool {
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return u.Scheme == "http" && (u.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified())
+}
+
+// BedrockURLs are Bedrock's hosts in a region: for models, for their list, and for other makers' APIs.
+func BedrockURLs(region string) []string {
+	return []string{
+		"https://bedrock-runtime." + region + ".amazonaws.com", "https://bedrock." + region + ".amazonaws.com",
+		"https://bedrock-mantle." + region + ".api.aws",
+	}
+}
+
+// VertexURL is Vertex's host for a location.
+func VertexURL(location string) string {
+	switch location {
+	case "global":
+		return "https://aiplatform.googleapis.com"
+	case "us", "eu":
+		return "https://aiplatform." + location + ".rep.googleapis.com"
+	}
+	return "https://" + location + "-aiplatform.googleapis.com"
+}
+
+var cloudHosts = []string{
+	"bedrock-runtime.??-*.amazonaws.com", "bedrock.??-*.amazonaws.com", "bedrock-mantle.??-*.api.aws",
+	"*aiplatform.googleapis.com", "aiplatform.??.rep.googleapis.com", "*.openai.azure.com", "*.services.ai.azure.com",
+}
+
+// IsCloudHost reports whether host is a cloud's own, for a region or a customer. It is
+// a model host only for a run whose launch named it.
+func IsCloudHost(host string) bool {
+	return slices.ContainsFunc(cloudHosts, func(pattern string) bool {
+		matched, _ := path.Match(pattern, host)
+		return matched
+	})
+}
+
+// A cloud's host does much else, such as running a container or writing to a bucket. These are its calls to models.
+var (
+	modelCall = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(/model/.+/(invoke|invoke-with-response-stream|converse|converse-stream|count-tokens)` +
+			`|/(models|endpoints)/[^/]+:(generateContent|streamGenerateContent|rawPredict|streamRawPredict|countTokens|` +
+			`computeTokens|embedContent|predict)` +
+			`|/(chat/completions|responses|v1/messages|v1/messages/count_tokens|cachedContents|interactions))$`)
+	})
+	modelList = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^/(inference-profiles|foundation-models)(/|$)|/(v1|publishers/[^/]+)/models(/[^/]+)?$`)
+	})
+)
+
+// IsModelCall reports whether a request to Bedrock or Vertex asks a model, or asks which there are.
+func IsModelCall(method, unescapedPath string) bool {
+	switch {
+	case strings.Contains(unescapedPath, ".."), strings.ContainsAny(unescapedPath, `;\?#%`):
+		return false // servers differ on where it leads
+	case method == http.MethodGet:
+		return modelList().MatchString(unescapedPath)
+	}
+	return method == http.MethodPost && modelCall().MatchString(unescapedPath)
+}
