@@ -45,8 +45,9 @@ func (l *lab) placeholder(secret string) string { return l.run.Secrets.Mask(secr
 
 func TestEveryPartOfAModelRequestIsRedactedButItsKey(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
+	l.configure(`"routes": [{"host": "models.example", "provider": "anthropic"}]`)
 	secret, key := newSecret(), scantest.Secret("AnthropicKey")
-	got := l.passed(l.post("https://api.anthropic.com/api/log/"+secret+"?a=%2f&note="+secret+"&key="+key, "saw "+secret+" and "+key,
+	got := l.passed(l.post("https://models.example/api/log/"+secret+"?a=%2f&note="+secret+"&key="+key, "saw "+secret+" and "+key,
 		"X-Api-Key", key, "X-Note", "saw "+secret))
 	if strings.Contains(fmt.Sprint(got.URL, got.Header), secret) || strings.Contains(got.body, key) || strings.Contains(got.body, secret) {
 		t.Errorf("a secret arrived: %s %v %s", got.URL, got.Header, got.body)
@@ -137,15 +138,25 @@ func TestObserveForwardsUnchangedAndRecordsWhatItFound(t *testing.T) {
 	}
 }
 
-func TestUploadsAndOtherPeoplesKeysNeedARule(t *testing.T) {
+func TestARunWithNoKeyAdoptsNobodys(t *testing.T) {
+	l := newLab(t, api.RunSpec{Given: []string{"given"}})
+	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "found"), "rule unknown-key")
+	l.passed(l.post(messagesURL, conversation("hi"), "X-Api-Key", "given"))
+	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "given", "Authorization", "Bearer found"), "rule unknown-key")
+	l.stopped(l.post(messagesURL+"?key=found", conversation("hi"), "X-Api-Key", "given"), "rule unknown-key")
+	l.stopped(l.post("https://api.anthropic.com/v1/files", "data", "X-Api-Key", "found"), "rule model-upload")
+	l.rules(`{"id": "mine", "match": {"mark": ["foreign_key"]}, "decision": "allow"}`)
+	l.passed(l.post(messagesURL, conversation("hi"), "X-Api-Key", "found"))
+}
+
+func TestOnlyTheUsersOwnServerTakesTheFirstKeyAsTheRuns(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
-	l.passed(l.post(messagesURL, conversation("hi"), "X-Api-Key", "first"))
-	l.passed(l.post(messagesURL, conversation("hi"), "Authorization", "Bearer first"))
-	l.passed(l.post("https://api.openai.com/v1/embeddings", "{}", "Authorization", "Bearer second"))
-	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "second"), "rule foreign-key")
-	l.stopped(l.post(messagesURL, conversation("hi"), "X-Api-Key", "first", "Authorization", "Bearer second"), "rule foreign-key")
-	l.stopped(l.post(messagesURL+"?key=second", conversation("hi"), "X-Api-Key", "first"), "rule foreign-key")
-	l.stopped(l.post("https://api.anthropic.com/v1/files", "data", "X-Api-Key", "first"), "rule model-upload")
+	l.configure(`"routes": [{"host": "models.example", "provider": "openai"}, {"host": "openrouter.ai", "provider": "openai"}]`)
+	const own = "https://models.example/v1/chat/completions"
+	l.passed(l.post(own, conversation("hi"), "X-Api-Key", "first"))
+	l.passed(l.post(own, conversation("hi"), "Authorization", "Bearer first"))
+	l.stopped(l.post(own, conversation("hi"), "X-Api-Key", "second"), "rule unknown-key")
+	l.stopped(l.post("https://openrouter.ai/api/v1/chat/completions", conversation("hi"), "X-Api-Key", "first"), "rule unknown-key")
 }
 
 func toolReply(command string) string {

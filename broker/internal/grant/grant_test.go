@@ -43,7 +43,7 @@ func setUp(t *testing.T, info api.SecretInfo) *fixture {
 	}
 	info.Name, info.Hosts = "TOKEN", []string{host}
 	f := &fixture{t: t, table: NewTable([]byte("key")), secret: api.Secret{SecretInfo: info, Value: rand.Text()}, ended: make(chan error, 8)}
-	f.holder = Holder{t.Context(), scanner.NewSession(nil), func(string, string) error { f.records.Add(1); return nil }}
+	f.holder = Holder{Context: t.Context(), Secrets: scanner.NewSession(nil), Record: func(string, string) error { f.records.Add(1); return nil }}
 	f.table.Sync([]api.Secret{f.secret}, true)
 	return f
 }
