@@ -26,7 +26,8 @@ func Marks() []Mark {
 	return []Mark{
 		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed,
 		RunsProjectCode, ToolData,
-		ModelHost, Routed, Fetches, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted, OutsideGrant,
+		ModelHost, Routed, Fetches, Redirected, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted,
+		OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background, UnknownKey, ModelShape,
 		ShareRead, ShareWrite, SharePort, SharePublish, ShareSocket, Requested, LeadsOut, Credentials, Privileges,
 	}

@@ -29,6 +29,9 @@ type Part struct {
 	Service Service  `json:"service,omitzero"`
 	// Ref is the full name of a git ref that is pushed, or "*" if it could be any.
 	Ref string `json:"ref,omitzero"`
+	// Repository is where Ref is pushed, as in git.example.com/team/app. For a command
+	// that is judged outside a run, it is the remote's name.
+	Repository string `json:"repository,omitzero"`
 	// Port is the one that a share names.
 	Port uint16 `json:"port,omitzero"`
 	// Servers are the command lines or URLs of the MCP servers that the call may
@@ -68,7 +71,7 @@ func (p *Part) Key() string {
 		fields = append(fields, string(m))
 	}
 	if p.Ref != "" {
-		fields = append(fields, "ref "+p.Ref)
+		fields = append(fields, "ref "+p.Ref, p.Repository)
 	}
 	if p.Port != 0 {
 		fields = append(fields, "port "+strconv.Itoa(int(p.Port)))
@@ -138,6 +141,7 @@ const (
 	ModelHost     Mark = "model_host"         // the host is a model API
 	Routed        Mark = "routed"             // a route in config.json names the host
 	Fetches       Mark = "fetches"            // only reads: GET, HEAD, git fetch, a GraphQL query
+	Redirected    Mark = "redirected"         // a read that a server sent on from one that a person approved
 	Uploads       Mark = "uploads"            // a file upload to a model host
 	ForeignKey    Mark = "foreign_key"        // a model request under an API key that is not the run's
 	UnknownKey    Mark = "unknown_key"        // the same, in a run that was launched with no key for the host

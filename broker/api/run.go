@@ -63,9 +63,11 @@ type RunSpec struct {
 	// Given are the values that the user passed in with --env.
 	Given []string `json:"given,omitzero"`
 	// Remotes and Registries are the URLs that Recommended lets the run read.
-	Remotes    []string    `json:"remotes,omitzero"`
-	Registries []string    `json:"registries,omitzero"`
-	Proxy      ParentProxy `json:"proxy,omitzero"`
+	Remotes    []string `json:"remotes,omitzero"`
+	Registries []string `json:"registries,omitzero"`
+	// PushRemotes gives the URL that each remote's name pushes to. The name "" is that of a bare `git push`.
+	PushRemotes map[string]string `json:"push_remotes,omitzero"`
+	Proxy       ParentProxy       `json:"proxy,omitzero"`
 }
 
 // A ProviderKey is a model API's credential, from the launcher's environment.

@@ -68,6 +68,9 @@ func checkout(c *call) {
 	default:
 		files = c.namesFiles(operand)
 	}
+	if !files {
+		switchesBranch(c)
+	}
 	resolvesConflict := c.has("--ours --theirs") && operand != "."
 	if c.has("-f --force") || (files && !resolvesConflict) {
 		c.effect(&discards)
@@ -96,15 +99,20 @@ func gitTransfer(push bool) func(*call) {
 		if push && !c.has("-n --dry-run") {
 			effect, method = &pushes, "POST"
 		}
-		switch {
-		case strings.HasPrefix(remote, "ext::"):
-			c.effectBecause(&hidden, "git runs a command as its transport")
-		case isRemote(remote) && !strings.HasPrefix(remote, "file:"):
-			named := *effect
-			named.Service = ""
-			c.reach(remote, method, &named)
-		default:
-			c.effect(effect)
+		parts := []action.Part{*effect}
+		if effect == &pushes {
+			parts = c.pushParts(pushes)
+		}
+		for _, part := range parts {
+			switch {
+			case strings.HasPrefix(remote, "ext::"):
+				c.effectBecause(&hidden, "git runs a command as its transport")
+			case isRemote(remote) && !strings.HasPrefix(remote, "file:"):
+				part.Service = ""
+				c.reach(remote, method, &part)
+			default:
+				c.effect(&part)
+			}
 		}
 	}
 }

@@ -36,6 +36,8 @@ type reader struct {
 	links   map[string]string           // a link's target
 	made    map[string]bool             // directories
 
+	branch string // that the call has switched to
+
 	wrappers []string // of the command that is being read
 	resolved map[string]string
 	uncalled []*binding     // functions that were declared and not yet called
@@ -60,7 +62,7 @@ func (r *reader) add(p action.Part) {
 		return
 	}
 	p.Marks, p.Wrappers = slices.Clip(p.Marks), r.wrappers // most marks belong to a table
-	if p.Host != "" && r.env.Describe != nil {
+	if (p.Host != "" || p.Ref != "") && r.env.Describe != nil {
 		r.env.Describe(&p)
 	}
 	for i := len(r.parts) - 1; i >= 0 && i >= len(r.parts)-4 && len(p.Paths) > 0; i-- {

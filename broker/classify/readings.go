@@ -22,7 +22,7 @@ func readings() map[string]func(*call) {
 		"gitSettings": gitSettings, "pathspecs": pathspecs, "changedFiles": changedFiles,
 		"trackedFiles": trackedFiles, "repositoryPaths": repositoryPaths, "gitApply": gitApply,
 		"deletesBranch": deletesBranch, "checkout": checkout, "gitConfig": gitConfig, "gitFetch": gitTransfer(false),
-		"clone": clone, "gitPush": gitTransfer(true),
+		"clone": clone, "switchesBranch": switchesBranch, "gitPush": gitTransfer(true),
 		"installs": installs, "railsTask": railsTask, "lastIsOutput": lastIsOutput,
 		"curl": curl, "wget": wget, "httpie": httpie, "ssh": ssh, "copyRemote": copyRemote, "netcat": netcat,
 		"socat": socat, "carriesName": carriesName, "database": database, "sqlite": sqlite,

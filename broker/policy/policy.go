@@ -179,7 +179,7 @@ func (r *Rule) lifts(s *subject) bool {
 	case s.Scripted: // no profile applies
 		return true
 	}
-	return r.Match.lacks(s.part) == ""
+	return r.Match.lacks(s.part) == "" && r.Match.liftsChange(s)
 }
 
 // lacks returns a guarded mark that the part has and m does not name, or "".
@@ -188,6 +188,7 @@ func (m *Match) lacks(p *action.Part) action.Mark {
 		switch {
 		case !p.Has(mark) || m.Mark.has(mark):
 		case mark == action.Credentials && m.Type.has(action.CredentialAccess): // the same thing, by another key
+		case mark == action.OutsideGrant && m.Ref != nil: // a push needs the login
 		case mark == action.Privileges && m.Scope.has(action.Privileged):
 		default:
 			return mark

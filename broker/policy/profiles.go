@@ -76,6 +76,9 @@ func profile(lenient bool) []Rule {
 
 		rule("tier-4", ask, Match{Tier: of(action.Hidden)},
 			"what would run cannot be inspected; write the commands out, or save the script and read it first"),
+		rule("granted", allow, marked(action.Granted), "a person granted this use of the credential"),
+		rule("push", ask, Match{Kind: traffic, Ref: of("*")},
+			`this pushes to another machine; a rule with "ref" would allow such pushes from now on`),
 		rule("remote-change", ask, marked(action.ChangesRemote), "this changes something on another machine"),
 		rule("outside-grant", ask, marked(action.OutsideGrant), "this would use the user's login for more than reading"),
 		rule("discard-work", ask, marked(action.DiscardsWork),
@@ -95,7 +98,7 @@ func profile(lenient bool) []Rule {
 		rule("changed-tool", ask, marked(action.ChangedTool), "its definition has changed since it was first used"),
 		rule("opaque-tool", ask, marked(action.OpaqueTool), "its arguments do not show that it stays in the workspace"),
 
-		rule("granted", allow, marked(action.Granted), "a person granted this use of the credential"),
+		rule("redirect", allow, marked(action.Redirected), "a read that a person approved was sent on to here"),
 		rule("model-host", allow, marked(action.ModelHost), "the host is a model API"),
 		rule("route", allow, marked(action.Routed), "a route names the host"),
 	}, ifLenient(

@@ -44,6 +44,8 @@ func suggestible(a *action.Action, p *action.Part) bool {
 	switch {
 	case p.Type == action.CredentialAccess || p.Scope == action.Privileged:
 		return false
+	case p.Has(action.ChangesRemote) && (a.Kind == action.Request || a.Kind == action.Tunnel): // a push or a publish
+		return false
 	case p.Tier == action.Hidden:
 		return false
 	case p.Tier == action.Opaque && p.Context != "" && a.Kind != action.MCPCall: // its code is not in the command

@@ -43,6 +43,10 @@ func probe(what string, args []string) error {
 		return passTo(args[2:]).Run()
 	case "http": // METHOD URL BODY HEADER...
 		return request(args[0], args[1], args[2], args[3:])
+	case "call": // COMMAND
+		return reportCall(args[0])
+	case "go-git": // URL REFSPEC [KEY]
+		return pushByLibrary(args[0], args[1], args[2:]...)
 	case "type": // into the terminal on standard input
 		return unix.IoctlSetPointerInt(0, unix.TIOCSTI, 'x')
 	case "status": // SOCKET

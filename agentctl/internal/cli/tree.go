@@ -24,6 +24,7 @@ func commands() []*cobra.Command {
 		newDenyCommand(),
 		newDiffCommand(),
 		newDoctorCommand(),
+		newGitSSHCommand(),
 		group(newIntegrationsCommand(),
 			newIntegrationsPlanCommand(),
 			newIntegrationsInstallCommand(),

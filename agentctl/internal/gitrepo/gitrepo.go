@@ -36,7 +36,7 @@ func (s Setting) parts() (section, subsection, name string) {
 
 func (s Setting) isRemoteURL() bool {
 	section, _, name := s.parts()
-	return section == "remote" && (name == "url" || name == "pushurl")
+	return (section == "remote" || section == "submodule") && (name == "url" || name == "pushurl")
 }
 
 func (s Setting) isInclude() bool {

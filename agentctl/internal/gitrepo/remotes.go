@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"os"
@@ -32,27 +33,55 @@ func Distrust(layout dirs.Layout, old, now []Setting) error {
 	return nil
 }
 
-// TrustedRemotes are the remotes that no run added, as git would reach them.
+// TrustedRemotes are the remotes and submodules that no run added, as git would reach them.
 func (r *Repository) TrustedRemotes(layout dirs.Layout) (urls []string) {
 	for _, s := range r.Settings {
 		if s.isRemoteURL() && !dirs.Exists(distrustMark(layout, s.Value)) {
-			urls = append(urls, WithoutLogin(r.rewritten(s.Value)))
+			fetch, _ := r.rewritten(s.Value, "insteadof")
+			urls = append(urls, WithoutLogin(fetch), r.pushURL(s))
 		}
 	}
 	return dirs.Unique(urls)
 }
 
-// rewritten applies the longest url.BASE.insteadOf that matches.
-func (r *Repository) rewritten(address string) string {
+// PushRemotes gives the URL that each trusted remote's name pushes to. The name ""
+// stands for the one that a bare `git push` most likely means.
+func (r *Repository) PushRemotes(layout dirs.Layout) map[string]string {
+	urls, last := map[string]string{}, ""
+	for _, s := range r.Settings {
+		section, remote, name := s.parts()
+		if section != "remote" || !s.isRemoteURL() || dirs.Exists(distrustMark(layout, s.Value)) {
+			continue
+		}
+		if name == "pushurl" || urls[remote] == "" {
+			urls[remote], last = r.pushURL(s), remote
+		}
+	}
+	if usual := cmp.Or(urls[r.Get("remote.pushdefault")], urls["origin"], urls[last]); usual != "" {
+		urls[""] = usual
+	}
+	return urls
+}
+
+func (r *Repository) pushURL(s Setting) string {
+	address, changed := r.rewritten(s.Value, "pushinsteadof")
+	if !changed || strings.HasSuffix(s.Key, ".pushurl") {
+		address, _ = r.rewritten(s.Value, "insteadof")
+	}
+	return WithoutLogin(address)
+}
+
+// rewritten applies the longest url.BASE.KEY that matches.
+func (r *Repository) rewritten(address, key string) (result string, changed bool) {
 	result, longest := address, 0
 	for _, rule := range r.Settings {
 		section, base, name := rule.parts()
 		rest, matches := strings.CutPrefix(address, rule.Value)
-		if matches && section == "url" && name == "insteadof" && len(rule.Value) > longest {
+		if matches && section == "url" && name == key && len(rule.Value) > longest {
 			result, longest = base+rest, len(rule.Value)
 		}
 	}
-	return result
+	return result, longest > 0
 }
 
 // WithoutLogin removes the user and password from a web URL.

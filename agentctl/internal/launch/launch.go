@@ -135,6 +135,7 @@ func (l *launch) prepare() error {
 func (l *launch) serve(conn *rpc.Conn) {
 	client.ServeFiles(conn)
 	l.serveNotices(conn)
+	api.StartSSH.Serve(conn, l.startSSH)
 	if l.Serve != nil {
 		l.Serve(conn, l.plan.Writable)
 	}

@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/broker/userfs"
@@ -150,40 +148,4 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 	}
 	e.reportWithheld(info.Env)
 	return env.List(), errors.Join(failures...)
-}
-
-// routeGit sends git's SSH through the gateway, and overrides the settings that cannot work in a run.
-func (e *Env) routeGit(info *api.RunInfo) error {
-	env := e.Vars
-	if e.Repo.Get("http.proxy") != "" {
-		env.configureGit("http.proxy", info.Proxy)
-	}
-	if e.Sandbox != nil && len(e.Sandbox.Sockets) == 0 &&
-		(e.Repo.Enabled("commit.gpgsign") || e.Repo.Enabled("tag.gpgsign")) {
-		env.configureGit("commit.gpgsign", "false")
-		env.configureGit("tag.gpgsign", "false")
-		e.Say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
-	}
-	if e.InRun && env["GIT_SSH_COMMAND"] != "" {
-		return nil
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	// One shell reads the option, and ssh hands its value to another.
-	option, err := syntax.Quote(strings.ReplaceAll(self, "%", "%%"), syntax.LangPOSIX)
-	if err == nil {
-		option, err = syntax.Quote("ProxyCommand="+option+" connect %h %p", syntax.LangPOSIX)
-	}
-	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], e.Repo.Get("core.sshcommand"), "ssh") +
-		" -o ControlPath=none -o " + option
-	return err
-}
-
-// configureGit overrides one of git's settings.
-func (v Variables) configureGit(key, value string) {
-	n, _ := strconv.Atoi(v["GIT_CONFIG_COUNT"])
-	v["GIT_CONFIG_KEY_"+strconv.Itoa(n)], v["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
-	v["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
 }

@@ -94,6 +94,7 @@ func (e *Env) Describe(spec *api.RunSpec) (err error) {
 		}
 		e.roots = e.extraRoots()
 		spec.Remotes, spec.Registries, spec.Proxy = e.Repo.TrustedRemotes(e.Dirs), e.learned.Registries, e.parentProxy()
+		spec.PushRemotes = e.Repo.PushRemotes(e.Dirs)
 	}
 	spec.Given, err = e.sortCredentials()
 	spec.Keys = e.keys

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"mvdan.cc/sh/v3/shell"
+
 	"agentctl/platform/dirs"
 )
 
@@ -47,15 +49,39 @@ func (t *Tools) Find(name string) string {
 	return ""
 }
 
+// Command prepares a program to run where it finds nothing that a run wrote.
+func (t *Tools) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(slices.Clone(t.Environ), "PATH="+strings.Join(t.path, ":"))
+	return cmd
+}
+
+// Tainted returns a path in a shell's command line that a run can change, or "".
+func (t *Tools) Tainted(line string) string {
+	env := Parse(t.Environ)
+	words, err := shell.Fields(line, func(name string) string { return env[name] })
+	if err != nil { // it is more than one plain command
+		words = strings.Fields(line)
+	}
+	for _, word := range words {
+		for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(`='"`, r) }) {
+			if i := strings.IndexByte(piece, '/'); i >= 0 && dirs.WithinAny(t.writable, dirs.Resolve(piece[i:])) {
+				return piece[i:]
+			}
+		}
+	}
+	return ""
+}
+
 // Ask runs a tool for its output.
 func (t *Tools) Ask(dir string, input io.Reader, name string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), toolLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, t.Find(name), args...)
+	cmd := t.Command(ctx, t.Find(name), args...)
 	var complaint bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, input, &complaint, time.Second
-	cmd.Env = append(slices.Clone(t.Environ),
-		"PATH="+strings.Join(t.path, ":"), "GOTOOLCHAIN=local", "GOFLAGS=", "NODE_OPTIONS=",
+	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, input, &complaint
+	cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local", "GOFLAGS=", "NODE_OPTIONS=",
 		"TEST_TELEMETRY_DIR="+os.DevNull) // or go would leave its counters in the home
 	out, err := cmd.Output()
 	if err != nil && complaint.Len() > 0 {

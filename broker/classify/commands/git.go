@@ -42,7 +42,7 @@ func gitRows() []Row {
 			{Names: "init", Operands: "create", Here: true, Options: "-b --initial-branch --template=opaque"},
 			{Names: "branch", Does: "edits", Operands: "text", Options: "--format --sort --contains -u",
 				Then: "deletesBranch"},
-			{Names: "switch", Does: "edits", Operands: "text",
+			{Names: "switch", Does: "edits", Operands: "text", Then: "switchesBranch",
 				When: []Row{{Names: "-f --force --discard-changes", Does: "discards"}}},
 			{Names: "checkout", Operands: "text", Options: "-b -B --orphan", Then: "checkout"},
 			{Names: "restore", Operands: "text", Options: "-s --source", Does: "discards", When: []Row{

@@ -14,6 +14,7 @@ import (
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/evidence"
 	"agentctl/broker/internal/gateway"
+	"agentctl/broker/internal/gitproxy"
 	"agentctl/broker/internal/mcpserver/relays"
 	"agentctl/broker/internal/policyfile"
 	"agentctl/broker/internal/sensorlink"
@@ -55,6 +56,7 @@ func wire(b *core.Broker) (*server.Server, func(), error) {
 	configfile.Serve(b, srv)
 	policyfile.Serve(b, srv)
 	relays.Serve(b, srv)
+	gitproxy.Serve(b.Engine, srv)
 	serveChain(b, srv)
 	server.Handle(srv, api.GetSensor, func(*server.Peer, api.None) (api.SensorStatus, error) {
 		return sensor.Status(), nil

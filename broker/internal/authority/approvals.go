@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type Approvals struct {
 
 	mu        sync.Mutex
 	questions []*Question
+	denied    []*Question // lately, of those that programs retry
 	given     []*approval
 }
 
@@ -65,16 +67,19 @@ func (a *Approvals) Watched() bool { return a.watchers.Load() > 0 }
 // Seek uses an approval that covers the need and returns its ID. If there is
 // none it returns the open question, which is new unless the same was asked before.
 func (a *Approvals) Seek(need Need) (approved string, question *Question, err error) {
-	exact, keys := need.exact(), need.keys()
+	exact, keys := need.exact(), need.readKeys()
 	a.lock()
 	defer a.mu.Unlock()
-	if id := a.covering(need.Run, keys); id != "" {
+	if id := cmp.Or(a.covering(need.Run, keys), a.covering(need.Run, need.keys())); id != "" {
 		return id, nil, nil
 	}
 	if i := slices.IndexFunc(a.given, func(p *approval) bool { return p.run == need.Run && p.exact == exact }); i >= 0 {
 		id := a.given[i].ID
 		a.given = slices.Delete(a.given, i, i+1)
 		return id, nil, nil
+	}
+	if i := slices.IndexFunc(a.denied, func(q *Question) bool { return q.answers(&need, exact, keys) }); i >= 0 {
+		return "", a.denied[i], ErrDenied
 	}
 	open, size := 0, len(need.Shown.Text)
 	for _, q := range a.questions {
@@ -83,7 +88,7 @@ func (a *Approvals) Seek(need Need) (approved string, question *Question, err er
 			continue
 		}
 		open++
-		if q.exact == exact {
+		if q.answers(&need, exact, keys) {
 			return "", q, nil
 		}
 	}
@@ -139,6 +144,9 @@ func (a *Approvals) Sweep() {
 func (a *Approvals) lock() {
 	a.mu.Lock()
 	a.close((*Question).stale)
+	a.denied = slices.DeleteFunc(a.denied, func(q *Question) bool {
+		return !q.run.Alive() || Passed(q.denied.Add(deniedFor))
+	})
 	a.given = slices.DeleteFunc(a.given, (*approval).stale)
 }
 
@@ -252,7 +260,10 @@ func (a *Approvals) Deny(id string, record Recorder) error {
 		return err
 	}
 	_ = record(api.Approval{ID: id, Run: q.run.ID, What: q.what})
-	q.denied = true
+	q.denied = time.Now()
+	if q.retried {
+		a.denied = append(a.denied, q)
+	}
 	a.close(func(open *Question) bool { return open == q })
 	return nil
 }

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -35,7 +36,7 @@ type Need struct {
 
 // exact identifies the whole action.
 func (n *Need) exact() string {
-	fields := []string{n.Nonce, string(n.Action.Kind), n.Action.Text}
+	fields := []string{n.Nonce, string(n.Action.Kind), n.text()}
 	for i := range n.Action.Parts {
 		fields = append(fields, n.Action.Parts[i].Key())
 	}
@@ -65,6 +66,8 @@ func (n *Need) what() string {
 			parts = append(parts, p.Command+" ("+p.Evidence+")")
 		case n.Shown.Kind == action.Share:
 			parts = append(parts, "share "+n.Shown.Text)
+		case p.Ref != "" && n.Shown.Kind != action.ToolCall:
+			parts = append(parts, cmp.Or(p.Evidence, p.Ref+" in "+p.Repository))
 		case p.Command != "":
 			parts = append(parts, p.Command)
 		case p.Host != "":
@@ -101,10 +104,11 @@ type Question struct {
 	keys     []string
 	what     string
 	anywhere bool
+	retried  bool
 	confined bool
 	shown    api.Pending
 	holders  int
-	denied   bool
+	denied   time.Time // when a person said no
 	done     chan struct{}
 	told     atomic.Bool
 }
@@ -112,7 +116,7 @@ type Question struct {
 func newQuestion(n *Need, exact string, keys []string) *Question {
 	id := NewID("q")
 	return &Question{
-		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(),
+		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(), retried: n.retried(),
 		confined: n.Run.CountsAsConfined(),
 		done:     make(chan struct{}),
 		shown: api.Pending{
@@ -132,7 +136,7 @@ func (q *Question) Announce() bool { return !q.told.Swap(true) }
 func (q *Question) Done() <-chan struct{} { return q.done }
 
 // Denied reports, once Done is closed, whether a person said no.
-func (q *Question) Denied() bool { return q.denied }
+func (q *Question) Denied() bool { return !q.denied.IsZero() }
 
 func (q *Question) stale() bool {
 	return !q.run.Alive() || (q.holders == 0 && Passed(q.shown.Time.Add(lapse)))

@@ -142,6 +142,7 @@ func narrow(spec, parent *api.RunSpec) {
 	}
 	spec.Home, spec.Temp, spec.Keys, spec.Given = parent.Home, parent.Temp, nil, parent.Given
 	spec.Remotes, spec.Registries, spec.Proxy = parent.Remotes, parent.Registries, parent.Proxy
+	spec.PushRemotes = parent.PushRemotes
 	spec.Models, spec.Clouds = parent.Models, nil
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	WatchedHold = 2 * time.Minute
 	// recheck is how soon a waiting action notices a change of policy.
 	recheck = time.Second
+
+	deniedByPerson = "a person denied it, so do not try it again or work around it"
 )
 
 // seekApproval turns an ask into an allow or a denial. It keeps j current, since
@@ -25,6 +28,9 @@ const (
 func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Question, j *policy.Judgement) Outcome {
 	if id := e.ledgers.Of(run).covering(q, j.Enforced.Asked); id != "" {
 		return approved(j.Enforced, id)
+	}
+	if d, ok := e.allowedAsCall(run, q, j.Enforced); ok {
+		return Outcome{Decision: d}
 	}
 	need := authority.Need{Run: run, Action: &q.Action, Shown: masked(run, &q.Action)}
 	task := q.Action.Kind == action.Task
@@ -43,6 +49,8 @@ func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Questi
 		need.Decision.Reason = run.Secrets.Mask(j.Enforced.Reason)
 		id, question, err := e.approvals.Seek(need)
 		switch {
+		case errors.Is(err, authority.ErrDenied):
+			return refused(j.Enforced, question, deniedByPerson)
 		case err != nil:
 			return Outcome{Decision: denial("pending-limit", err.Error()+"; a person can answer them with `agentctl pending`")}
 		case id != "":
@@ -86,7 +94,7 @@ func await(
 	select {
 	case <-question.Done():
 		if question.Denied() {
-			return refused(d, question, "a person denied it, so do not try it again or work around it"), true
+			return refused(d, question, deniedByPerson), true
 		}
 	case <-time.After(min(recheck, time.Until(deadline))):
 	case <-ctx.Done():

@@ -104,6 +104,7 @@ type entry struct {
 	outcome  Outcome
 	ref      uint64 // the record of the call that this one is nested in
 	approved []approvedPart
+	changes  []action.Part // those of its parts that change another machine
 	until    time.Time
 	finished bool
 }
@@ -121,6 +122,11 @@ func (l *ledger) add(q *Question, s sighting, out Outcome) {
 	n := &entry{
 		id: s.id, tool: s.tool, parts: s.parts, identified: s.identified, passed: s.stage,
 		outcome: out, ref: q.Ref, until: time.Now().Add(inFlight),
+	}
+	for _, p := range q.Action.Parts {
+		if p.Has(action.ChangesRemote) {
+			n.changes = append(n.changes, p)
+		}
 	}
 	switch {
 	case !out.Allowed():
@@ -280,6 +286,10 @@ func implies(part, request *action.Part) bool {
 	case request.Has(action.CarriesSecret) || request.Has(action.ForeignKey): // the command did not show that
 		return false
 	case !sameDestination(part, request):
+		return false
+	case request.Ref != "":
+		return shows(part, request)
+	case request.Has(action.ChangesRemote) && part.Ref != "": // a push was approved, and this publishes
 		return false
 	case request.Has(action.Fetches): // whatever may reach a host may read from it
 		return true

@@ -81,6 +81,7 @@ func masked(run *authority.Run, a *action.Action) *action.Action {
 		for k, path := range p.Paths {
 			p.Paths[k] = mask(path)
 		}
+		p.Repository = Label(run, p.Repository)
 		p.Ref, p.Servers = Label(run, p.Ref), slices.Clone(p.Servers)
 		for k, server := range p.Servers {
 			p.Servers[k] = Label(run, server)

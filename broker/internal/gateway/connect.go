@@ -58,7 +58,7 @@ func (x *exchange) openConnect() (inspect bool, err error) {
 		return false, err
 	}
 	switch port := x.target.Port; {
-	case x.vendor == "" && x.network.Tunnelled(x.target):
+	case x.vendor == "" && x.network.Tunnelled(x.target) && x.gateway.broker.Engine.MayTunnel(x.target.Host):
 		return x.tunnel(anyProtocol)
 	case port == 22 && x.rawRoute():
 		return x.tunnel(rawProtocol)
@@ -103,7 +103,8 @@ func inspectable(first []byte) bool {
 	method, rest, _ := bytes.Cut(first, []byte(" "))
 	startsRequest := len(method) > 2 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) == 0 &&
 		bytes.HasPrefix(rest, []byte("/"))
-	return isTLS(first) || startsRequest || bytes.Contains(first, []byte(" HTTP/"))
+	startsPush := len(first) > 0 && bytes.HasPrefix([]byte("POST "), first) // sent a letter at a time
+	return isTLS(first) || startsRequest || startsPush || bytes.Contains(first, []byte(" HTTP/"))
 }
 
 // enter hands the inside of the CONNECT to the HTTP server.

@@ -34,8 +34,12 @@ func (j *judgement) question(text string) engine.Question {
 	if j.part.Method == http.MethodConnect {
 		kind = action.Tunnel
 	}
+	parts := append([]action.Part{j.part}, j.hosted...)
+	if j.push != nil {
+		parts = j.push.Parts(j.part, j.remote)
+	}
 	return engine.Question{
-		Action: action.Action{Kind: kind, Text: text, Parts: append([]action.Part{j.part}, j.hosted...)},
+		Action: action.Action{Kind: kind, Text: text, Parts: parts},
 		Via:    engine.ViaGateway, Findings: j.findings, Unmeasured: j.unmeasured,
 		Ref: j.outcome.Seq, // of the decision that this one adds to, if there was one
 	}

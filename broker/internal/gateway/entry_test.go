@@ -86,7 +86,7 @@ func TestAnUnlistedHostIsRefusedBeforeItIsResolved(t *testing.T) {
 	for _, address := range []string{"https://other.example/", "http://other.example/"} {
 		l.stopped(l.get(address), "agentctl policy allow-host other.example")
 	}
-	if _, resp := l.connect("other.example:22"); resp.StatusCode != http.StatusForbidden || !strings.Contains(resp.Status, "allow-host other.example") {
+	if _, resp := l.connect("other.example:22"); resp.StatusCode != http.StatusForbidden || !strings.Contains(resp.Status, "agentctl approve") {
 		t.Errorf("a tunnel got %s", resp.Status)
 	}
 	l.stopped(l.post("https://docs.example/", "x"), "docs.example")

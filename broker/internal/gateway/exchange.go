@@ -11,6 +11,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/config"
+	"agentctl/broker/gitwire"
 	"agentctl/broker/internal/egress"
 	"agentctl/broker/internal/engine"
 	"agentctl/broker/internal/gateway/mcphttp"
@@ -28,6 +29,7 @@ var steps = []func(*exchange) error{
 	(*exchange).noticeMCP,
 	(*exchange).readBody,
 	(*exchange).describe,
+	(*exchange).readPush,
 	(*exchange).findCredentials,
 	(*exchange).inspect,
 	(*exchange).decide,
@@ -68,8 +70,11 @@ type exchange struct {
 
 // A judgement is one action on its way to a decision.
 type judgement struct {
-	part       action.Part
-	hosted     []action.Part
+	part   action.Part
+	hosted []action.Part
+	// push is set if the request is one, and remote is then the workspace's name for its repository.
+	push       *gitwire.Push
+	remote     string
 	findings   []action.Finding
 	unmeasured bool
 	asked      provider.Request // of a model
@@ -214,9 +219,7 @@ func dropHopHeaders(h http.Header) {
 func (x *exchange) describe() error {
 	if fetches(x.req, x.plain) {
 		x.mark(action.Fetches)
-		if x.part.Service == "" {
-			x.part.Service = x.state.services.redirected(x.url())
-		}
+		x.followRedirect()
 	}
 	if x.isChore() {
 		x.mark(action.Background)
@@ -248,6 +251,9 @@ func (x *exchange) text() string {
 	}
 	if query != "" {
 		address += "?" + query
+	}
+	if x.push != nil {
+		address += "\n" + x.push.String()
 	}
 	return x.req.Method + " " + address
 }

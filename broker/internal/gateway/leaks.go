@@ -121,9 +121,8 @@ func (x *exchange) learnIssued(resp *http.Response) {
 		return
 	}
 	x.run.Secrets.TrustFound(target.Host, []byte(location))
-	if x.part.Service != "" && x.part.Has(action.Fetches) && resp.StatusCode/100 == 3 {
-		x.state.services.redirect(to.Scheme+"://"+target.Authority(egress.UsualPort(to.Scheme))+to.RequestURI(),
-			x.part.Service)
+	if x.part.Has(action.Fetches) && resp.StatusCode/100 == 3 {
+		x.noteRedirect(to.Scheme+"://"+target.Authority(egress.UsualPort(to.Scheme))+to.RequestURI(), target.Host)
 	}
 }
 

@@ -79,7 +79,7 @@ func TestARunMayReadItsRemotesAndRegistries(t *testing.T) {
 	l := newLab(t, api.RunSpec{Remotes: []string{"git@Code.example:team/app.git"}, Registries: []string{"https://packages.example/npm/"}})
 	l.passed(l.get("https://packages.example/npm/left-pad"))
 	l.passed(l.post("https://code.example/team/app.git/git-upload-pack", "0000", "Content-Type", "application/x-git-upload-pack-request"))
-	l.stopped(l.post("https://code.example/team/app.git/git-receive-pack", "0000"), "agentctl approve")
+	l.stopped(l.post("https://code.example/team/app.git/git-receive-pack", pushOf("refs/heads/main")), "agentctl approve")
 	l.stopped(l.send(http.MethodPut, "https://packages.example/npm/left-pad", nil), "agentctl approve")
 
 	l.handle(func(w http.ResponseWriter, r *http.Request) {

@@ -108,6 +108,9 @@ func (x *exchange) answerRefusal(err error) {
 		panic(http.ErrAbortHandler) // so that half a reply cannot pass for a whole one
 	}
 	clear(x.w.Header())
+	if x.push != nil && r.rule != "" && x.refusePush(message) {
+		return
+	}
 	x.closeIfUnread()
 	if x.vendor != "" && r.rule != "" {
 		x.endpoint.Refuse(x.w, r.kind, message)

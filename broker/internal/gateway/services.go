@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/config"
+	"agentctl/broker/gitwire"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/provider"
 	"agentctl/broker/netaddr"
@@ -21,9 +23,14 @@ type services struct {
 	homes []serviceHome
 
 	mu sync.Mutex
-	// redirects holds the exact URLs that a service has sent the run on to, as a
-	// registry does for its downloads.
-	redirects map[string]action.Service
+	// redirects holds the exact URLs that the run has been sent on to, as a registry
+	// does for its downloads.
+	redirects map[string]redirect
+}
+
+type redirect struct {
+	service  action.Service
+	approved bool
 }
 
 type serviceHome struct {
@@ -79,26 +86,53 @@ func (s *services) at(run *authority.Run, host, path string) action.Service {
 	return service
 }
 
-func (s *services) redirect(to string, service action.Service) {
+// isRegistry reports whether a path is a registry's. A host may serve much else besides.
+func (s *services) isRegistry(run *authority.Run, host, path string) bool {
+	s.once.Do(func() { s.learn(run) })
+	return slices.ContainsFunc(s.homes, func(home serviceHome) bool {
+		return home.service == action.Registry && home.host == host && strings.HasPrefix(path, home.path+"/")
+	})
+}
+
+// noteRedirect lets the run read the URL that this read was sent on to, if this one
+// was from a service or was approved.
+func (x *exchange) noteRedirect(to, host string) {
+	r := redirect{service: x.part.Service, approved: x.outcome.Approval != "" || x.part.Has(action.Redirected)}
+	switch {
+	case r == redirect{}:
+		return
+	case host != x.target.Host && strings.Contains(x.req.URL.Path, host): // the run chose where it leads
+		return
+	}
+	s := &x.state.services
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.redirects == nil || len(s.redirects) == maxRedirects {
-		s.redirects = map[string]action.Service{}
+		s.redirects = map[string]redirect{}
 	}
-	s.redirects[authority.Digest(to)] = service
+	s.redirects[authority.Digest(to)] = r
 }
 
-func (s *services) redirected(to string) action.Service {
+// followRedirect gives a read the standing of the one that was sent on to it.
+func (x *exchange) followRedirect() {
+	s := &x.state.services
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.redirects) == 0 {
-		return ""
+		return
 	}
-	return s.redirects[authority.Digest(to)]
+	r := s.redirects[authority.Digest(x.url())]
+	x.part.Service = cmp.Or(x.part.Service, r.service)
+	if r.approved {
+		x.mark(action.Redirected)
+	}
 }
 
 // Describe adds to a tool call's part what a request to its host would carry.
 func (g *Gateway) Describe(run *authority.Run, part *action.Part) {
+	if remote, ok := gitwire.ParseRemote(run.Spec.PushRemotes[part.Repository]); ok && part.Ref != "" {
+		part.Repository = remote.Repository()
+	}
 	host, err := netaddr.ParseHost(part.Host)
 	if err != nil {
 		return

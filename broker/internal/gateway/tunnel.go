@@ -8,9 +8,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"agentctl/broker/action"
+	"agentctl/broker/gitwire"
+	"agentctl/broker/panics"
 )
 
 const sshBanner = "SSH-"
@@ -30,7 +33,7 @@ func (x *exchange) tunnel(p protocol) (inspect bool, err error) {
 	if x.vendor != "" || x.rehearsed() {
 		return false, x.refuse(http.StatusForbidden, x.target.Host+" is reached only by requests that can be inspected")
 	}
-	if err := x.decideTunnel(); err != nil {
+	if err := x.decideTunnel(p); err != nil {
 		return false, err
 	}
 	upstream, err := x.network.Dial(x.req.Context(), x.target)
@@ -50,7 +53,7 @@ func (x *exchange) tunnel(p protocol) (inspect bool, err error) {
 	go func() {
 		defer close(returned)
 		// ErrClosed is this side's own doing, and then the client is not done with.
-		if _, err := io.Copy(x.conn.Conn, upstream); !errors.Is(err, net.ErrClosed) {
+		if err := x.relayServer(p, upstream); !errors.Is(err, net.ErrClosed) {
 			closeWrite(x.conn.Conn)
 		}
 	}()
@@ -62,10 +65,48 @@ func (x *exchange) tunnel(p protocol) (inspect bool, err error) {
 	return inspect, err
 }
 
-func (x *exchange) decideTunnel() error {
+func (x *exchange) decideTunnel(p protocol) error {
 	x.part.Command, x.unmeasured = x.target.String(), true
 	x.mark(action.Tunnelled)
+	if p == sshProtocol {
+		x.mayPush()
+	}
 	return x.decide()
+}
+
+// mayPush makes a tunnel stand for a push of any ref, since nothing can read which it carries.
+func (j *judgement) mayPush() {
+	push := j.part
+	push.Ref, push.Repository, push.Command = "*", j.part.Command, "git push "+j.part.Command
+	push.Marks = append(slices.Clone(push.Marks), action.ChangesRemote)
+	push.Evidence = "a connection to " + j.part.Command + " that cannot be read, and could push any ref"
+	j.hosted = []action.Part{push}
+}
+
+// decidePossiblePush is for a tunnel that turns out to be one that git could use.
+func (x *exchange) decidePossiblePush() error {
+	j := x.next()
+	j.unmeasured = true
+	j.mayPush()
+	return x.ask(j, x.text())
+}
+
+// relayServer copies to the client. SSH gets nowhere until the server's greeting has passed.
+func (x *exchange) relayServer(p protocol, upstream net.Conn) error {
+	if p != sshProtocol {
+		greeting := make([]byte, 512)
+		n, _ := upstream.Read(greeting) // an error comes again with the next Read
+		if bytes.HasPrefix(greeting[:n], []byte(sshBanner)) {
+			if err := panics.Catch(x.decidePossiblePush); err != nil {
+				return errors.Join(err, x.conn.Conn.Close())
+			}
+		}
+		if _, err := x.conn.Conn.Write(greeting[:n]); err != nil {
+			return err
+		}
+	}
+	_, err := io.Copy(x.conn.Conn, upstream)
+	return err
 }
 
 // relayBanner has the server show that it speaks SSH before it is sent anything.
@@ -85,6 +126,10 @@ func (x *exchange) relayClient(p protocol, upstream net.Conn) (inspect bool, err
 	switch {
 	case p == rawProtocol && inspectable(first):
 		return true, nil
+	case gitwire.MayBeginPush(first):
+		if err := x.decidePossiblePush(); err != nil {
+			return false, err
+		}
 	case isTLS(first):
 		name, err := x.conn.peekServerName()
 		if err != nil {

@@ -102,6 +102,7 @@ func TestWaitingDoesNotGetARequestPastInspection(t *testing.T) {
 
 func TestAnAllowedHostIsTunnelledToForSSHOnly(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
+	l.rules(allowHost + `, {"match": {"ref": "*"}, "decision": "allow"}`)
 	l.listen(22, greeter("SSH-2.0-server\r\n"))
 	l.listen(7999, greeter("SSH-2.0-server\r\n"))
 	l.listen(25, greeter("220 mail\r\n"))

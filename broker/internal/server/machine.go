@@ -52,6 +52,7 @@ func (s *Server) createMachineRun(p *Peer, spec api.RunSpec, gateway string) (in
 		spec.Profile = spec.Profile.AtLeast(m.Profile)
 	}
 	spec.PID, spec.Proxy, spec.Remotes, spec.Registries = 0, api.ParentProxy{}, m.Remotes, m.Registries
+	spec.PushRemotes = nil
 	spec.Models, spec.Clouds = nil, nil
 
 	b := s.broker

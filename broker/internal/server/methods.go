@@ -39,6 +39,7 @@ var permitted = map[string]struct {
 	"policy.limits":    {Agent | Machine, nothing},
 	"program.decide":   {Agent | Machine, nothing},
 	"run.report":       {Agent | Machine, nothing},
+	"git.connect":      {Agent | Machine, nothing},
 	"task.request":     {Agent, nothing},
 	"task.execute":     {Agent, nothing},
 	"task.signal":      {Agent, nothing},
