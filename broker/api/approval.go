@@ -64,6 +64,8 @@ type Approval struct {
 	Until     time.Time `json:"until,omitzero"`
 	// What describes the parts that were approved. It is untrusted.
 	What string `json:"what"`
+	// Shares are what it gives the run or, if it is kept always, each run in Workspace.
+	Shares []action.Shared `json:"shares,omitzero"`
 }
 
 // Revoked says what an ID named.

@@ -40,6 +40,8 @@ type RunSpec struct {
 	Writable []string `json:"writable,omitzero"`
 	// Shares are decided and recorded, each alone, before the run starts.
 	Shares []action.Shared `json:"shares,omitzero"`
+	// TakesShares says that the owner answers run.share, run.unshare and run.lacks.
+	TakesShares bool `json:"takes_shares,omitzero"`
 	// PID is the sandbox's first process, which the broker inspects.
 	PID int `json:"pid,omitzero"`
 
