@@ -237,6 +237,7 @@ func (a *Approvals) Approve(answer api.Answer, record Recorder) (api.Approval, e
 
 func (q *Question) approval(answer api.Answer) *approval {
 	p := &approval{Approval: api.Approval{ID: q.ID, Run: q.run.ID, Time: time.Now(), What: q.what}, run: q.run}
+	p.Shares = q.shares
 	switch {
 	case answer.Always:
 		p.Keys, p.Confined, p.run, p.Run = q.keys, q.confined, nil, ""

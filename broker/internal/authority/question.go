@@ -32,6 +32,8 @@ type Need struct {
 	Decision action.Decision
 	// Nonce, if set, keeps the question and its approval from any other Need.
 	Nonce string
+	// Shares are what the run is given along with the action.
+	Shares []action.Shared
 }
 
 // exact identifies the whole action.
@@ -68,6 +70,8 @@ func (n *Need) what() string {
 			parts = append(parts, "share "+n.Shown.Text)
 		case p.Ref != "" && n.Shown.Kind != action.ToolCall:
 			parts = append(parts, cmp.Or(p.Evidence, p.Ref+" in "+p.Repository))
+		case p.Has(action.Requested):
+			parts = append(parts, "share "+string(p.Marks[0])+" "+strings.Join(p.Paths, " "))
 		case p.Command != "":
 			parts = append(parts, p.Command)
 		case p.Host != "":
@@ -82,6 +86,9 @@ func (n *Need) what() string {
 
 // anywhere reports whether the asked parts mean the same in every workspace.
 func (n *Need) anywhere() bool {
+	if len(n.Shares) > 0 {
+		return false
+	}
 	kind := n.Action.Kind
 	return kind == action.Request || kind == action.Tunnel || kind == action.MCPCall || kind == action.Task
 }
@@ -103,6 +110,7 @@ type Question struct {
 	exact    string
 	keys     []string
 	what     string
+	shares   []action.Shared
 	anywhere bool
 	retried  bool
 	confined bool
@@ -116,7 +124,8 @@ type Question struct {
 func newQuestion(n *Need, exact string, keys []string) *Question {
 	id := NewID("q")
 	return &Question{
-		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(), retried: n.retried(),
+		ID: id, run: n.Run, exact: exact, keys: keys, what: n.what(), anywhere: n.anywhere(), shares: n.Shares,
+		retried:  n.retried(),
 		confined: n.Run.CountsAsConfined(),
 		done:     make(chan struct{}),
 		shown: api.Pending{
