@@ -88,30 +88,47 @@ func (r *Run) bulkDir(c *Change, named []string) string {
 	return dir
 }
 
-// Summarise writes a line for each row. verbs are the words for created, modified and deleted.
+// A Line is a row in words. Its text is raw.
+type Line struct {
+	Verb, Name string
+	Details    []string
+}
+
+// UndoVerbs are the words for the changes that a Plan makes.
+func UndoVerbs() map[string]string {
+	return map[string]string{"created": "restore", "modified": "revert", "deleted": "remove"}
+}
+
+// Line words a row. verbs, if set, are the words for created, modified and deleted.
+func (r *Run) Line(row Row, verbs map[string]string) Line {
+	c := &row.Changes[0]
+	verb, name, details := c.Kind(), r.Rel(c.Path), r.details(c)
+	if c.Before.IsDir() || c.After.IsDir() {
+		name += "/"
+	}
+	if len(row.Changes) > 1 {
+		var n Counts
+		for i := range row.Changes {
+			n.add(&row.Changes[i])
+		}
+		name, details = r.Rel(row.Dir)+"/", []string{view.Count(len(row.Changes), "file")}
+		if max(n.Created, n.Modified, n.Deleted) < len(row.Changes) {
+			verb = "modified"
+		}
+	}
+	if verbs == nil && len(row.Changes) == 1 && !row.Bulk && c.RunsLater() {
+		details = append(details, "you may run this later")
+	}
+	return Line{cmp.Or(verbs[verb], verb), name, details}
+}
+
+// Summarise writes a Line for each row.
 func (r *Run) Summarise(w io.Writer, rows []Row, verbs map[string]string) {
 	for _, row := range rows {
-		c := &row.Changes[0]
-		verb, name, details := c.Kind(), r.Rel(c.Path), r.details(c)
-		if c.Before.IsDir() || c.After.IsDir() {
-			name += "/"
-		}
-		if len(row.Changes) > 1 {
-			var n Counts
-			for i := range row.Changes {
-				n.add(&row.Changes[i])
-			}
-			name, details = r.Rel(row.Dir)+"/", []string{view.Count(len(row.Changes), "file")}
-			if max(n.Created, n.Modified, n.Deleted) < len(row.Changes) {
-				verb = "modified"
-			}
-		}
-		if verbs == nil && len(row.Changes) == 1 && !row.Bulk && c.RunsLater() {
-			details = append(details, "you may run this later")
-		}
-		line := fmt.Sprintf("  %-9s %s", cmp.Or(verbs[verb], verb), name)
-		if len(details) > 0 {
-			line += "  (" + strings.Join(details, "; ") + ")"
+		words := r.Line(row, verbs)
+		line := fmt.Sprintf("  %-9s %s", words.Verb, words.Name)
+		if len(words.Details) > 0 {
+			line += "  (" + strings.Join(words.Details, "; ") + ")"
 		}
 		fmt.Fprintln(w, view.Text(line))
 	}
@@ -149,6 +166,11 @@ func kindOf(s undo.State) string {
 
 // Patch writes a change as a unified diff. Whatever could mislead a terminal is escaped.
 func (r *Run) Patch(w io.Writer, c Change) {
+	r.PatchThrough(w, c, func(text string) string { return text })
+}
+
+// PatchThrough is Patch for the two texts as filter gives them.
+func (r *Run) PatchThrough(w io.Writer, c Change, filter func(string) string) {
 	var disk tree
 	defer disk.close()
 	name := strings.TrimPrefix(view.Text(r.Rel(c.Path)), "/")
@@ -173,7 +195,7 @@ func (r *Run) Patch(w io.Writer, c Change) {
 		fmt.Fprintf(w, "Not shown (%d bytes, then %d): %s\n", c.Before.Size, c.After.Size, view.Text(err.Error()))
 		return
 	}
-	for line := range strings.Lines(udiff.Unified(from, to, old, now)) {
+	for line := range strings.Lines(udiff.Unified(from, to, filter(old), filter(now))) {
 		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		for i := range cells {
 			cells[i] = view.Text(cells[i])

@@ -81,8 +81,7 @@ func showUndo(w io.Writer, run *changes.Run, plan *changes.Plan, s changes.Selec
 	out := bufio.NewWriter(w)
 	defer out.Flush()
 	fmt.Fprintf(out, "To undo run %s:\n", describeRun(run))
-	verbs := map[string]string{"created": "restore", "modified": "revert", "deleted": "remove"}
-	run.Summarise(out, run.Rows(plan.Listed(), s.Paths), verbs)
+	run.Summarise(out, run.Rows(plan.Listed(), s.Paths), changes.UndoVerbs())
 	nameEach(out, run, "Note:", plan.Notes)
 }
 

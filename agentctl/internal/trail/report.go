@@ -41,6 +41,9 @@ var (
 	reportJS string
 )
 
+// Style is the report's style sheet, on which the live page builds.
+func Style() string { return reportCSS }
+
 // A Report gathers records into one self-contained HTML page. Its figures cover
 // every record that is added, in bounded memory.
 type Report struct {

@@ -27,6 +27,9 @@ type Stories struct {
 	Earlier int
 
 	byID map[string]*Story
+	// read is as far as Tell has read, and inside the nested runs that it has met.
+	read   audit.Position
+	inside map[string]bool
 }
 
 // A Story is what one run did.
@@ -339,13 +342,20 @@ func (s *Stories) trim(size int) {
 }
 
 // Tell reads the stories of the runs that the filter keeps, and of the runs inside them.
+// Called again with the same chain grown longer, it reads on.
 func (s *Stories) Tell(chain *audit.Chain, filter Filter, skipped func(error)) error {
-	wanted, inside := filter.Run, map[string]bool{}
+	if s.inside == nil {
+		s.inside = map[string]bool{}
+	}
+	wanted, inside := filter.Run, s.inside
 	filter.Run = ""
 	maybe := filter.Prefilter()
-	for line, err := range chain.Lines(audit.Position{}) {
+	for line, err := range chain.Lines(s.read) {
 		if err != nil {
 			return err
+		}
+		if !line.Torn {
+			s.read = line.End
 		}
 		run := runOf(line.Text)
 		chosen := strings.HasPrefix(run, wanted) || inside[run]

@@ -17,15 +17,15 @@ func TestTheFeedShowsANewSecretOnceAndNoRoutineTraffic(t *testing.T) {
 		return r
 	}
 	call := &audit.Record{Event: audit.EventDecision, Decision: action.Allow, Action: &action.Action{Tool: "Bash", Text: "ls"}}
-	var feed []event
+	var feed []Event
 	for _, r := range []*audit.Record{request(0), call, request(1), call, request(1), call, request(2)} {
 		feed = addEvent(feed, r)
 	}
-	want := []event{
-		{word: "allow", text: "Bash: ls", repeats: 1},
-		{word: "redact", text: "1 StripeKey in a request to model.test", repeats: 1},
-		{word: "allow", text: "Bash: ls", repeats: 2},
-		{word: "redact", text: "2 StripeKey in a request to model.test", repeats: 1},
+	want := []Event{
+		{Word: "allow", Text: "Bash: ls", Repeats: 1},
+		{Word: "redact", Text: "1 StripeKey in a request to model.test", Repeats: 1},
+		{Word: "allow", Text: "Bash: ls", Repeats: 2},
+		{Word: "redact", Text: "2 StripeKey in a request to model.test", Repeats: 1},
 	}
 	if !slices.Equal(feed, want) {
 		t.Errorf("got %+v", feed)

@@ -48,21 +48,31 @@ func Follow(ctx context.Context, seen func(jsontext.Value), connected func(*rpc.
 	return nil
 }
 
-// A snapshot is what the broker is doing. Its conn is nil while there is no broker.
-type snapshot struct {
-	conn    *rpc.Conn
-	runs    []api.RunStatus
-	pending []api.Pending
-	feed    []event
+// A Snapshot is what the broker is doing. Its Conn is nil while there is no broker.
+type Snapshot struct {
+	Conn    *rpc.Conn
+	Runs    []api.RunStatus
+	Pending []api.Pending
+	Feed    []Event
+}
+
+// Poll is Follow that sends a Snapshot soon after each change, and now and then. The
+// feed begins with the earlier records.
+func Poll(ctx context.Context, earlier []*audit.Record, send func(Snapshot)) error {
+	p := &poller{send: send, kick: make(chan struct{}, 1)}
+	for _, record := range earlier {
+		p.feed = addEvent(p.feed, record)
+	}
+	return Follow(ctx, p.seen, p.poll)
 }
 
 // A poller turns a connection into snapshots.
 type poller struct {
-	send func(snapshot)
+	send func(Snapshot)
 	kick chan struct{}
 
 	mu   sync.Mutex
-	feed []event
+	feed []Event
 }
 
 func (p *poller) seen(data jsontext.Value) {
@@ -82,19 +92,19 @@ func (p *poller) seen(data jsontext.Value) {
 func (p *poller) poll(conn *rpc.Conn) {
 	ctx := conn.Context()
 	for {
-		var now snapshot
+		var now Snapshot
 		var err error
-		if now.runs, err = api.ListRuns.Call(ctx, conn, api.None{}); err == nil {
-			now.pending, err = client.Pending(ctx, conn)
+		if now.Runs, err = api.ListRuns.Call(ctx, conn, api.None{}); err == nil {
+			now.Pending, err = client.Pending(ctx, conn)
 		}
 		p.mu.Lock()
-		now.feed = slices.Clone(p.feed)
+		now.Feed = slices.Clone(p.feed)
 		p.mu.Unlock()
 		if err != nil {
-			p.send(snapshot{feed: now.feed})
+			p.send(Snapshot{Feed: now.Feed})
 			return
 		}
-		now.conn = conn
+		now.Conn = conn
 		p.send(now)
 		time.Sleep(refreshGap)
 		select {

@@ -30,10 +30,9 @@ func Run(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	program := tea.NewProgram(&model{options: options, width: 80, height: 24})
-	p := &poller{send: func(s snapshot) { program.Send(s) }, kick: make(chan struct{}, 1)}
 	failed := make(chan error, 1)
 	go func() {
-		failed <- Follow(ctx, p.seen, p.poll)
+		failed <- Poll(ctx, nil, func(s Snapshot) { program.Send(s) })
 		program.Quit()
 	}()
 	if _, err := program.Run(); err != nil || len(failed) == 0 {
@@ -45,7 +44,7 @@ func Run(ctx context.Context, options Options) error {
 type model struct {
 	options       Options
 	width, height int
-	snapshot
+	Snapshot
 
 	// The question on the screen.
 	selected string
@@ -76,11 +75,11 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 		m.lines, m.top = nil, 0
-	case snapshot:
-		m.snapshot = msg
+	case Snapshot:
+		m.Snapshot = msg
 		if m.index() < 0 {
 			m.choose(0)
-		} else if m.pending[m.index()].Held != m.held {
+		} else if m.Pending[m.index()].Held != m.held {
 			m.lines = nil
 		}
 	case answered:
@@ -101,13 +100,13 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) index() int {
-	return slices.IndexFunc(m.pending, func(q api.Pending) bool { return q.ID == m.selected })
+	return slices.IndexFunc(m.Pending, func(q api.Pending) bool { return q.ID == m.selected })
 }
 
 func (m *model) choose(i int) {
 	m.selected, m.since, m.lines, m.top, m.read = "", time.Now(), nil, 0, false
-	if n := len(m.pending); n > 0 {
-		m.selected = m.pending[(i+n)%n].ID
+	if n := len(m.Pending); n > 0 {
+		m.selected = m.Pending[(i+n)%n].ID
 	}
 }
 
@@ -149,7 +148,7 @@ func (m *model) approve(answer api.Answer) tea.Cmd {
 	case !m.read:
 		m.status = "There is more of it: press space to read on."
 	default:
-		answer.ID, answer.Digest = m.selected, m.pending[i].Digest
+		answer.ID, answer.Digest = m.selected, m.Pending[i].Digest
 		return m.send(answer, m.options.Passphrase)
 	}
 	return nil
@@ -157,7 +156,7 @@ func (m *model) approve(answer api.Answer) tea.Cmd {
 
 // send presents the passphrase only if the connection has no rights.
 func (m *model) send(answer api.Answer, passphrase string) tea.Cmd {
-	conn := m.conn
+	conn := m.Conn
 	return func() tea.Msg {
 		if conn == nil {
 			return answered{err: rpc.ErrClosed}
@@ -173,7 +172,7 @@ func (m *model) send(answer api.Answer, passphrase string) tea.Cmd {
 }
 
 func (m *model) deny() tea.Cmd {
-	conn, id := m.conn, m.selected
+	conn, id := m.Conn, m.selected
 	if id == "" {
 		return nil
 	}

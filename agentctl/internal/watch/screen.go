@@ -24,11 +24,11 @@ func styled(word string) lipgloss.Style {
 	switch word {
 	case "allow":
 		return lipgloss.NewStyle().Foreground(lipgloss.Green)
-	case "deny":
+	case "deny", "refused":
 		return lipgloss.NewStyle().Foreground(lipgloss.Red)
 	case "ask", "warning", "observe":
 		return lipgloss.NewStyle().Foreground(lipgloss.Yellow)
-	case "redact":
+	case "redact", "share":
 		return lipgloss.NewStyle().Foreground(lipgloss.Cyan)
 	}
 	return lipgloss.NewStyle()
@@ -42,8 +42,8 @@ func (m *model) layOut() {
 	}
 	if m.lines == nil {
 		const margin = "  | "
-		m.held = m.pending[i].Held
-		for line := range strings.Lines(view.Question(m.pending[i])) {
+		m.held = m.Pending[i].Held
+		for line := range strings.Lines(view.Question(m.Pending[i])) {
 			// A wrapped line of the agent's keeps its margin, so it cannot pass for ours.
 			indent, text := "    ", strings.TrimSuffix(line, "\n")
 			if strings.HasPrefix(text, margin) {
@@ -70,7 +70,7 @@ func (m *model) View() tea.View {
 	lines = append(lines, m.heading("Feed"))
 	var question []string
 	if i := m.index(); i >= 0 {
-		title := fmt.Sprintf("Waiting for you: %d of %d", i+1, len(m.pending))
+		title := fmt.Sprintf("Waiting for you: %d of %d", i+1, len(m.Pending))
 		shown := m.lines[m.top : m.top+m.questionHeight()]
 		if len(shown) < len(m.lines) {
 			title += fmt.Sprintf(", lines %d-%d of %d", m.top+1, m.top+len(shown), len(m.lines))
@@ -93,9 +93,9 @@ func (m *model) heading(title string) string {
 
 func (m *model) runLines() []string {
 	switch {
-	case m.conn == nil:
+	case m.Conn == nil:
 		return []string{"Not protected: the broker is not running. Waiting for it to start."}
-	case len(m.runs) == 0:
+	case len(m.Runs) == 0:
 		return []string{"None. Start one in another terminal: agentctl run -- claude"}
 	}
 	lines := m.tree("", "")
@@ -106,7 +106,7 @@ func (m *model) runLines() []string {
 }
 
 func (m *model) tree(parent, indent string) (lines []string) {
-	for _, run := range m.runs {
+	for _, run := range m.Runs {
 		if run.Parent != parent {
 			continue
 		}
@@ -142,13 +142,13 @@ func tokens(s api.Summary) string {
 // feedLines returns exactly height lines, the newest last.
 func (m *model) feedLines(height int) []string {
 	lines := make([]string, height)
-	for i, e := range m.feed[max(0, len(m.feed)-height):] {
+	for i, e := range m.Feed[max(0, len(m.Feed)-height):] {
 		repeats := ""
-		if e.repeats > 1 {
-			repeats = fmt.Sprintf("%d× ", e.repeats)
+		if e.Repeats > 1 {
+			repeats = fmt.Sprintf("%d× ", e.Repeats)
 		}
-		lines[i] = fmt.Sprintf("%s %-9s %s %s%s", e.time.Local().Format(time.TimeOnly), e.run,
-			styled(e.word).Width(8).Render(e.word), repeats, e.text)
+		lines[i] = fmt.Sprintf("%s %-9s %s %s%s", e.Time.Local().Format(time.TimeOnly), e.Run,
+			styled(e.Word).Width(8).Render(e.Word), repeats, e.Text)
 	}
 	return lines
 }
