@@ -35,6 +35,8 @@ type CloudKeys struct {
 	// Token is AWS's session token, or Google's access token.
 	Token   string    `json:"token,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Fixed says that nothing renews the keys, so a copy of them is as good.
+	Fixed bool `json:"fixed,omitzero"`
 	// Region is the AWS profile's, and QuotaProject the project that Google charges.
 	Region       string `json:"region,omitzero"`
 	QuotaProject string `json:"quota_project,omitzero"`
@@ -46,3 +48,6 @@ const RegionVariable = "AGENTCTL_AWS_REGION"
 
 // AWSHosts, among the hosts of AWS keys, stands for all of AWS's.
 const AWSHosts = "amazonaws.com"
+
+// StandInPrefix starts every stand-in.
+const StandInPrefix = "agentctl-standin-"

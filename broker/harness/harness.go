@@ -22,6 +22,8 @@ type Harness struct {
 
 	// Keys are the variables from which it reads a provider key. The first is for its usual provider.
 	Keys []Key
+	// AnyProvider is set if it can use any provider, and so gets a stand-in for every provider's key.
+	AnyProvider bool
 	// RootsVariable names the certificates that it trusts.
 	RootsVariable string
 	// WorkspaceVariable, if it has one, gives its commands the workspace's path.

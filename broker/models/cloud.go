@@ -21,6 +21,55 @@ func IsLocal(u *url.URL) bool {
 	return u.Scheme == "http" && (u.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified())
 }
 
+// Aliased returns a base URL with LocalAlias in place of the loopback.
+func Aliased(baseURL string) string {
+	u, err := url.Parse(baseURL)
+	if err != nil || !IsLocal(u) {
+		return baseURL
+	}
+	u.Host = strings.TrimSuffix(LocalAlias+":"+u.Port(), ":")
+	return u.String()
+}
+
+// The variables with which a user chooses a cloud, and the place and login there.
+var (
+	UseBedrock   = []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"}
+	SkipAWSLogin = []string{"CLAUDE_CODE_SKIP_BEDROCK_AUTH", "CLAUDE_CODE_SKIP_MANTLE_AUTH"}
+	AWSRegions   = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_REGION_NAME", "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"}
+
+	UseVertex       = []string{"CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"}
+	SkipGoogleLogin = "CLAUDE_CODE_SKIP_VERTEX_AUTH"
+	GoogleLocations = []string{
+		"CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION", "GOOGLE_VERTEX_LOCATION", "VERTEXAI_LOCATION", "VERTEX_LOCATION",
+	}
+	GoogleProjects = []string{
+		"ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "GOOGLE_VERTEX_PROJECT", "VERTEXAI_PROJECT",
+	}
+	// ModelRegionPrefix starts the variables that give one model a location of its own.
+	ModelRegionPrefix = "VERTEX_REGION_"
+
+	logins = []string{
+		"AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONFIG_FILE",
+		"AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_USE_FOUNDRY", SkipGoogleLogin,
+	}
+)
+
+// IsVariable reports whether a variable says where a model is, or how to log in there.
+func IsVariable(name string) bool {
+	return slices.Contains(variables(), name) || strings.HasPrefix(name, ModelRegionPrefix)
+}
+
+var variables = sync.OnceValue(func() []string {
+	known := slices.Concat(UseBedrock, SkipAWSLogin, AWSRegions, UseVertex, GoogleLocations, GoogleProjects, logins)
+	for _, p := range providers {
+		known = append(append(known, p.Keys...), p.BaseURLs...)
+		for _, resource := range p.Resources {
+			known = append(known, resource[0])
+		}
+	}
+	return known
+})
+
 // BedrockURLs are Bedrock's hosts in a region: for models, for their list, and for other makers' APIs.
 func BedrockURLs(region string) []string {
 	return []string{

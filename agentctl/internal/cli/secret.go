@@ -127,6 +127,8 @@ func printSecrets(secrets []api.SecretInfo) error {
 		switch {
 		case s.Login != "":
 			use = "tasks; runs read as " + string(s.Login)
+		case s.Cloud != nil:
+			use = "tasks; signs for " + list(s.Services, "any service") + " in " + list(s.Regions, "any region")
 		case len(s.Hosts) == 0:
 			use = "--direct tasks"
 		}

@@ -65,6 +65,7 @@ func (l *launch) enter(conn *rpc.Conn) error {
 // listeners. It depends on no earlier connection.
 func (l *launch) register(conn *rpc.Conn) error {
 	l.serve(conn)
+	l.serveClouds(conn)
 	files := []*os.File{l.process.Gateway, l.process.Agent, l.process.Handle}
 	files = slices.DeleteFunc(files, func(f *os.File) bool { return f == nil })
 	info, err := api.CreateRun.Call(l.ctx, conn, l.spec, files...)

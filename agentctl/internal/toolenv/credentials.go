@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"agentctl/broker/api"
-	"agentctl/broker/harness"
 	"agentctl/broker/scan"
 	"agentctl/platform/dirs"
 )
@@ -19,10 +18,9 @@ func namedAsSecret(name, value string) bool {
 	return scan.NamesCredential(name)
 }
 
-// sortCredentials takes the credentials out of the environment. It returns the
-// values that the user gave to the run with --env, which stay.
-func (e *Env) sortCredentials() (given []string, err error) {
-	kept := map[string]bool{}
+// applyGiven sets the variables that the user gave with --env, and returns their names.
+func (e *Env) applyGiven(spec *api.RunSpec) (kept map[string]bool) {
+	kept = map[string]bool{}
 	for _, flag := range e.Given {
 		name, value, assigned := strings.Cut(flag, "=")
 		if _, set := e.Vars[name]; assigned {
@@ -31,22 +29,25 @@ func (e *Env) sortCredentials() (given []string, err error) {
 			e.Say("--env " + name + ": no such variable is set")
 			continue
 		}
-		kept[name], given = true, append(given, e.Vars[name])
+		kept[name], spec.Given = true, append(spec.Given, e.Vars[name])
 	}
-	for _, h := range harness.All() {
-		for _, key := range h.Keys {
-			if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] && (e.Harness == nil || e.Harness == h) {
-				e.keys = append(e.keys, api.ProviderKey{Provider: key.Provider, Variable: key.Variable, Value: value})
-				kept[key.Variable] = true
-				if !e.InRun { // inside a run it is a stand-in already
-					delete(e.Vars, key.Variable)
-				}
+	return kept
+}
+
+// sortCredentials takes the credentials out of the environment, but for those that are kept.
+func (e *Env) sortCredentials(kept map[string]bool, named []api.ModelHost) error {
+	for _, key := range e.providerKeys(named) {
+		if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] {
+			e.keys = append(e.keys, api.ProviderKey{Provider: key.Provider, Variable: key.Variable, Value: value})
+			kept[key.Variable] = true
+			if !e.InRun { // inside a run it is a stand-in already
+				delete(e.Vars, key.Variable)
 			}
 		}
 	}
 	scanner, err := scan.New(scan.Options{Key: make([]byte, 32)})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for name, value := range e.Vars {
 		if kept[name] || name == dirs.TokenVariable || name == gatewayVariable || slices.Contains(proxyVariables, name) {
@@ -61,7 +62,7 @@ func (e *Env) sortCredentials() (given []string, err error) {
 			}
 		}
 	}
-	return given, nil
+	return nil
 }
 
 // reportWithheld names the variables that the command will not have.
@@ -71,7 +72,10 @@ func (e *Env) reportWithheld(standIns map[string]string) {
 			e.withheld = append(e.withheld, key.Variable)
 		}
 	}
-	names := slices.DeleteFunc(dirs.Unique(e.withheld), func(name string) bool { return standIns[name] != "" })
+	names := slices.DeleteFunc(dirs.Unique(e.withheld), func(name string) bool {
+		hasOther := name == "AWS_SESSION_TOKEN" && standIns["AWS_ACCESS_KEY_ID"] != ""
+		return standIns[name] != "" || e.Vars[name] != "" || hasOther
+	})
 	if len(names) > 0 {
 		e.Say("left out of the environment: " + strings.Join(names, ", ") + " (pass one with --env NAME)")
 	}

@@ -137,6 +137,8 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 		}
 	}
 	maps.Copy(env, info.Env)
+	e.giveCloudFiles(info.Env, give)
+	e.aliasLocalModels()
 	hasLogin := slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool {
 		return strings.HasPrefix(name, npmLogin)
 	})

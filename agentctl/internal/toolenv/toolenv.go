@@ -10,6 +10,7 @@ import (
 
 	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/agentctl/internal/rundir"
+	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
@@ -76,6 +77,8 @@ type Env struct {
 	keys     []api.ProviderKey
 	roots    []byte // the extra CA certificates that the user's tools trust
 	learned  learned
+	models   wiring.Models // what the user's settings for the harness say
+	clouds   *Clouds
 }
 
 // A Sandbox is what the environment must say about a command's confinement.
@@ -96,7 +99,17 @@ func (e *Env) Describe(spec *api.RunSpec) (err error) {
 		spec.Remotes, spec.Registries, spec.Proxy = e.Repo.TrustedRemotes(e.Dirs), e.learned.Registries, e.parentProxy()
 		spec.PushRemotes = e.Repo.PushRemotes(e.Dirs)
 	}
-	spec.Given, err = e.sortCredentials()
+	names := !e.InRun && spec.Exercise == ""
+	if names && spec.Hooked {
+		e.models = wiring.For(e.Harness).Models(spec.Command, e.Vars.List())
+		maps.Copy(e.Vars, e.models.Vars)
+	}
+	kept := e.applyGiven(spec)
+	e.Clouds() // while the variables still hold the keys
+	if names {
+		e.nameModels(spec)
+	}
+	err = e.sortCredentials(kept, spec.Models)
 	spec.Keys = e.keys
 	return err
 }

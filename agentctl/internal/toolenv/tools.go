@@ -76,9 +76,13 @@ func (t *Tools) Tainted(line string) string {
 
 // Ask runs a tool for its output.
 func (t *Tools) Ask(dir string, input io.Reader, name string, args ...string) ([]byte, error) {
+	return t.run(dir, input, t.Find(name), args...)
+}
+
+func (t *Tools) run(dir string, input io.Reader, program string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), toolLimit)
 	defer cancel()
-	cmd := t.Command(ctx, t.Find(name), args...)
+	cmd := t.Command(ctx, program, args...)
 	var complaint bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, input, &complaint
 	cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local", "GOFLAGS=", "NODE_OPTIONS=",

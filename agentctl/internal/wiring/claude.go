@@ -24,6 +24,7 @@ func (catalog) Claude() *Wiring {
 	return &Wiring{
 		Harness: harness.Named("claude-code"),
 		launch:  wireClaude,
+		models:  claudeModels,
 		flags: []sign{
 			{"--dangerously-skip-permissions", always, level.PermissionsOff},
 			{"--allow-dangerously-skip-permissions", always, level.PermissionsOff},
@@ -60,6 +61,7 @@ var claudeSteering = []string{
 	"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
 	"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
 	"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "CLAUDE_CODE_CERT_STORE", "NODE_TLS_REJECT_UNAUTHORIZED",
+	"ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL",
 	"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX",
 }
 
@@ -87,6 +89,15 @@ func wireClaude(l *Launch, program int, hook string) error {
 		} else if env[name] == nil {
 			env[name] = encode(l.getenv(name))
 		}
+	}
+	for _, pair := range l.Env { // they have the user's settings in them, with stand-ins for the keys
+		if name, value, _ := strings.Cut(pair, "="); value != "" && isAboutModels(name, harness.Named("claude-code")) {
+			env[name] = encode(value)
+		}
+	}
+	if l.getenv("METADATA_SERVER_DETECTION") == "none" || l.getenv("AWS_EC2_METADATA_DISABLED") == "true" {
+		// These would log in from inside the run, whose login is a stand-in that never lapses.
+		given["awsAuthRefresh"], given["gcpAuthRefresh"] = encode(""), encode("")
 	}
 	for _, name := range append([]string{"CLAUDE_CODE_HTTPS_PROXY", "CLAUDE_CODE_HTTP_PROXY"}, routing...) {
 		env[name] = encode(l.getenv(name))

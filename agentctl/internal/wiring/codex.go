@@ -23,6 +23,7 @@ func (catalog) Codex() *Wiring {
 	return &Wiring{
 		Harness: harness.Named("codex"),
 		launch:  wireCodex,
+		models:  codexModels,
 		flags: []sign{
 			{"--dangerously-bypass-approvals-and-sandbox", always, level.AutoApprove},
 			{"--yolo", always, level.AutoApprove},
@@ -59,6 +60,7 @@ func foreignOverride(value string) bool {
 // file, and marks that one hook as trusted. Codex itself ignores the routing
 // keys of a repository's configuration.
 func wireCodex(l *Launch, program int, hook string) error {
+	aliasLocalServers(l, program)
 	// A JSON string is also a TOML string.
 	handler := fmt.Sprintf(`{type="command",command=%s,timeout=%.0f}`, encode(hook), api.HookTimeout.Seconds())
 	config, hash := codexConfig(l), codexHookHash("pre_tool_use", hook)

@@ -26,6 +26,7 @@ func (catalog) Gemini() *Wiring {
 	return &Wiring{
 		Harness:           harness.Named("gemini"),
 		launch:            wireGemini,
+		models:            geminiModels,
 		missingHookBlocks: true,
 		flags: []sign{
 			{"--yolo", always, level.AutoApprove},

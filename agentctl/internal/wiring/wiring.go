@@ -16,6 +16,8 @@ type Wiring struct {
 
 	// launch edits a launch. program is the index of the harness in its command, and hook the hook's shell line.
 	launch func(l *Launch, program int, hook string) error
+	// models reads what the user's settings say of models.
+	models func(l *Launch, program int, found *Models)
 	// missingHookBlocks is set if the harness refuses every call once a hook's program is gone, which would break
 	// it when agentctl is uninstalled.
 	missingHookBlocks bool

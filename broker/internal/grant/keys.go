@@ -1,7 +1,6 @@
 package grant
 
 import (
-	"cmp"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -127,7 +126,7 @@ func (u *Use) checkKey(run *authority.Run) {
 	others := without(keys, run.Spec.Given)
 	for _, g := range u.set.all() {
 		u.Keyless = u.Keyless && (g.kind != forModel || !g.boundTo(r))
-		others = without(others, []string{cmp.Or(g.standIn, g.secret.Value)})
+		others = without(others, []string{g.standIn, g.secret.Value})
 	}
 	if u.Keyless && ring.unused() && len(others) > 0 {
 		adoptStoredLogin(run, r.Provider, others[0])

@@ -26,7 +26,7 @@ const (
 	DefaultConnections = 1_000
 )
 
-const standInPrefix = "agentctl-standin-"
+const standInPrefix = api.StandInPrefix
 
 // ErrLocked is why every grant of a vault secret ends when the vault locks.
 var ErrLocked = errors.New("the vault was locked")
