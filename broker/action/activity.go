@@ -7,6 +7,8 @@ type Activity struct {
 	Programs []string  `json:"programs,omitempty"`
 	Changes  []Change  `json:"changes,omitempty"`
 	Refused  []Refusal `json:"refused,omitempty"`
+	// ChangesDigest is the SHA-256 of all the changes, if the list leaves some out.
+	ChangesDigest string `json:"changes_digest,omitzero"`
 	// These count what each list leaves out.
 	MorePrograms int `json:"more_programs,omitzero"`
 	MoreChanges  int `json:"more_changes,omitzero"`

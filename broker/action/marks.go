@@ -5,6 +5,7 @@ const (
 	ChangesRemote   Mark = "changes_remote"    // pushes, publishes, deploys, or changes a cloud, cluster or database
 	DiscardsWork    Mark = "discards_work"     // throws away changes or commits that may exist nowhere else
 	WholeWorkspace  Mark = "whole_workspace"   // the target is the workspace itself, or its .git
+	LargeCopy       Mark = "large_copy"        // a large file has to be copied before a change, for undo
 	Unresolved      Mark = "unresolved"        // the target cannot be known before the call runs
 	RunsLater       Mark = "runs_later"        // changes a start-up file, a hook, a schedule or a harness's settings
 	OperatorCommand Mark = "operator_command"  // operates agentctl, or touches its files
@@ -25,7 +26,7 @@ const (
 func Marks() []Mark {
 	return []Mark{
 		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed,
-		RunsProjectCode, ToolData,
+		RunsProjectCode, ToolData, LargeCopy,
 		ModelHost, Routed, Fetches, Redirected, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted,
 		OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background, UnknownKey, ModelShape,

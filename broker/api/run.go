@@ -49,6 +49,8 @@ type RunSpec struct {
 	HarnessVersion string `json:"harness_version,omitzero"`
 	// Hooked says that agent-hook is wired in.
 	Hooked bool `json:"hooked,omitzero"`
+	// Steps says that the owner answers run.step.
+	Steps bool `json:"steps,omitzero"`
 	// Bypasses are the flags and variables of this launch that weaken the harness.
 	Bypasses []level.Bypass `json:"bypasses,omitzero"`
 	// Exercise marks a run that verifies an integration. The broker answers its
@@ -110,6 +112,9 @@ type RunInfo struct {
 	Env map[string]string `json:"env,omitzero"`
 	// Routes are the services that config.json names.
 	Routes []Route `json:"routes,omitzero"`
+	// Command is the start of the command line, without secrets.
+	Command string     `json:"command,omitzero"`
+	Undo    UndoLimits `json:"undo"`
 	// Warnings are for the launcher to print.
 	Warnings []string `json:"warnings,omitzero"`
 }

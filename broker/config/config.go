@@ -21,6 +21,7 @@ type Config struct {
 	Redaction Redaction     `json:"redaction"`
 	Budgets   Budgets       `json:"budgets"`
 	Prices    models.Prices `json:"prices,omitzero"`
+	Undo      Undo          `json:"undo,omitzero"`
 	OTLP      OTLP          `json:"otlp"`
 
 	fixed []string
@@ -43,7 +44,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	if err := Decode(name, data, &c); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{c.checkOwn, c.check, c.Redaction.check, c.OTLP.check} {
+	for _, check := range []func() error{c.checkOwn, c.check, c.Redaction.check, c.OTLP.check, c.Undo.check} {
 		if err := check(); err != nil {
 			return nil, Locate(name, data, err)
 		}

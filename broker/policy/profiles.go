@@ -83,6 +83,8 @@ func profile(lenient bool) []Rule {
 		rule("outside-grant", ask, marked(action.OutsideGrant), "this would use the user's login for more than reading"),
 		rule("discard-work", ask, marked(action.DiscardsWork),
 			"this discards work that may exist nowhere else; git stash would keep it"),
+		rule("large-copy", ask, marked(action.LargeCopy),
+			"the file is changed only once it has been copied, which takes that much of the disk"),
 		rule("whole-workspace", ask, marked(action.WholeWorkspace),
 			"this would destroy or upset the whole workspace, or its history"),
 		rule("unresolved-target", ask, Match{Type: takes, Mark: of(action.Unresolved)},

@@ -119,7 +119,10 @@ func (v *view) plan() ([]step, error) {
 		tree, err := layerTree(layer)
 		failures = append(failures, err)
 		id, _ := kernel.Identify(tree, "")
-		v.layers[id.Device] = true
+		// Where no overlay can be made the layer is a plain directory, on a file system that may hold the workspace.
+		var system unix.Statfs_t
+		v.layers[id.Device] = unix.Fstatfs(tree, &system) == nil && system.Type == unix.OVERLAYFS_SUPER_MAGIC &&
+			!v.outside[id.Device]
 		steps = append(steps, step{layer.Path, func() error { return attach(tree, layer.Path) }})
 	}
 	for _, path := range p.Writable {

@@ -37,6 +37,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	flags.StringArrayVar(&o.Publish, "publish", nil,
 		"serve the command's `PORT` (or OUTSIDE:INSIDE) on this machine's loopback")
 	flags.StringVar(&o.Harness, "harness", "", "give a script or a shell the logins and history of the harness `NAME`")
+	summary := flags.String("summary", "", "write the run's counts, refusals and changes to `FILE`, as JSON")
 	secrets := flags.StringArray("secret", nil, "run it as a task that can use the vault's secret `NAME`")
 	direct := flags.Bool("direct", false, "put the secrets themselves in the task's environment")
 
@@ -52,6 +53,11 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 		o.Dir, o.Workspace = dir, launch.Workspace(dir)
 		installedProfile(&o)
 		taskrun.Host(&o)
+		if *summary != "" {
+			if o.Report, err = openSummary(*summary); err != nil {
+				return exitStatus{launch.ExitSetup, err}
+			}
+		}
 		if len(*secrets) > 0 || *direct {
 			return runTask(cmd, o, *secrets, *direct)
 		}

@@ -33,13 +33,14 @@ type launch struct {
 	inRun, inSandbox bool
 	vars             toolenv.Variables
 
-	notes   *notes
-	scratch *rundir.Scratch
-	repo    gitrepo.Repository
-	tools   *toolenv.Tools
-	plan    *confine.Plan
-	env     *toolenv.Env
-	process *sandbox.Process
+	notes    *notes
+	scratch  *rundir.Scratch
+	repo     gitrepo.Repository
+	tools    *toolenv.Tools
+	plan     *confine.Plan
+	env      *toolenv.Env
+	process  *sandbox.Process
+	recorder recorder
 
 	spec       api.RunSpec
 	registered atomic.Pointer[registration]
@@ -67,6 +68,9 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	result, err := l.run()
 	if err != nil {
 		result.Exit, err = failure(err)
+	}
+	if o.Report != nil {
+		return o.Report(result, err)
 	}
 	return result, err
 }
@@ -135,6 +139,7 @@ func (l *launch) prepare() error {
 func (l *launch) serve(conn *rpc.Conn) {
 	client.ServeFiles(conn)
 	l.serveNotices(conn)
+	l.serveSteps(conn)
 	api.StartSSH.Serve(conn, l.startSSH)
 	if l.Serve != nil {
 		l.Serve(conn, l.plan.Writable)
@@ -145,6 +150,7 @@ func (l *launch) serve(conn *rpc.Conn) {
 // broker knows the run.
 func (l *launch) begin() error {
 	return inOrder(
+		l.beginUndo,
 		l.openPorts,
 	)
 }
@@ -152,13 +158,16 @@ func (l *launch) begin() error {
 // conclude follows every run that was registered. Ran says that its command was
 // started, and has ended with all that it started in the sandbox.
 func (l *launch) conclude(result *Result, ran bool) {
+	l.settleChanges()
+	changed := l.endUndo(result)
 	if l.ctx.Err() != nil {
-		l.notes.say("the run was ended: " + context.Cause(l.ctx).Error())
+		result.Ended = context.Cause(l.ctx)
+		l.notes.say("the run was ended: " + result.Ended.Error() + changed)
 		return
 	}
 	summary, err := api.FinishRun.Call(l.ctx, l.broker(), api.Finish{ID: l.info().ID, Exit: result.Exit})
 	if err == nil && ran {
 		result.Summary = summary
-		l.notes.summarise(l.info().Profile, summary)
+		l.notes.summarise(l.info().Profile, summary, changed)
 	}
 }

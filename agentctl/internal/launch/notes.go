@@ -59,7 +59,7 @@ func (n *notes) release() {
 }
 
 // banner writes over the screen's first row, and puts the cursor back.
-const banner = "\x1b7\x1b[H\x1b[2K\x1b[?7l\x1b[7m agentctl approve %s \x1b[27m %s\x1b[?7h\x1b8"
+const banner = "\x1b7\x1b[H\x1b[2K\x1b[?7l\x1b[7m agentctl %s \x1b[27m %s\x1b[?7h\x1b8"
 
 // notice shows a question at once, since the run is waiting for its answer.
 func (n *notes) notice(notice api.Notice) {
@@ -75,11 +75,22 @@ func (n *notes) notice(notice api.Notice) {
 		n.held = append(n.held, notice.Text)
 	}
 	if drawing && question {
-		fmt.Fprintf(n.out, banner, view.Text(notice.Approval), view.Text(notice.Text))
+		fmt.Fprintf(n.out, banner, "approve "+view.Text(notice.Approval), view.Text(notice.Text))
 	}
 	if !drawing && (question || fresh) {
 		n.say(notice.Text)
 	}
+}
+
+// alarm shows at once what the user may want to answer with a command of agentctl's. It reports whether the
+// command has the screen, and so may soon draw over it.
+func (n *notes) alarm(command, text string) (drawing bool) {
+	n.notice(api.Notice{Text: text})
+	drawing = n.drawing()
+	if drawing {
+		fmt.Fprintf(n.out, banner, command, view.Text(text))
+	}
+	return drawing
 }
 
 // begin says whatever makes this run less than its user may assume.
@@ -95,7 +106,7 @@ func (n *notes) begin(info *api.RunInfo) {
 	}
 }
 
-func (n *notes) summarise(profile action.Profile, s api.Summary) {
+func (n *notes) summarise(profile action.Profile, s api.Summary, changed string) {
 	if n.quiet {
 		return
 	}
@@ -115,5 +126,5 @@ func (n *notes) summarise(profile action.Profile, s api.Summary) {
 		hosts += " (" + strings.Join(named, ", ") + ")"
 	}
 	n.say(fmt.Sprintf("%s allowed, %d asked, %d denied; %s %s; %s%s",
-		view.Count(s.Allowed, "call"), s.Asked, s.Denied, view.Count(s.Redacted, "secret"), secrets, hosts, suffix))
+		view.Count(s.Allowed, "call"), s.Asked, s.Denied, view.Count(s.Redacted, "secret"), secrets, hosts, suffix) + changed)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"syscall"
 
+	"agentctl/agentctl/internal/changes"
 	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -48,6 +49,10 @@ type Options struct {
 	// session of its own, and gets only the signals that come on Signals.
 	Streams []*os.File
 	Signals <-chan os.Signal
+	// Recording, if set, is shared by a run and the tasks that it starts.
+	Recording *Recording
+	// Report, if set, is given Run's results, and returns those that Run does.
+	Report func(Result, error) (Result, error)
 	// Serve, if set, is given the run's connection before the command starts, and
 	// the paths that the command can change.
 	Serve func(conn *rpc.Conn, writable []string)
@@ -63,6 +68,11 @@ type Result struct {
 	Summary api.Summary
 	// Info is what the broker made of the run.
 	Info api.RunInfo
+	// Ended is why the run was ended from outside, if it was.
+	Ended error
+	// Changes are the files that it changed, if Saved says that they are known.
+	Changes []changes.Listed
+	Saved   bool
 }
 
 // failure gives an error its exit status and its next step.

@@ -86,6 +86,7 @@ func (l *launch) startKeeper(control *jobControl) (err error) {
 	l.process, err = sandbox.Start(sandbox.Options{
 		Policy: l.plan.Policy, Describe: l.prepare, Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Judge: l.replace, Stopped: control.stopped,
+		AskCopy: l.askCopy, SaveFailed: l.saveFailed,
 	})
 	if err == nil {
 		l.afterwards(l.process.Close)
@@ -151,6 +152,7 @@ func (l *launch) describe() error {
 		l.spec.Harness = l.harness.Name
 		l.spec.Bypasses = wiring.For(l.harness).Bypasses(l.Command, l.Environ)
 	}
+	l.planUndo()
 	l.env = &toolenv.Env{
 		Vars: l.vars, Given: l.Env, Home: l.home, Dir: l.Dir, Dirs: l.dirs, Harness: l.harness,
 		InRun: l.inRun, Task: l.Task != "", Tools: l.tools, Repo: &l.repo, Scratch: l.scratch, Say: l.notes.say,

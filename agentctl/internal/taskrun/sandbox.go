@@ -19,9 +19,13 @@ var routing = []string{
 
 // Host makes the run that o describes start the tasks that its agent requests.
 func Host(o *launch.Options) {
+	o.Recording = new(launch.Recording)
 	like := *o
 	o.Serve = func(conn *rpc.Conn, writable []string) {
-		like := launch.Options{Workspace: like.Workspace, Profile: like.Profile, Write: like.Write, Sockets: like.Sockets}
+		like := launch.Options{
+			Recording: like.Recording, Workspace: like.Workspace, Profile: like.Profile, Write: like.Write,
+			Sockets: like.Sockets,
+		}
 		newLauncher(like, writable, true).Serve(conn)
 	}
 }

@@ -119,6 +119,7 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 			WithHint("see the rules with: agentctl policy show")
 	}
 	info.ID, info.Profile, info.Confined = run.ID, run.Profile, run.CountsAsConfined()
+	info.Command, info.Undo = engine.Label(run, launch.Text), b.Config().Undo.Limits()
 	info.Token, info.Capability, info.Env = run.Token, run.Capability, map[string]string{}
 	if run.Parent != nil {
 		info.Parent = run.Parent.ID

@@ -22,6 +22,14 @@ func (s *Server) decideProgram(p *Peer, program api.Program) (api.CallDecision, 
 	return s.broker.Engine.DecideProgram(p.Context(), run, program).Answer(), nil
 }
 
+func (s *Server) decideCopy(p *Peer, file api.Copy) (api.CallDecision, error) {
+	run, err := s.Owned(p, file.Run)
+	if err != nil {
+		return api.CallDecision{}, err
+	}
+	return s.broker.Engine.DecideCopy(p.Context(), run, file).Answer(), nil
+}
+
 func (s *Server) report(p *Peer, report api.ActivityReport) (api.None, error) {
 	run, err := s.Owned(p, report.Run)
 	if err != nil {

@@ -1,0 +1,90 @@
+package launch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentctl/agentctl/internal/changes"
+	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
+	"agentctl/broker/api"
+	"agentctl/platform/desktop"
+)
+
+const (
+	// followEvery is how often the log of a run's changes is read.
+	followEvery = 150 * time.Millisecond
+	// maxReported is how many of a step's changes go to the chain by name, and maxLostNamed how many losses are named.
+	maxReported  = 200
+	maxLostNamed = 4
+)
+
+// follow tells the user of losses, and the chain of each step's changes, until the run has ended.
+func (l *launch) follow(watch *changes.Watch) {
+	defer close(l.recorder.stopped)
+	ticker := time.NewTicker(followEvery)
+	defer ticker.Stop()
+	for ended := false; !ended; {
+		select {
+		case <-ticker.C:
+		case <-l.recorder.stop:
+			ended = true
+		}
+		l.Recording.mu.Lock()
+		current, calls := l.Recording.step, l.Recording.calls
+		l.Recording.mu.Unlock()
+		losses, _ := watch.Poll(ended) // a log that cannot be read is reported when the run ends
+		for _, loss := range losses {
+			l.tellLoss(loss, len(calls) > 0)
+		}
+		if ended {
+			current = -1
+		}
+		for _, step := range watch.Finished(current) {
+			l.reportChanges(step, calls)
+		}
+	}
+}
+
+func (l *launch) tellLoss(loss changes.Loss, hasSteps bool) {
+	var names []string
+	for _, path := range loss.Paths[:min(len(loss.Paths), maxLostNamed)] {
+		names = append(names, l.Recording.run.Rel(path))
+	}
+	lost, command := strings.Join(names, ", "), "undo "+l.info().ID
+	if len(names) < len(loss.Paths) {
+		lost += fmt.Sprintf(" and %d more", len(loss.Paths)-len(names))
+	}
+	who := "the command"
+	if hasSteps {
+		who, command = fmt.Sprint("step ", loss.Step), fmt.Sprint(command, " --step ", loss.Step)
+	}
+	text := fmt.Sprintf("%s destroyed what git cannot restore: %s; to get it back: agentctl %s", who, lost, command)
+	if l.notes.alarm(command, text) {
+		_ = desktop.Notify(desktop.Notification{Title: "An agent destroyed some of your work", Text: view.Text(text)})
+	}
+}
+
+// reportChanges puts the paths that a step changed in the chain. Many are counted, and stand there as a digest.
+func (l *launch) reportChanges(step changes.StepChanges, calls []uint64) {
+	report := api.ActivityReport{Run: l.info().ID, Activity: action.Activity{Step: step.Number}}
+	switch {
+	case len(calls) == 0:
+		report.Step = 1
+	case step.Number > 0 && step.Number <= len(calls):
+		report.Ref = calls[step.Number-1]
+	}
+	digest := sha256.New()
+	for i, c := range l.Recording.run.List(step.Changes) {
+		fmt.Fprintf(digest, "%s %s\x00", c.Change, c.Path)
+		if i < maxReported {
+			report.Changes = append(report.Changes, action.Change{Path: strings.ToValidUTF8(c.Path, "?"), Change: c.Change})
+		}
+	}
+	if len(step.Changes) > maxReported {
+		report.MoreChanges, report.ChangesDigest = len(step.Changes)-maxReported, fmt.Sprintf("%x", digest.Sum(nil))
+	}
+	_, _ = api.ReportActivity.Call(l.ctx, l.broker(), report) // a run that has lost its broker is ended, and told why
+}
