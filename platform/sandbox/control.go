@@ -30,9 +30,8 @@ type request struct {
 	// Confirm asks whether the command is still stopped.
 	Confirm bool
 	End     bool
-	// Listen and Dial are TCP addresses. The answer is a descriptor.
-	Listen string
-	Dial   string
+	// Dial is a TCP address. The answer is a descriptor.
+	Dial string
 	// Answer is to an event that has an ID.
 	Answer *answer
 
@@ -42,6 +41,7 @@ type request struct {
 	File       bool
 	Save, Step *saving
 	Root       string
+	Login      string
 }
 
 type saving struct {
@@ -73,6 +73,7 @@ type event struct {
 	Change  *guard.Change
 	Program *guard.Program
 	Refusal *guard.Refusal
+	Serving uint16
 	// Unsaved is a file that needs a copy of Size bytes, or could not be saved for an Error.
 	Unsaved string
 	Size    int64

@@ -26,6 +26,8 @@ func (p *Process) hear() {
 			tell(p.options.Told, *e.Change)
 		case e.Program != nil:
 			tell(p.options.Started, *e.Program)
+		case e.Serving != 0:
+			tell(p.options.Serving, e.Serving)
 		case e.Refusal != nil:
 			tell(p.options.Refused, *e.Refusal)
 		case e.Unsaved != "" && p.options.SaveFailed != nil:

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -174,8 +173,6 @@ func (k *keeper) read(launcher *gob.Decoder, requests chan<- request) {
 				file, _ = receiveFile(k.sockets) // without it, the call fails
 			}
 			go k.serveCall(r, file)
-		case r.Listen != "":
-			go func() { _ = k.sendListener(r.Listen) }()
 		case r.Dial != "":
 			go func() {
 				conn, err := net.DialTimeout("tcp", r.Dial, dialLimit)
@@ -202,14 +199,6 @@ func (k *keeper) serveCall(r request, file *os.File) {
 func (k *keeper) passes(fd int) bool {
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
 	return err == nil && flags&unix.FD_CLOEXEC == 0
-}
-
-func (k *keeper) sendListener(address string) error {
-	config := net.ListenConfig{}
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(context.Background(), "tcp", address)
-	tcp, _ := listener.(*net.TCPListener)
-	return sendSocket(k.sockets, tcp, err)
 }
 
 func (k *keeper) start(c Command) error {

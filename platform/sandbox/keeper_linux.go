@@ -28,7 +28,9 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr, _ func() error) 
 	if ownProcesses(p.options.Nested) {
 		attr.Sys.Cloneflags |= unix.CLONE_NEWPID
 	}
-	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_CHROOT}
+	attr.Sys.AmbientCaps = []uintptr{
+		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_CHROOT,
+	}
 	keeper, err := os.StartProcess(program, args, attr)
 	if err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
@@ -112,7 +114,7 @@ func (k *keeper) prepare() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(k.sendListener("127.0.0.1:0"), k.sendAgentListener()); err != nil {
+	if err := errors.Join(k.sendGatewayListener(), k.sendAgentListener()); err != nil {
 		return err
 	}
 	if err := view.seal(); err != nil {

@@ -72,6 +72,8 @@ type Options struct {
 	Refused    func(guard.Refusal)
 	SaveFailed func(path string, err error)
 
+	// Serving is told of each TCP port that the command has chosen for a server. It must not wait.
+	Serving func(port uint16)
 	// Stopped is called when the command has been stopped by a signal.
 	Stopped func(syscall.Signal)
 }
@@ -192,15 +194,8 @@ func (p *Process) Signal(s syscall.Signal) { p.send(request{Signal: s}) }
 // End terminates the command and its descendants, and soon afterwards kills them.
 func (p *Process) End() { p.send(request{End: true}) }
 
-// Listen listens on a TCP address of the sandbox's network.
-func (p *Process) Listen(address string) (net.Listener, error) {
-	file, err := p.socket(request{Listen: address})
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s in the sandbox: %w", address, err)
-	}
-	defer file.Close()
-	return net.FileListener(file)
-}
+// LogIn gives the USER:PASSWORD with which the command's connections are taken to the gateway.
+func (p *Process) LogIn(login string) error { return p.call(request{Login: login}, nil) }
 
 // Dial connects to a TCP address of the sandbox's network.
 func (p *Process) Dial(address string) (net.Conn, error) {

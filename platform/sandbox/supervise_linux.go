@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"errors"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sandbox/internal/kernel"
+	"agentctl/platform/sandbox/network"
 	"agentctl/platform/undo"
 )
 
@@ -25,6 +27,9 @@ const (
 type supervision struct {
 	guard *guard.Guard
 	saver *undo.Saver
+	// gateway is where its listener is.
+	gateway netip.AddrPort
+	network *network.Network
 
 	mu      sync.Mutex
 	refused map[bool]map[guard.Refusal]bool // in this step, by whether they are Missing
@@ -59,6 +64,9 @@ func (k *keeper) supervise(v *view) (err error) {
 		if k.passes(fd) {
 			config.Inherited = append(config.Inherited, fd)
 		}
+	}
+	if err := k.connectNetwork(&config); err != nil {
+		return err
 	}
 	k.guard, err = guard.Start(config)
 	return err
@@ -117,6 +125,9 @@ func (k *keeper) serve(r request, file *os.File) (err error) {
 	case r.Root != "" && k.saver != nil:
 		k.saver.AddRoot(r.Root, file)
 		return k.guard.Save(k.saver)
+	case r.Login != "" && k.network != nil:
+		k.network.LogIn(r.Login)
+		return nil
 	case r.Step != nil:
 		k.forgetRefusals()
 		return k.saver.Step(r.Step.Step)

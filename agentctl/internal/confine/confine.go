@@ -290,6 +290,3 @@ func (c *Plan) keepInSight() {
 		}
 	}
 }
-
-// HostsFile is shown as /etc/hosts, where the sandbox has a network of its own.
-func (c *Plan) HostsFile() string { return filepath.Join(c.Scratch.Dir, "hosts") }

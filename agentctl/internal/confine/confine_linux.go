@@ -36,12 +36,7 @@ func (c *Plan) isolate() error {
 	if os.Geteuid() != 0 {
 		p.Hidden = append(p.Hidden, "/etc/ssh/ssh_config.d")
 	}
-	hosts, err := os.ReadFile("/etc/hosts")
-	if err != nil {
-		return nil // there is then nothing to mount on, and routes go without names
-	}
-	p.Replaced[dirs.Resolve("/etc/hosts")] = c.HostsFile()
-	return os.WriteFile(c.HostsFile(), hosts, 0o644)
+	return nil
 }
 
 // ownCaches shows the command a store for the caches that the user does not have.

@@ -33,14 +33,16 @@ type launch struct {
 	inRun, inSandbox bool
 	vars             toolenv.Variables
 
-	notes    *notes
-	scratch  *rundir.Scratch
-	repo     gitrepo.Repository
-	tools    *toolenv.Tools
-	plan     *confine.Plan
-	env      *toolenv.Env
-	process  *sandbox.Process
-	recorder recorder
+	notes   *notes
+	scratch *rundir.Scratch
+	repo    gitrepo.Repository
+	tools   *toolenv.Tools
+	plan    *confine.Plan
+	env     *toolenv.Env
+	process *sandbox.Process
+	// javaStores are the files of certificates that the sandbox replaces.
+	javaStores []string
+	recorder   recorder
 
 	spec       api.RunSpec
 	registered atomic.Pointer[registration]
@@ -131,6 +133,7 @@ func (l *launch) prepare() error {
 		l.plan.FindWritable,
 		l.readRepository,
 		l.confine,
+		l.prepareNetwork,
 	)
 }
 
@@ -151,6 +154,7 @@ func (l *launch) serve(conn *rpc.Conn) {
 func (l *launch) begin() error {
 	return inOrder(
 		l.beginUndo,
+		l.openNetwork,
 		l.openPorts,
 	)
 }

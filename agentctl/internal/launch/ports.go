@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	"agentctl/broker/api"
 	"agentctl/broker/connect"
-	"agentctl/platform/sandbox"
 )
 
 func parsePublish(flag string) (outside, inside int, err error) {
@@ -22,7 +19,8 @@ func parsePublish(flag string) (outside, inside int, err error) {
 	a, errA := strconv.ParseUint(first, 10, 16)
 	b, errB := strconv.ParseUint(cmp.Or(second, first), 10, 16)
 	if errA != nil || errB != nil || a == 0 || b == 0 {
-		return 0, 0, api.Errorf(api.Usage, "--publish: %q is not a port", flag).WithHint("use --publish 3000, or --publish 8080:3000")
+		return 0, 0, api.Errorf(api.Usage, "--publish: %q is not a port", flag).
+			WithHint("use --publish 3000, or --publish 8080:3000")
 	}
 	return int(a), int(b), nil
 }
@@ -42,10 +40,9 @@ func (l *launch) allowPorts() error {
 	return nil
 }
 
-// openPorts joins the sandbox's network to the machine's: inwards for --publish,
-// and outwards, through the gateway, for the services that routes name.
+// openPorts serves each published port on the machine's loopback.
 func (l *launch) openPorts() error {
-	process, info := l.process, l.info()
+	process := l.process
 	for _, flag := range l.Publish {
 		outside, inside, err := parsePublish(flag)
 		if err != nil {
@@ -56,7 +53,8 @@ func (l *launch) openPorts() error {
 		}
 		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", outside))
 		if err != nil {
-			return api.Errorf(api.Failed, "--publish: %w", err).WithHint(fmt.Sprintf("choose another port outside: --publish PORT:%d", inside))
+			return api.Errorf(api.Failed, "--publish: %w", err).
+				WithHint(fmt.Sprintf("choose another port outside: --publish PORT:%d", inside))
 		}
 		l.relay(listener, func() (net.Conn, error) {
 			if conn, err := process.Dial(fmt.Sprintf("127.0.0.1:%d", inside)); err == nil {
@@ -65,48 +63,7 @@ func (l *launch) openPorts() error {
 			return process.Dial(fmt.Sprintf("[::1]:%d", inside))
 		})
 	}
-	if l.NoSandbox || !ownNetwork {
-		return nil
-	}
-	return l.openRoutes(process, info)
-}
-
-// openRoutes serves each routed service inside under its own name and port, for
-// clients that know nothing of proxies.
-func (l *launch) openRoutes(process *sandbox.Process, info *api.RunInfo) error {
-	aliases, next := map[string]netip.Addr{"localhost": netip.AddrFrom4([4]byte{127, 0, 0, 1})}, netip.AddrFrom4([4]byte{127, 0, 77, 0})
-	var hosts []byte
-	for _, route := range info.Routes {
-		address, known := aliases[route.Host]
-		if literal, err := netip.ParseAddr(route.Host); err == nil {
-			address, known = literal, true
-		}
-		if route.Port == 0 || known && !address.IsLoopback() || !known && route.Web {
-			continue
-		}
-		if !known {
-			next = next.Next()
-			address, aliases[route.Host] = next, next
-			hosts = fmt.Appendf(hosts, "%s %s\n", address, route.Host)
-		}
-		listener, err := process.Listen(netip.AddrPortFrom(address, route.Port).String())
-		if err != nil {
-			l.notes.say(fmt.Sprintf("the route for %s works only through the proxy: %v", route.Host, err))
-			continue
-		}
-		l.relay(listener, func() (net.Conn, error) {
-			gateway, err := process.Dial(info.Gateway)
-			if err != nil {
-				return nil, err
-			}
-			return Tunnel(gateway, info.Proxy, net.JoinHostPort(route.Host, strconv.Itoa(int(route.Port))))
-		})
-	}
-	usual, err := os.ReadFile(l.plan.HostsFile())
-	if len(hosts) == 0 || err != nil {
-		return nil
-	}
-	return os.WriteFile(l.plan.HostsFile(), append(hosts, usual...), 0o644) // in place, under its mount
+	return nil
 }
 
 // relay joins each connection to one that dial makes, for as long as the run lasts.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,14 +23,16 @@ import (
 const (
 	// gatewayVariable holds the start of the base URLs, for SDKs that ignore proxies.
 	gatewayVariable = "AGENTCTL_GATEWAY"
-	preloadFlag     = " --require "
+	// BundleFile is the name of the given file that holds every root that the run trusts.
+	BundleFile  = "ca-bundle.pem"
+	preloadFlag = " --require "
 	// unproxied keeps a server that the run starts for itself within its reach.
 	unproxied = "localhost,127.0.0.1,::1,0.0.0.0"
 )
 
 var (
-	// systemRoots are where systems keep their bundle of certificates.
-	systemRoots = []string{
+	// SystemRoots are where systems keep their bundle of certificates.
+	SystemRoots = []string{
 		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
 		"/etc/ssl/cert.pem",
 	}
@@ -66,7 +69,7 @@ func (e *Env) extraRoots() (roots []byte) {
 		named = append(named, e.Vars[name])
 	}
 	for _, file := range dirs.Unique(named) {
-		if file == "" || slices.Contains(systemRoots, file) {
+		if file == "" || slices.Contains(SystemRoots, file) {
 			continue
 		}
 		rest, _ := userfs.Local.Read(dirs.Resolve(file)) // its own tool will complain of a missing one
@@ -82,7 +85,7 @@ func (e *Env) extraRoots() (roots []byte) {
 // bundle is the system's roots, the user's and ours: a tunnelled host shows its
 // own certificate.
 func (e *Env) bundle(ours string) []byte {
-	candidates := systemRoots
+	candidates := SystemRoots
 	if e.InRun {
 		candidates = append([]string{e.Vars["SSL_CERT_FILE"]}, candidates...)
 	}
@@ -111,14 +114,17 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 			env[name] = value
 		}
 	}
-	set(give("ca-bundle.pem", e.bundle(info.CA)), rootVariables...)
+	set(give(BundleFile, e.bundle(info.CA)), rootVariables...)
 	set(info.Proxy, proxyVariables...)
 	set(unproxied, "NO_PROXY", "no_proxy", "npm_config_noproxy")
-	set("1", "NODE_USE_ENV_PROXY")
 	// a POST, which would make every install ask
 	set("false", "npm_config_audit")
-	options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], preloadFlag+`"`+filepath.Dir(e.Scratch.Dir)) // without a parent run's
-	env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
+	if e.Sandbox == nil || e.InRun || runtime.GOOS != "linux" { // otherwise Node needs no proxy
+		set("1", "NODE_USE_ENV_PROXY")
+		outerRuns := preloadFlag + `"` + filepath.Dir(e.Scratch.Dir)
+		options, _, _ := strings.Cut(" "+env["NODE_OPTIONS"], outerRuns)
+		env["NODE_OPTIONS"] = strings.TrimSpace(options + preloadFlag + strconv.Quote(give("fetch.cjs", nodePreload)))
+	}
 	env[gatewayVariable] = "http://" + info.Gateway + "/" + info.Capability
 	env[dirs.TokenVariable], env[dirs.RunVariable] = info.Token, info.ID
 	env[dirs.SocketVariable] = cmp.Or(dirs.RunSocket(), e.Dirs.AgentSocket())

@@ -1,5 +1,12 @@
 // Sends Node's built-in fetch through the proxy, on versions that ignore NODE_USE_ENV_PROXY.
 'use strict';
+
+// Some versions that heed the variable warn of it in every process, once this file has run.
+const emit = process.emit;
+process.emit = function (name, warning) {
+  return name === 'warning' && warning && warning.code === 'UNDICI-EHPA' ? false : emit.apply(this, arguments);
+};
+
 const builtIn = globalThis.fetch;
 if (builtIn && !process.versions.bun && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
   const dispatcher = Symbol.for('undici.globalDispatcher.1');

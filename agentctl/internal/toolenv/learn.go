@@ -47,7 +47,17 @@ print(o.index_url, *o.extra_index_urls, *o.find_links)
 if PyPI.simple_url in [u.rstrip("/") for u in [o.index_url, *o.extra_index_urls]]: print("https://" + PyPI.file_storage_domain)
 print(o.cert or "")`
 
+// askRuby prints RubyGems' sources, the index that goes with its built-in one, and Bundler's mirrors.
+const askRuby = `
+Gem.configuration
+puts Gem.sources.to_a, (Gem.sources.to_a & Gem.default_sources).map { |s| s.sub("//", "//index.") }
+require "bundler"
+puts Bundler.settings.all.grep(/^mirror\./).map { |key| Bundler.settings[key] }`
+
 func registryTools() []registryTool {
+	yarnPrefixes, yarnFiles := []string{"yarn_", "npm_config_"}, []string{".yarnrc", ".yarnrc.yml", ".npmrc"}
+	pnpmPrefixes := []string{"pnpm_", "npm_config_"}
+	pnpmFiles := []string{".npmrc", ".config/pnpm/rc", ".config/pnpm/config.yaml", "Library/Preferences/pnpm/rc"}
 	return []registryTool{
 		{
 			[]string{"go", "env", "GOPROXY", "GOSUMDB"}, []string{"goproxy", "gosumdb", "goenv"},
@@ -63,8 +73,25 @@ func registryTools() []registryTool {
 				".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf", "/etc/pip.conf",
 			}, readPip,
 		},
+		// Yarn 1 and later ones name the setting differently, and each says "undefined" to the other's.
+		{[]string{"yarn", "config", "get", "registry"}, yarnPrefixes, yarnFiles, readURLs},
+		{[]string{"yarn", "config", "get", "npmRegistryServer"}, yarnPrefixes, yarnFiles, readURLs},
+		{[]string{"pnpm", "config", "get", "registry"}, pnpmPrefixes, pnpmFiles, readURLs},
+		{[]string{"pnpm", "config", "list", "--json"}, pnpmPrefixes, pnpmFiles, readNPM},
+		{
+			[]string{
+				"uv", "pip", "compile", "--offline", "--no-cache", "--no-header", "--emit-index-url", "--emit-find-links", "-",
+			}, []string{"uv_"}, []string{".config/uv/uv.toml", "/etc/uv/uv.toml"}, readURLs,
+		},
+		{
+			[]string{"ruby", "-e", askRuby}, []string{"gem", "bundle_"},
+			[]string{".gemrc", ".config/gem/gemrc", ".bundle/config", "/etc/gemrc"}, readURLs,
+		},
 	}
 }
+
+// readURLs takes every word, and learn keeps those that are URLs.
+func readURLs(out []byte) learned { return learned{Registries: strings.Fields(string(out))} }
 
 func readGo(out []byte) (found learned) {
 	proxies, sums, _ := strings.Cut(string(out), "\n")

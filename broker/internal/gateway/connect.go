@@ -14,6 +14,7 @@ import (
 
 	"agentctl/broker/netaddr"
 	"agentctl/broker/panics"
+	"agentctl/platform/loopback"
 )
 
 const (
@@ -21,7 +22,9 @@ const (
 	// silenceMeansRaw is how long a client of a raw route may say nothing before
 	// it is taken to be waiting for the server to speak first.
 	silenceMeansRaw = 100 * time.Millisecond
-	established     = "HTTP/1.1 200 Connection established\r\n\r\n"
+	// silenceMeansOther is the same for a client with no such route, which is then refused.
+	silenceMeansOther = 2 * time.Second
+	established       = "HTTP/1.1 200 Connection established\r\n\r\n"
 )
 
 // connect serves a CONNECT. One that will be inspected is not decided itself,
@@ -33,6 +36,7 @@ func (x *exchange) connect() {
 	if err != nil {
 		return
 	}
+	x.answered = x.req.Header.Get(loopback.EntryHeader) == loopback.Direct // its program expects no reply
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	x.conn.unread = slices.Concat(early, x.conn.unread)
 
@@ -67,17 +71,39 @@ func (x *exchange) openConnect() (inspect bool, err error) {
 	}
 	x.establish()
 	patience, raw := handshakeTimeout, x.rawRoute()
+	web := isWebPort(x.target.Port) || (x.route != nil && !raw)
 	if raw {
 		patience = silenceMeansRaw
+	} else if !web {
+		patience = silenceMeansOther
 	}
 	first, err := x.conn.peek(patience)
 	switch {
-	case raw && (err == nil || errors.Is(err, os.ErrDeadlineExceeded)) && !inspectable(first):
+	case err != nil && (web || !errors.Is(err, os.ErrDeadlineExceeded)): // it has gone, or was opened just in case
+		return false, nil
+	case raw && !x.mustInspect(first):
 		return x.tunnel(rawProtocol)
 	case bytes.HasPrefix(first, []byte(sshBanner)):
 		return x.tunnel(sshProtocol)
+	case inspectable(first), isMethod(first):
+		return true, nil
 	}
-	return err == nil, nil
+	return false, &refusal{status: http.StatusForbidden, rule: "unknown-protocol", reason: fmt.Sprintf(
+		`the connection carries neither HTTP nor TLS; to relay it unread, add {"host": %q} to "routes" in config.json`,
+		x.target.String())}
+}
+
+// mustInspect reports whether a raw route's first bytes are the gateway's to read. A
+// shared port's certificate is the user's own affair, so TLS passes there unread.
+func (x *exchange) mustInspect(first []byte) bool {
+	return inspectable(first) && (!x.sharedPort || !isTLS(first))
+}
+
+func isWebPort(port uint16) bool { return port == 80 || port == 443 }
+
+// isMethod is true of a request of which only a little has come.
+func isMethod(word []byte) bool {
+	return len(word) > 0 && len(bytes.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ ")) == 0
 }
 
 func (x *exchange) establish() {
@@ -90,10 +116,12 @@ func (x *exchange) establish() {
 // rawRoute reports whether the target's route may lead to something other than
 // a web server, such as a database.
 func (x *exchange) rawRoute() bool {
-	web := func(port uint16) bool { return port == 80 || port == 443 }
 	r := x.route
-	return r != nil && x.vendor == "" && r.CA == "" && r.Address.Scheme == "" && !web(x.target.Port) &&
-		!web(r.Address.Port)
+	if x.sharedPort {
+		return true
+	}
+	return r != nil && x.vendor == "" && r.CA == "" && r.Address.Scheme == "" && !isWebPort(x.target.Port) &&
+		!isWebPort(r.Address.Port)
 }
 
 func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
@@ -101,8 +129,7 @@ func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
 // inspectable reports whether a connection's first bytes begin TLS or HTTP.
 func inspectable(first []byte) bool {
 	method, rest, _ := bytes.Cut(first, []byte(" "))
-	startsRequest := len(method) > 2 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) == 0 &&
-		bytes.HasPrefix(rest, []byte("/"))
+	startsRequest := len(method) > 2 && isMethod(method) && bytes.HasPrefix(rest, []byte("/"))
 	startsPush := len(first) > 0 && bytes.HasPrefix([]byte("POST "), first) // sent a letter at a time
 	return isTLS(first) || startsRequest || startsPush || bytes.Contains(first, []byte(" HTTP/"))
 }

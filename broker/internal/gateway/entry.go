@@ -3,6 +3,7 @@ package gateway
 import (
 	"net/http"
 	"net/url"
+	"runtime"
 	"strings"
 
 	"agentctl/broker/internal/authority"
@@ -10,6 +11,7 @@ import (
 	"agentctl/broker/internal/grant"
 	"agentctl/broker/internal/provider"
 	"agentctl/broker/netaddr"
+	"agentctl/platform/loopback"
 )
 
 const capabilityHeader = "X-Agentctl-Capability"
@@ -35,6 +37,9 @@ func namesGateway(conn *clientConn, u *url.URL) bool {
 
 func (g *Gateway) serveProxy(conn *clientConn, w http.ResponseWriter, r *http.Request) {
 	run := g.authenticate(conn, grant.CredentialsIn(r.Header.Get("Proxy-Authorization"))...)
+	if r.Header["Proxy-Authorization"] == nil {
+		run = conn.private()
+	}
 	if run == nil {
 		// git waits for this challenge, and then tries again on the same socket.
 		w.Header().Set("Proxy-Authenticate", `Basic realm="agentctl"`)
@@ -47,6 +52,8 @@ func (g *Gateway) serveProxy(conn *clientConn, w http.ResponseWriter, r *http.Re
 	switch {
 	case err != nil:
 		http.Error(w, "agentctl: "+err.Error(), http.StatusBadRequest)
+	case r.Method == http.MethodConnect && r.Header.Get(loopback.EntryHeader) == loopback.Ask:
+		g.newExchange(conn, destination{run, target, "http"}, w, r).offerPort()
 	case r.Method == http.MethodConnect:
 		g.newExchange(conn, destination{run, target, "https"}, w, r).connect()
 	case scheme == "http", scheme == "https":
@@ -70,6 +77,9 @@ func (g *Gateway) serveBaseURL(conn *clientConn, w http.ResponseWriter, r *http.
 		return
 	}
 	run := g.takeCapability(conn, r, inPath)
+	if run == nil && inPath == "" {
+		run = conn.private()
+	}
 	if run == nil {
 		w.Header().Set("WWW-Authenticate", `Basic realm="agentctl"`)
 		w.Header().Set("X-Should-Retry", "false")
@@ -103,6 +113,15 @@ func (g *Gateway) takeCapability(conn *clientConn, r *http.Request, inPath strin
 		return value, !mayName || !names(value)
 	})
 	return run
+}
+
+// private returns the run that needs no password on this connection: one whose
+// listener is in a network that only its own sandbox is in. On macOS there is none.
+func (c *clientConn) private() *authority.Run {
+	if runtime.GOOS != "linux" || c.entry == nil || !c.entry.Confined || !c.entry.Alive() {
+		return nil
+	}
+	return c.entry
 }
 
 // authenticate returns the live run whose capability is among the candidates.

@@ -50,12 +50,13 @@ type exchange struct {
 	cancel func()
 	done   []func()
 
-	network   *egress.Network
-	route     *config.Route
-	secure    bool            // the next hop is verified TLS
-	vendor    provider.Vendor // "" unless the target is a model host
-	endpoint  provider.Endpoint
-	ownServer bool // the model host is the user's own, or their company's
+	network    *egress.Network
+	route      *config.Route
+	sharedPort bool            // the target is a port of this machine that is shared with the run
+	secure     bool            // the next hop is verified TLS
+	vendor     provider.Vendor // "" unless the target is a model host
+	endpoint   provider.Endpoint
+	ownServer  bool // the model host is the user's own, or their company's
 
 	incoming *incomingBody
 	body     *heldBody // nil if the body streams
@@ -150,7 +151,10 @@ func (j *judgement) mark(m action.Mark) {
 
 // locate finds what the configuration says of the target, without resolving it.
 func (x *exchange) locate() (err error) {
-	if x.network, err = x.gateway.networks.of(x.run); err != nil {
+	if x.network, err = x.gateway.networks.of(x.run); err == nil {
+		err = x.locateLoopback()
+	}
+	if err != nil {
 		return &refusal{status: http.StatusBadGateway, rule: "parent-proxy", reason: err.Error()}
 	}
 	x.secure = x.scheme == "https"
@@ -171,7 +175,7 @@ func (x *exchange) locate() (err error) {
 func (x *exchange) prepare() error {
 	r := x.req
 	path := cmp.Or(rawPath(r.URL), "/")
-	if named, err := netaddr.ParseTarget(r.Host, x.target.Port); r.Host != "" && (err != nil || named != x.target) {
+	if !x.namesTarget(r.Host) {
 		return mismatch("Host header", r.Host, x.target)
 	}
 	if r.Method == http.MethodConnect || path[0] != '/' {
@@ -183,7 +187,10 @@ func (x *exchange) prepare() error {
 	}
 	r.URL.Host = x.target.Authority(egress.UsualPort(r.URL.Scheme))
 	setRawPath(r.URL, path)
-	r.Host, r.RequestURI, r.Close = x.target.Authority(egress.UsualPort(x.scheme)), "", false
+	r.RequestURI, r.Close = "", false
+	if r.Host == "" || !isLoopback(x.target.Host) { // a local server may tell its names apart
+		r.Host = x.target.Authority(egress.UsualPort(x.scheme))
+	}
 
 	socket, trailers := r.Method == http.MethodGet && isWebSocket(r), slices.Contains(tokens(r.Header, "Te"), "trailers")
 	dropHopHeaders(r.Header)
@@ -270,6 +277,8 @@ func (x *exchange) inspect() error {
 		}
 		// What redaction spares, such as a key's header, is still not for this host.
 	}
-	x.findLeaks()
+	if !x.sharedPort { // which is no other host
+		x.findLeaks()
+	}
 	return nil
 }

@@ -19,9 +19,10 @@ import (
 const maxIssuingReply = 64 << 10
 
 // findLeaks marks a request whose URL, headers or held body has a secret that
-// the host has no claim to.
+// the host is not trusted with.
 func (x *exchange) findLeaks() {
 	head := appendHeader([]byte(x.req.Method+" "+x.url()+"\n"), x.req.Header, nil)
+	head = x.withoutSignatures(head)
 	texts := [][]byte{head}
 	if x.body != nil {
 		texts = [][]byte{appendHeader(head, x.req.Trailer, nil), x.readable()}

@@ -29,6 +29,7 @@ type networks struct {
 type wayOut struct {
 	company egress.Company
 	models  string
+	port    uint16 // the shared one, if that is all that it leads to
 }
 
 // of returns the run's way out under the present configuration.
@@ -46,12 +47,25 @@ func (n *networks) of(run *authority.Run) (*egress.Network, error) {
 	for _, host := range run.Spec.Models {
 		key.models += host.URL + " "
 	}
+	return n.find(key, cfg, func() *config.Network { return withModels(cfg.Network, run.Models) })
+}
+
+// toPort returns a way to one port of this machine's loopback, and to nothing else there.
+func (n *networks) toPort(t netaddr.Target) (*egress.Network, error) {
+	return n.find(wayOut{port: t.Port}, n.broker.Config(), func() *config.Network {
+		var route config.Route
+		route.Host.Target, route.Address.Target = t, t
+		return &config.Network{Routes: []config.Route{route}}
+	})
+}
+
+func (n *networks) find(key wayOut, cfg *config.Config, settings func() *config.Network) (*egress.Network, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if network := n.known[key]; network != nil && n.config == cfg {
 		return network, nil
 	}
-	network, err := egress.New(withModels(cfg.Network, run.Models), company, n.system)
+	network, err := egress.New(settings(), key.company, n.system)
 	if err != nil {
 		return nil, err
 	}

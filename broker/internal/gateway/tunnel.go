@@ -124,13 +124,13 @@ func (x *exchange) relayBanner(upstream net.Conn) error {
 func (x *exchange) relayClient(p protocol, upstream net.Conn) (inspect bool, err error) {
 	first, _ := x.conn.peek(0)
 	switch {
-	case p == rawProtocol && inspectable(first):
+	case p == rawProtocol && x.mustInspect(first):
 		return true, nil
 	case gitwire.MayBeginPush(first):
 		if err := x.decidePossiblePush(); err != nil {
 			return false, err
 		}
-	case isTLS(first):
+	case isTLS(first) && !x.sharedPort:
 		name, err := x.conn.peekServerName()
 		if err != nil {
 			return false, malformed(err)

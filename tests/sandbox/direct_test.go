@@ -1,0 +1,78 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"agentctl/tests/support/rig"
+)
+
+// bare starts a script's line that runs the probe with no variable at all.
+const bare = `env -i "$(command -v probe)" `
+
+func TestAProgramThatKnowsNoProxyIsServedAllTheSame(t *testing.T) {
+	u := newUser(t)
+	server := u.withMock("docs.test")
+	u.works(confined, bare+"http GET https://docs.test/direct ''")
+	u.works(confined, `HTTPS_PROXY="http://${HTTPS_PROXY#*@}" probe http GET https://docs.test/no-password ''`)
+	if got := len(server.Requests()); got != 2 {
+		t.Errorf("%d requests arrived, want 2", got)
+	}
+	u.fails(confined, `HTTPS_PROXY="http://run:wrong@${HTTPS_PROXY#*@}" probe http GET https://docs.test/ ''`)
+	u.fails(unconfined, `HTTPS_PROXY="http://${HTTPS_PROXY#*@}" probe http GET https://docs.test/ ''`)
+	u.wantIn(u.fails(confined, bare+"http GET https://unlisted.test/ ''"), "agentctl policy allow-host unlisted.test")
+	u.wantIn(u.fails(confined, bare+"dial tcp docs.example:5432"), "neither HTTP nor TLS")
+}
+
+func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
+func TestDiallingTheUsersPortIsOneQuestionAndAlwaysHoldsForOneWorkspace(t *testing.T) {
+	u := newUser(t)
+	database := u.listen("tcp", "127.0.0.1:0")
+	dial := "probe dial tcp localhost:" + portOf(database)
+	s := u.begin(confined, "probe dial tcp "+u.freeAddress()+" || :; for try in 1 2 3; do ! "+dial+"; done 2>&1 | grep -c refused; read _;"+dial)
+	if refused := s.line(); refused != "3" {
+		t.Errorf("%s of 3 connections were refused", refused)
+	}
+	questions := u.questions()
+	if len(questions) != 1 {
+		t.Fatalf("got %+v, want one question", questions)
+	}
+	u.OK("approve", "--always", questions[0].ID)
+	s.resume()
+	if result := s.finish(); result.Exit != 0 {
+		t.Errorf("want the live run to reach the port, got %+v", result)
+	}
+	u.works(confined, dial+"; probe dial tcp "+database)
+	u.Write(u.inHome("other/file"), "")
+	u.Workspace = u.inHome("other")
+	u.fails(confined, dial)
+}
+
+func (u user) freeAddress() string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(u.T, err)
+	free.Close()
+	return free.Addr().String()
+}
+
+func TestARunsOwnServerWinsOverTheUsers(t *testing.T) {
+	u := newUser(t)
+	theirs, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	defer theirs.Close()
+	go func() {
+		if conn, err := theirs.Accept(); err == nil {
+			t.Error("the user's server was reached")
+			conn.Close()
+		}
+	}()
+	at := theirs.Addr().String()
+	u.Config(fmt.Sprintf(`{"routes": [{"host": "localhost:%s", "address": %q}]}`, portOf(at), at))
+	// Also by the address that it does not listen on, and once it has stopped.
+	u.works(confined, "probe serve tcp "+at+" sh -ec 'probe dial tcp "+at+"; ! probe dial tcp [::1]:"+portOf(at)+"'; ! probe dial tcp "+at)
+}
