@@ -78,6 +78,9 @@ func (s *Saver) create(p Place, do func() error) error {
 	err = do()
 	s.forget(t.node)
 	s.report(s.left(t.node, p))
+	if t.node.last.IsFile() {
+		s.watch(t.node, p)
+	}
 	return err
 }
 

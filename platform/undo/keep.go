@@ -30,8 +30,7 @@ func (s *Saver) keep(t *touch, leaving bool) error {
 	if !t.fresh || !t.before.IsFile() {
 		return nil
 	}
-	s.saved++
-	name := s.prefix + strconv.Itoa(s.saved)
+	name := s.newName()
 	// With another name, or an open descriptor, the file could still be changed once it is in the store.
 	t.linked = leaving && t.before.Links == 1 && !s.unstamped[t.node] && s.link(t, name)
 	if !t.linked {
@@ -162,4 +161,33 @@ func Fill(file, source *os.File) error {
 			return err
 		}
 	}
+}
+
+// Suppose logs a change that nobody made: that path held content, with a mode, and now has the State now.
+// With a symbolic link's mode, content is its text.
+func (s *Saver) Suppose(path string, mode uint32, content []byte, now State) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	was := State{Mode: mode, UID: os.Geteuid(), GID: os.Getegid()}
+	if was.IsLink() {
+		was.Target = string(content)
+	} else if was.IsFile() {
+		was.Saved = s.newName()
+		file, err := openAt(int(s.files.Fd()), was.Saved, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(content)
+		stored, unseen := Look(int(s.files.Fd()), was.Saved)
+		if err := errors.Join(err, unseen, file.Close()); err != nil {
+			return err
+		}
+		was.Stamp, was.Links = stored.Stamp, 1
+	}
+	return s.write(Record{Op: Changing, Path: path, State: was}, Record{Op: Left, Path: path, State: now})
+}
+
+func (s *Saver) newName() string {
+	s.saved++
+	return s.prefix + strconv.Itoa(s.saved)
 }

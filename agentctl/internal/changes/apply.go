@@ -41,9 +41,20 @@ type applier struct {
 // Apply carries out the plan, as a run of its own that can be taken back in turn. Each path is replaced in one step, so
 // a killed Apply is finished by planning again. A path that has changed since the plan was made joins Left.
 func (p *Plan) Apply(kind Kind) (*Run, error) {
-	made, err := p.run.store.Begin(Info{
-		ID: "u" + strings.ToLower(rand.Text()[:8]), Kind: kind, Of: p.run.ID, Workspace: p.run.Workspace,
-		Command: fmt.Sprintf("%s of %s", kind, p.run.ID),
+	return p.run.derive(kind, p.run.ID, func(saver *undo.Saver) error {
+		a := applier{Plan: p, saver: saver, began: time.Now(), restored: map[undo.Stamp]string{}}
+		a.disk.loosened = map[string]uint32{}
+		defer a.disk.close()
+		defer a.sources.close()
+		return a.apply()
+	})
+}
+
+// derive makes a run in r's workspace, of the changes that work makes through a Saver.
+func (r *Run) derive(kind Kind, of string, work func(*undo.Saver) error) (*Run, error) {
+	made, err := r.store.Begin(Info{
+		ID: "u" + strings.ToLower(rand.Text()[:8]), Kind: kind, Of: of, Workspace: r.Workspace,
+		Command: fmt.Sprintf("%s of %s", kind, of),
 	})
 	if err != nil {
 		return nil, err
@@ -51,12 +62,7 @@ func (p *Plan) Apply(kind Kind) (*Run, error) {
 	saver, err := undo.NewSaver(made.lock, undo.Options{})
 	if err == nil {
 		saver.AddRoot("/", nil)
-		a := applier{Plan: p, saver: saver, began: time.Now(), restored: map[undo.Stamp]string{}}
-		a.disk.loosened = map[string]uint32{}
-		err = a.apply()
-		a.disk.close()
-		a.sources.close()
-		err = errors.Join(err, saver.Close())
+		err = errors.Join(work(saver), saver.Close())
 	}
 	_, unended := made.End(0)
 	return made, cmp.Or(err, unended)

@@ -61,9 +61,18 @@ func (c *Change) Kind() string {
 // something that was, too.
 func (r *Run) Changes(s Selection) ([]Change, error) {
 	changes, err := r.net(s)
+	holding, unread := r.holding()
 	changes = withoutImplied(changes)
-	return changes, cmp.Or(err, r.markHeld(changes))
+	for _, c := range markHeld(changes, holding) {
+		if s.Step == nil && s.Since == nil && s.hasPath(c.Path) && !c.Before.IsDir() && !c.After.IsDir() {
+			changes = append(changes, c)
+		}
+	}
+	slices.SortFunc(changes, byPath)
+	return changes, cmp.Or(err, unread)
 }
+
+func byPath(a, b Change) int { return cmp.Compare(a.Path, b.Path) }
 
 // StepChanges are the changes of one step. What came before the first tool call is step 0.
 type StepChanges struct {
@@ -78,11 +87,11 @@ func (r *Run) ByStep(s Selection) ([]StepChanges, error) {
 		return nil, err
 	}
 	found := r.byStep(steps, s)
-	var all [][]Change
+	holding, err := r.holding()
 	for _, step := range found {
-		all = append(all, step.Changes)
+		markHeld(step.Changes, holding)
 	}
-	return found, r.markHeld(all...)
+	return found, err
 }
 
 func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
@@ -140,7 +149,7 @@ func fold(entries []entry, s Selection) []Change {
 		}
 	}
 	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) })
-	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(changes, byPath)
 	return changes
 }
 
@@ -155,30 +164,6 @@ func withoutImplied(changes []Change) []Change {
 }
 
 func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 1)] }
-
-func (r *Run) markHeld(lists ...[]Change) error {
-	if len(r.entries) == 0 {
-		return nil
-	}
-	var runs []*Run
-	for _, later := range slices.Backward(r.later()) {
-		if run, err := r.store.read(later.dir); err == nil {
-			runs = append(runs, run)
-		}
-	}
-	all, err := held(runs)
-	for _, h := range all {
-		for _, changes := range lists {
-			i, found := slices.BinarySearchFunc(changes, h.Path, func(c Change, path string) int {
-				return cmp.Compare(c.Path, path)
-			})
-			if found && h.Run.Of == r.ID {
-				changes[i].Held = true
-			}
-		}
-	}
-	return err
-}
 
 // Counts count changes.
 type Counts struct {

@@ -142,7 +142,7 @@ func (r *Run) judge(disk *tree, c Change, force bool) verdict {
 		return verdict{}
 	case now.IsDir() && v.After.IsDir() && !c.After.IsDir():
 		return verdict{} // somebody has made it again
-	case isIndex(c.Path) && r.stagesAlike(disk, c.Path, now, v.After) && !now.Same(c.After):
+	case isIndex(c.Path) && r.stagesAlike(disk, c.Path, now, v.After) && !r.holds(disk, c.Path, now, c.After):
 		return verdict{}
 	case v.After.Exists() && !restorable(v.After):
 		return verdict{} // a socket is nothing without its program

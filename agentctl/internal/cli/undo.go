@@ -53,16 +53,10 @@ changed something. The run may still be going.`,
 			return leftAlone(out, run, plan.Left, *force)
 		}
 		showUndo(out, run, plan, selection)
-		switch {
-		case *yes:
-		case !canAsk():
+		if !*yes {
 			nameEach(out, run, "Would leave alone:", plan.Left)
-			return api.Errorf(api.Aborted, "nothing was changed: there is no terminal to ask on").
-				WithHint("to go ahead, add --yes")
-		default:
-			nameEach(out, run, "Would leave alone:", plan.Left)
-			if !confirm("Undo this") {
-				return api.Errorf(api.Aborted, "nothing was changed")
+			if err := consent("Undo this"); err != nil {
+				return err
 			}
 		}
 		made, err := plan.Apply(changes.KindUndo)
@@ -75,6 +69,18 @@ changed something. The run may still be going.`,
 		return err
 	}
 	return cmd
+}
+
+// consent asks on the terminal, for a command that was not given --yes.
+func consent(question string) error {
+	switch {
+	case !canAsk():
+		return api.Errorf(api.Aborted, "nothing was changed: there is no terminal to ask on").
+			WithHint("to go ahead, add --yes")
+	case !confirm(question):
+		return api.Errorf(api.Aborted, "nothing was changed")
+	}
+	return nil
 }
 
 func showUndo(w io.Writer, run *changes.Run, plan *changes.Plan, s changes.Selection) {

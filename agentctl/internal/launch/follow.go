@@ -16,9 +16,9 @@ import (
 const (
 	// followEvery is how often the log of a run's changes is read.
 	followEvery = 150 * time.Millisecond
-	// maxReported is how many of a step's changes go to the chain by name, and maxLostNamed how many losses are named.
-	maxReported  = 200
-	maxLostNamed = 4
+	// maxReported is how many of a step's changes go to the chain by name, and maxNamed how many paths a line names.
+	maxReported = 200
+	maxNamed    = 4
 )
 
 // follow tells the user of losses, and the chain of each step's changes, until the run has ended.
@@ -50,13 +50,10 @@ func (l *launch) follow(watch *changes.Watch) {
 
 func (l *launch) tellLoss(loss changes.Loss, hasSteps bool) {
 	var names []string
-	for _, path := range loss.Paths[:min(len(loss.Paths), maxLostNamed)] {
+	for _, path := range loss.Paths {
 		names = append(names, l.Recording.run.Rel(path))
 	}
-	lost, command := strings.Join(names, ", "), "undo "+l.info().ID
-	if len(names) < len(loss.Paths) {
-		lost += fmt.Sprintf(" and %d more", len(loss.Paths)-len(names))
-	}
+	lost, command := some(names), "undo "+l.info().ID
 	who := "the command"
 	if hasSteps {
 		who, command = fmt.Sprint("step ", loss.Step), fmt.Sprint(command, " --step ", loss.Step)
@@ -65,6 +62,14 @@ func (l *launch) tellLoss(loss changes.Loss, hasSteps bool) {
 	if l.notes.alarm(command, text) {
 		_ = desktop.Notify(desktop.Notification{Title: "An agent destroyed some of your work", Text: view.Text(text)})
 	}
+}
+
+// some names the first few paths, and counts the rest.
+func some(paths []string) string {
+	if len(paths) <= maxNamed {
+		return strings.Join(paths, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(paths[:maxNamed], ", "), len(paths)-maxNamed)
 }
 
 // reportChanges puts the paths that a step changed in the chain. Many are counted, and stand there as a digest.

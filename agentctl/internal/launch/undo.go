@@ -195,5 +195,15 @@ func (l *launch) endUndo(result *Result) string {
 	if len(all) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; files: %s (agentctl diff, agentctl undo)", changes.Count(all))
+	var held []string
+	for _, c := range result.Changes {
+		if c.Held {
+			held = append(held, c.Path)
+		}
+	}
+	text := fmt.Sprintf("; files: %s (agentctl diff, agentctl undo)", changes.Count(all))
+	if len(held) > 0 {
+		text += "; held: " + some(held) + " (agentctl accept PATH)"
+	}
+	return text
 }
