@@ -37,6 +37,8 @@ func init() {
 		add(110, "way: "+way[0]+", 256 KiB", way[1]+" -kib 256", 2)
 		add(110, "way: "+way[0]+", 1,000 events", way[1]+" -events 1000", 1.25)
 	}
+	add(100, "gateway: small downloads in turn, archives", "-small archive", 1.5)
+	add(100, "gateway: small downloads in turn, listings", "-small listing", 1.5)
 	add(110, "way: a download of 1 GB", "-download 1000", 1.25)
 	for _, text := range scantest.Texts[1:] {
 		rows = append(rows, row{order: 120, name: "text: 256 KiB of " + text.Name, unit: "ms", baseline: "floor", goal: 2, measure: load("-kib 256", "median_ms", text)})

@@ -66,7 +66,7 @@ func newClient(fs *flag.FlagSet, args []string) (*client, error) {
 
 // A job is one burst of requests.
 type job struct {
-	text, format                       string
+	text, format, small                string
 	kib, events, connections, download int
 	grow, h2, socket, base             bool
 	duration                           time.Duration
@@ -80,6 +80,7 @@ func newJob(fs *flag.FlagSet) *job {
 	fs.IntVar(&j.events, "events", 0, "have the reply stream this many deltas")
 	fs.IntVar(&j.connections, "c", 1, "concurrent connections")
 	fs.IntVar(&j.download, "download", 0, "fetch this many `MB` from "+filesHost+", and ask no model")
+	fs.StringVar(&j.small, "small", "", "fetch a small `archive or listing` from "+filesHost+", and ask no model")
 	fs.BoolVar(&j.grow, "grow", false, "send the previous request plus one turn, and not all new text")
 	fs.BoolVar(&j.h2, "h2", false, "speak HTTP/2 to the proxy")
 	fs.BoolVar(&j.socket, "ws", false, "send each request as a WebSocket message, in the responses format")
@@ -187,6 +188,8 @@ func (c *client) address(j *job) string {
 	switch {
 	case j.download > 0:
 		return fmt.Sprintf("%s/download/%d", strings.Replace(c.origin, mockHost, filesHost, 1), j.download)
+	case j.small != "":
+		return strings.Replace(c.origin, mockHost, filesHost, 1) + "/small/" + j.small
 	case j.base:
 		capability, _ := c.proxy.User.Password()
 		return c.proxy.Scheme + "://" + c.proxy.Host + strings.ReplaceAll("/"+capability+"/anthropic", "//", "/") + formats[j.format].path
@@ -204,7 +207,7 @@ func (j *job) header() http.Header {
 // request fails unless both request and reply arrived whole.
 func (c *client) request(ctx context.Context, j *job, body []byte, reply io.Writer) error {
 	method, via := http.MethodPost, c.h1
-	if j.download > 0 {
+	if j.download > 0 || j.small != "" {
 		method, body, reply = http.MethodGet, nil, io.Discard
 	}
 	if j.h2 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/base64"
 	"flag"
 	"fmt"
 	"io"
@@ -57,6 +58,7 @@ func mockCommand(fs *flag.FlagSet, args []string) error {
 	}
 	mux.HandleFunc("GET "+formats["responses"].path, formats["responses"].serveSocket)
 	mux.HandleFunc("GET /download/{mb}", serveDownload)
+	mux.HandleFunc("GET /small/{kind}", serveSmall)
 	return http.Serve(tls.NewListener(l, config), mux)
 }
 
@@ -129,6 +131,28 @@ var megabyte = sync.OnceValue(func() []byte {
 	rand.Read(b)
 	return b
 })
+
+// listing is what a registry says of a package with some forty versions.
+var listing = sync.OnceValue(func() (text []byte) {
+	for i := range 40 {
+		text = fmt.Appendf(text, `,"1.%d.0":{"dependencies":{"ms":"^2.1.%[1]d"},"dist":{"integrity":"sha512-%s",`+
+			`"tarball":"https://%s/app/-/app-1.%[1]d.0.tgz"}}`,
+			i, base64.StdEncoding.EncodeToString(megabyte()[64*i:][:64]), filesHost)
+	}
+	return fmt.Appendf(nil, `{"name":"app","versions":{%s}}`, text[1:])
+})
+
+func serveSmall(w http.ResponseWriter, r *http.Request) {
+	body, kind := megabyte()[:8<<10], "application/octet-stream"
+	if r.PathValue("kind") == "listing" {
+		body, kind = listing(), "application/json"
+	}
+	w.Header().Set("Content-Type", kind)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Cache-Control", "public, max-age=300")
+	w.Header().Set("Etag", fmt.Sprintf(`"%x"`, body[:16]))
+	_, _ = w.Write(body)
+}
 
 func serveDownload(w http.ResponseWriter, r *http.Request) {
 	mb, _ := strconv.Atoi(r.PathValue("mb"))
