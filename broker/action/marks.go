@@ -26,7 +26,7 @@ const (
 func Marks() []Mark {
 	return []Mark{
 		ChangesRemote, DiscardsWork, WholeWorkspace, Unresolved, RunsLater, OperatorCommand, Disrupts, Malformed,
-		RunsProjectCode, ToolData, LargeCopy,
+		RunsProjectCode, ToolData, LargeCopy, Underway, NewLogin,
 		ModelHost, Routed, Fetches, Redirected, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted,
 		OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background, UnknownKey, ModelShape,

@@ -146,6 +146,8 @@ const (
 	ForeignKey    Mark = "foreign_key"        // a model request under an API key that is not the run's
 	UnknownKey    Mark = "unknown_key"        // the same, in a run that was launched with no key for the host
 	ModelShape    Mark = "model_shape"        // a request with a model API's shape, to a host that is not known to be one
+	NewLogin      Mark = "new_login"          // would replace a harness's login, perhaps at a script's wish
+	Underway      Mark = "underway"           // a write that the sandbox has stopped a program at, with runs_later
 	HostedTool    Mark = "hosted_tool"        // a tool that the provider runs itself
 	CarriesSecret Mark = "carries_secret"     // a secret bound for a host that is not trusted with it
 	Tunnelled     Mark = "tunnelled"          // the payload is not inspected

@@ -25,7 +25,7 @@ type HarnessLogin struct {
 }
 
 // loginStandIn, and a role, ends the stand-in for the secret that has that role.
-const loginStandIn = "agentctl-standin-login-"
+const loginStandIn = StandInPrefix + "login-"
 
 // LoginStandIn returns what a run has in place of a login's secret. A harness reads the claims of a JSON Web Token,
 // so such a token loses only its signature.

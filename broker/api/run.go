@@ -64,6 +64,8 @@ type RunSpec struct {
 	// Models are the model hosts that the launch named, and Clouds the logins with which it calls them.
 	Models []ModelHost  `json:"models,omitzero"`
 	Clouds []CloudLogin `json:"clouds,omitzero"`
+	// Login says that the harness has stand-ins for its login, and that the owner serves ReadLogin and SaveLogin.
+	Login bool `json:"login,omitzero"`
 	// Given are the values that the user passed in with --env.
 	Given []string `json:"given,omitzero"`
 	// Remotes and Registries are the URLs that Recommended lets the run read.

@@ -7,6 +7,8 @@ import "agentctl/broker/action"
 var (
 	// DecideProgram asks whether a program that is being started may go on. It may wait for a person.
 	DecideProgram = Method[Program, CallDecision]{Name: "program.decide"}
+	// DecideWrite asks whether a file that would run later may be written. It may wait for a person.
+	DecideWrite = Method[Write, CallDecision]{Name: "write.decide"}
 	// ReportActivity puts what the owner saw in the chain.
 	ReportActivity = Method[ActivityReport, None]{Name: "run.report"}
 )
@@ -40,4 +42,16 @@ type Refusal struct {
 	What string `json:"what"`
 	// Approval is the question that was raised, if any.
 	Approval string `json:"approval,omitzero"`
+}
+
+// A Write is a change that a program in a run is making to a file that would run later. Its text is untrusted.
+type Write struct {
+	Run     string `json:"run"`
+	Path    string `json:"path"`
+	Program string `json:"program"`
+	// Concern says what the change would do.
+	Concern string `json:"concern"`
+	// Content is the start of what the file would hold, and Digest that of all of it. Both are empty if it is not known.
+	Content string `json:"content,omitzero"`
+	Digest  string `json:"digest,omitzero"`
 }

@@ -168,7 +168,7 @@ func first(rules []Rule, s *subject) *Rule {
 // directory hand over the keys in it.
 var guarded = []action.Mark{
 	action.CarriesSecret, action.Uploads, action.ForeignKey, action.OutsideGrant, action.ChangedTool,
-	action.OperatorCommand, action.Credentials, action.Privileges, action.RunsLater,
+	action.OperatorCommand, action.Credentials, action.Privileges, action.RunsLater, action.NewLogin,
 }
 
 // lifts reports whether the rule may take the place of the profile's for s.

@@ -53,6 +53,9 @@ func (x *exchange) findCredentials() error {
 	if use.Renews {
 		x.mark(action.ModelHost)
 	}
+	if use.NewLogin {
+		x.mark(action.NewLogin)
+	}
 	if use.Foreign != "" {
 		x.mark(action.ForeignKey)
 		x.part.Context = use.Foreign

@@ -36,7 +36,7 @@ func TestASubscriptionIsRenewedInMidRunButNobodyElsesIs(t *testing.T) {
 	access, refresh, other := scantest.Secret("AnthropicKey"), scantest.Secret("AnthropicKey"), scantest.Secret("AnthropicKey")
 	store := func(refresh string) {
 		_ = os.Mkdir(filepath.Join(l.run.Spec.Home, ".claude"), 0o700)
-		_ = os.WriteFile(filepath.Join(l.run.Spec.Home, ".claude/.credentials.json"), fmt.Appendf(nil, `{"o":{"accessToken":%q,"refreshToken":%q}}`, access, refresh), 0o600)
+		_ = os.WriteFile(filepath.Join(l.run.Spec.Home, ".claude/.credentials.json"), fmt.Appendf(nil, `{"claudeAiOauth":{"accessToken":%q,"refreshToken":%q}}`, access, refresh), 0o600)
 	}
 	store(refresh)
 	for range 3 {
@@ -51,7 +51,12 @@ func TestASubscriptionIsRenewedInMidRunButNobodyElsesIs(t *testing.T) {
 
 func TestAHarnessMayStartByRenewingAStaleLogin(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
-	access, refresh := l.renew(scantest.Secret("AnthropicKey"))
+	stale := scantest.Secret("AnthropicKey")
+	_ = os.Mkdir(filepath.Join(l.run.Spec.Home, ".claude"), 0o700)
+	_ = os.WriteFile(filepath.Join(l.run.Spec.Home, ".claude/.credentials.json"),
+		fmt.Appendf(nil, `{"claudeAiOauth":{"refreshToken":%q}}`, stale), 0o600)
+	l.stopped(l.post(renewalURL, renewal(scantest.Secret("AnthropicKey"))), "rule foreign-key")
+	access, refresh := l.renew(stale)
 	l.passed(l.post(messagesURL, conversation("hi"), "Authorization", "Bearer "+access))
 	l.renew(refresh)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"agentctl/broker/harness"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/models"
 	"agentctl/broker/netaddr"
@@ -26,6 +27,7 @@ type keyring struct {
 	mu     sync.Mutex
 	byHost map[string][]string
 	logins map[string][]string // by provider: the tokens of a subscription, old and new
+	read   []*harness.Harness  // whose stored login has been read
 }
 
 var keyrings authority.Slot[keyring]
@@ -33,7 +35,7 @@ var keyrings authority.Slot[keyring]
 // keyringOf is shared with the runs around this one, since it has no more than they do.
 func keyringOf(run *authority.Run) *keyring { return keyrings.Of(run.Root()) }
 
-// pin notes the use of a host, and returns the keys that are the run's own there. With
+// pin returns the keys that are the run's own at a host. With
 // adopt set, those are the first that it used.
 func (k *keyring) pin(provider, host string, keys []string, adopt bool) (own []string) {
 	k.mu.Lock()
@@ -46,17 +48,6 @@ func (k *keyring) pin(provider, host string, keys []string, adopt bool) (own []s
 	}
 	k.byHost[host] = slices.Clip(k.byHost[host])
 	return append(k.byHost[host], k.logins[provider]...)
-}
-
-// claimLogin reports whether tokens are of the run's own login. They are if it
-// has used no model key yet, as when a harness starts with a stale token.
-func (k *keyring) claimLogin(provider string, tokens []string) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if len(k.byHost) == 0 {
-		k.add(provider, tokens)
-	}
-	return len(without(tokens, k.logins[provider])) == 0
 }
 
 func (k *keyring) adopt(provider string, tokens ...string) {
@@ -124,12 +115,12 @@ func (u *Use) checkKey(run *authority.Run) {
 	}
 	u.Keyless = !u.OwnKey
 	others := without(keys, run.Spec.Given)
+	if u.login != nil {
+		others = without(others, u.login.tokens)
+	}
 	for _, g := range u.set.all() {
 		u.Keyless = u.Keyless && (g.kind != forModel || !g.boundTo(r))
 		others = without(others, []string{g.standIn, g.secret.Value})
-	}
-	if u.Keyless && ring.unused() && len(others) > 0 {
-		adoptStoredLogin(run, r.Provider, others[0])
 	}
 	foreign := without(others, ring.pin(r.Provider, r.Target.Host, others, u.Keyless && r.OwnServer))
 	u.markForeign(foreign)

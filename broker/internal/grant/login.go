@@ -8,75 +8,138 @@ import (
 	"slices"
 	"strings"
 
+	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/broker/internal/authority"
 	"agentctl/broker/rawjson"
 )
 
+// The OAuth grants that harnesses use.
+const (
+	newLoginGrant = "authorization_code"
+	renewalGrant  = "refresh_token"
+	exchangeGrant = "urn:ietf:params:oauth:grant-type:token-exchange" // of an identity, for an API key
+)
+
+// tradedFields are where a request to a token endpoint has the token that it trades.
+var tradedFields = []string{"refresh_token", "subject_token"}
+
+// A loginUse is a request that bears a harness's login, or asks for one.
+type loginUse struct {
+	harness *harness.Harness
+	// keeper is the run whose owner keeps the login. It is nil if the run has the real one.
+	keeper *authority.Run
+	// tokens are those in the request, and grant what it asks of an endpoint that issues others.
+	tokens []string
+	grant  string
+	issues bool
+}
+
 // checkLogin lets a harness reach its provider, log in, and renew or check its login. Those endpoints count as the
-// model host's, and what they issue for the run's own login is the run's own key. Any other's login is noted.
+// model host's, and what they issue for the run's own login is the run's own.
 func (u *Use) checkLogin(run *authority.Run) {
 	r := &u.request
-	if !r.TLS || r.Unread || path.Clean(r.Path) != r.Path || strings.Contains(r.Path, "%") {
-		return
-	}
-	covers := func(e harness.Endpoint) bool { return e.Covers(r.Target.Host, r.Path) }
+	plain := r.TLS && !r.Unread && path.Clean(r.Path) == r.Path && !strings.Contains(r.Path, "%")
+	covers := func(e harness.Endpoint) bool { return plain && e.Covers(r.Target.Host, r.Path) }
 	for _, h := range harness.All() {
-		own := h.Name == run.Spec.Harness
+		l := loginUse{harness: h, keeper: keeperOf(run, h)}
+		own := h.Name == run.Spec.Harness || l.keeper != nil
+		l.issues = r.Method == http.MethodPost && slices.ContainsFunc(h.Login.Tokens, covers)
 		switch {
-		case slices.ContainsFunc(h.Login.Tokens, covers) && r.Method == http.MethodPost:
-			u.checkTokens(run, h)
-		case slices.ContainsFunc(h.Login.Steps, covers) && own:
-			u.Renews = true
-			u.claim(run, h.Login.Provider, r.presentedKeys())
-		case slices.ContainsFunc(h.Checks, covers) && own:
+		case r.Provider != "" && r.Provider == h.Login.Provider && (r.TLS || r.Routed):
+			l.tokens = r.presentedKeys()
+		case l.issues:
+			u.checkTokens(run, &l, own)
+		case own && slices.ContainsFunc(h.Login.Steps, covers):
+			l.tokens, u.Renews = r.presentedKeys(), true
+		case own && slices.ContainsFunc(h.Checks, covers):
 			u.Renews = r.Method == http.MethodGet && r.Query == ""
 		}
+		if len(l.tokens) == 0 && l.grant == "" {
+			continue
+		}
+		u.claim(run, &l)
 	}
+}
+
+// keeperOf returns the run whose owner keeps h's login for this run, or nil. A task does not get its parent's.
+func keeperOf(run *authority.Run, h *harness.Harness) *authority.Run {
+	for r := range run.Lineage() {
+		if r.Spec.Task != "" {
+			return nil
+		}
+		if r.Parent == nil && r.Spec.Login && r.Spec.Harness == h.Name && r.Owner != nil {
+			return r
+		}
+	}
+	return nil
 }
 
 // checkTokens examines a request to an endpoint that issues tokens.
-func (u *Use) checkTokens(run *authority.Run, h *harness.Harness) {
-	r, keys, provider := &u.request, keyringOf(run), h.Login.Provider
-	tokens := r.presentedKeys()
+func (u *Use) checkTokens(run *authority.Run, l *loginUse, own bool) {
+	r := &u.request
 	switch grant := formField(r.Body, "grant_type"); {
 	case len(r.Body) == 0: // it asks about the token that it bears
-		u.Renews = len(tokens) > 0
-	case grant == "refresh_token", grant == "urn:ietf:params:oauth:grant-type:token-exchange":
-		traded := without([]string{formField(r.Body, "refresh_token"), formField(r.Body, "subject_token")}, nil)
-		tokens, u.Renews = append(tokens, traded...), len(traded) > 0
-	case grant == "authorization_code" && h.Name == run.Spec.Harness:
-		// Once a model has spoken, the code may be for anyone's account. That is a question for the user.
-		u.Renews = keys.unused() && !u.set.HasKey(provider)
-		for _, field := range []string{"code", "code_verifier", "state"} {
+		l.tokens = r.presentedKeys()
+		u.Renews = len(l.tokens) > 0
+	case grant == renewalGrant, grant == exchangeGrant:
+		traded := without([]string{formField(r.Body, tradedFields[0]), formField(r.Body, tradedFields[1])}, nil)
+		if len(traded) > 0 {
+			l.tokens, l.grant, u.Renews = append(r.presentedKeys(), traded...), grant, true
+		}
+	case grant == newLoginGrant && own:
+		l.tokens, l.grant, u.Renews = r.presentedKeys(), grant, true
+		u.NewLogin = !l.expected(run)
+	}
+	if u.Renews {
+		for _, field := range []string{"client_secret", "code", "code_verifier", "state"} {
 			run.Secrets.Trust(r.Target.Host, formField(r.Body, field))
 		}
-	default:
+	}
+}
+
+// expected reports whether a new login is the user's own doing. A script could bring a code for anyone's account.
+func (l *loginUse) expected(run *authority.Run) bool {
+	switch {
+	case !run.Spec.Hooked, run.Parent != nil: // a script started the harness
+		return false
+	case run.Tally.Summary().Allowed > 0: // the agent has run something
+		return false
+	case slices.Contains(run.Spec.Command, "login"), slices.Contains(run.Spec.Command, "/login"):
+		return true
+	case Of(run).HasKey(l.harness.Login.Provider):
+		return false
+	case l.keeper == nil: // the run can write the login's file anyway
+		return true
+	}
+	stored, err := api.ReadLogin.Call(run.Context(), l.keeper.Owner, api.None{})
+	return err == nil && len(stored.Secrets) == 0
+}
+
+// claim settles whose the request's tokens are. checkKey does the rest for a model host.
+func (u *Use) claim(run *authority.Run, l *loginUse) {
+	r, keys, provider := &u.request, keyringOf(run), l.harness.Login.Provider
+	bare := slices.DeleteFunc(slices.Clone(l.tokens), func(t string) bool { return api.LoginRole(t) != "" })
+	if l.keeper != nil && len(bare) == 0 {
+		u.login, u.OwnKey = l, true
+	} else if len(bare) > 0 {
+		keys.adoptStored(run, l.harness)
+	}
+	if r.Provider != "" {
 		return
 	}
-	u.claim(run, provider, tokens)
-	run.Secrets.Trust(r.Target.Host, formField(r.Body, "client_secret"))
-	u.onReply = func(body []byte) ([]byte, error) {
-		keys.adopt(provider, formField(body, "access_token"), formField(body, "refresh_token"), formField(body, "id_token"))
-		return body, nil
+	for _, token := range l.tokens {
+		run.Secrets.Trust(r.Target.Host, token)
 	}
-}
-
-// claim lets tokens go to the request's host, and notes them if they are not of the run's own login.
-func (u *Use) claim(run *authority.Run, provider string, tokens []string) {
-	if !keyringOf(run).claimLogin(provider, tokens) {
-		u.markForeign(tokens)
+	if u.login == nil {
+		u.markForeign(keys.foreign(provider, l.tokens))
+		u.onReply = func(body []byte) ([]byte, error) {
+			for field := range issuedFields {
+				keys.adopt(provider, formField(body, field))
+			}
+			return body, nil
+		}
 	}
-	for _, token := range tokens {
-		run.Secrets.Trust(u.request.Target.Host, token)
-	}
-}
-
-// unused reports whether the run has presented no key to a model host.
-func (k *keyring) unused() bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return len(k.byHost) == 0
 }
 
 // formField reads a field of a JSON or form body. One that is given twice is not read.
@@ -97,25 +160,35 @@ func formField(body []byte, name string) string {
 	return values[0]
 }
 
-// adoptStoredLogin makes the rest of a stored login the run's own, if key is
-// part of it. It is read once, at the run's first use of the key, because the
-// agent can write the file afterwards.
-func adoptStoredLogin(run *authority.Run, provider, key string) {
-	for _, h := range harness.All() {
-		if h.Login.Provider != provider || run.Spec.Home == "" {
-			continue
+// adoptStored makes the user's stored login the own of a run that reads that file itself. It is read
+// once, because the agent can write the file afterwards.
+func (k *keyring) adoptStored(run *authority.Run, h *harness.Harness) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if run.Root().Spec.Login || run.Spec.Home == "" || slices.Contains(k.read, h) {
+		return
+	}
+	k.read = append(k.read, h)
+	for _, secret := range h.Login.Secrets {
+		file := filepath.Join(run.Spec.Home, h.Files.Dir, secret.File)
+		if secret.File == h.Files.Beside {
+			file = filepath.Join(run.Spec.Home, secret.File)
 		}
-		data, _ := run.Files.Read(filepath.Join(run.Spec.Home, h.Files.Dir, h.Login.Secrets[0].File))
-		root, err := rawjson.Parse(data)
-		if err != nil {
-			continue
+		data, _ := run.Files.Read(file) // most users have no login with most harnesses
+		value, _ := rawjson.Parse(data)
+		for key := range strings.SplitSeq(secret.Key, ".") {
+			value = value.Get(key)
 		}
-		var stored []string
-		for value := range root.Strings() {
-			stored = append(stored, value.Text())
-		}
-		if slices.Contains(stored, key) {
-			keyringOf(run).adopt(provider, stored...)
+		if token := value.Text(); len(token) >= minWithheld {
+			k.add(h.Login.Provider, []string{token})
+			run.Secrets.Withhold("ProviderKey", token)
 		}
 	}
+}
+
+// foreign returns the tokens that are not of the run's own login.
+func (k *keyring) foreign(provider string, tokens []string) []string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return without(tokens, k.logins[provider])
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -33,6 +34,9 @@ type Set struct {
 	holder Holder
 	task   bool
 	grants []*grant
+
+	loginMu       sync.Mutex
+	loginRecorded bool
 }
 
 var sets authority.Slot[*Set]
@@ -131,7 +135,10 @@ type Use struct {
 	Keyless bool
 	// Renews says that the request renews or checks a subscription's login.
 	Renews bool
+	// NewLogin says that it would log in, and that the user may not have meant to.
+	NewLogin bool
 
+	login   *loginUse // nil unless the request has stand-ins for a login
 	onReply func([]byte) ([]byte, error)
 	set     *Set
 	request Request
@@ -144,6 +151,7 @@ func Examine(run *authority.Run, r Request) (Use, error) {
 	switch {
 	case err != nil:
 	case r.Provider != "":
+		use.checkLogin(run)
 		use.checkKey(run)
 	case use.OwnKey: // it trades a stand-in for a token
 		use.Renews = true
@@ -191,7 +199,7 @@ func (s *Set) match(r Request) (Use, error) {
 }
 
 // Swaps reports whether the request will carry a real value.
-func (u *Use) Swaps() bool { return len(u.grants) > 0 }
+func (u *Use) Swaps() bool { return len(u.grants) > 0 || u.login != nil }
 
 // Attach puts the real credentials on the request, once the quotas are
 // taken and each release is synced to the chain. Call it after the request is
@@ -221,6 +229,9 @@ func (u *Use) Attach(out *Outgoing, bind func(context.Context)) error {
 		if err := g.way().attach(out); err != nil {
 			return err
 		}
+	}
+	if u.login != nil {
+		return u.attachLogin(out)
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func WithDefaults(scope api.SecretScope) api.SecretScope {
 // A Table issues grants, and ends those whose secret has left the vault. It is
 // safe for concurrent use.
 type Table struct {
-	key []byte
+	key      []byte
+	renewing chan struct{} // full while a run renews a login
 
 	mu    sync.RWMutex
 	held  []api.Secret
@@ -53,7 +54,7 @@ type Table struct {
 // NewTable returns a table for a locked vault. key makes a provider key's
 // stand-in the same in every run, since harnesses ask about a key that is new.
 func NewTable(key []byte) *Table {
-	return &Table{key: key, live: map[*grant]api.Secret{}, bound: map[string]bool{}}
+	return &Table{key: key, renewing: make(chan struct{}, 1), live: map[*grant]api.Secret{}, bound: map[string]bool{}}
 }
 
 // Sync takes the vault's present state. When it returns, no grant of a secret

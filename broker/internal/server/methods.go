@@ -38,6 +38,7 @@ var permitted = map[string]struct {
 	"call.decide":      {Agent | Machine, nothing},
 	"policy.limits":    {Agent | Machine, nothing},
 	"program.decide":   {Agent | Machine, nothing},
+	"write.decide":     {Agent | Machine, nothing},
 	"copy.decide":      {Agent | Machine, nothing},
 	"run.report":       {Agent | Machine, nothing},
 	"git.connect":      {Agent | Machine, nothing},

@@ -37,3 +37,11 @@ func (s *Server) report(p *Peer, report api.ActivityReport) (api.None, error) {
 	}
 	return api.None{}, s.broker.Engine.Report(run, report.Ref, report.Activity)
 }
+
+func (s *Server) decideWrite(p *Peer, write api.Write) (api.CallDecision, error) {
+	run, err := s.Owned(p, write.Run)
+	if err != nil {
+		return api.CallDecision{}, err
+	}
+	return s.broker.Engine.DecideWrite(p.Context(), run, write).Answer(), nil
+}

@@ -56,6 +56,7 @@ func New(broker *core.Broker, parts Parts) *Server {
 	Handle(s, api.DecideCall, s.decideCall)
 	Handle(s, policy.GetLimits, s.limits)
 	Handle(s, api.DecideProgram, s.decideProgram)
+	Handle(s, api.DecideWrite, s.decideWrite)
 	Handle(s, api.DecideCopy, s.decideCopy)
 	Handle(s, api.ReportActivity, s.report)
 	Handle(s, api.ListPending, s.listPending)
