@@ -4,6 +4,8 @@ package sandbox
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +14,7 @@ import (
 // callProbes make system calls, and print what came of them.
 var callProbes = map[string]func(args []string) error{
 	"starved": starved,
+	"shuffle": shuffle,
 }
 
 // starved opens files with no room for a descriptor, and asks for a pair with room for one.
@@ -44,8 +47,15 @@ func (u user) same(script string) string {
 	script = "mkdir same; cd same; " + script
 	outside := u.outside(script)
 	u.outside("chmod -R u+rwx same; rm -r same")
-	if inside := u.works(confined, script); inside != outside {
-		u.T.Errorf("%s\nconfined, got:\n%s\nwant, as outside:\n%s", script, inside, outside)
+	got, want := strings.Split(u.works(confined, script), "\n"), strings.Split(outside, "\n")
+	for i := range want {
+		if i == len(got)-1 || i == len(want)-1 || got[i] != want[i] {
+			if !slices.Equal(got[i:], want[i:]) {
+				u.T.Errorf("%.300s\nafter:\n%s\nconfined, got:\n%s\nwant, as outside:\n%s",
+					script, strings.Join(want[max(i-12, 0):i], "\n"), got[i], want[i])
+			}
+			break
+		}
 	}
 	u.outside("chmod -R u+rwx same; rm -r same")
 	return outside
