@@ -64,7 +64,7 @@ func (s *shuffler) path() (int, string) {
 }
 
 func (s *shuffler) mode() uint32 {
-	return pick[uint32](s.Rand, 0o755, 0o755, 0o777, 0o777, 0o700, 0o700, 0o644, 0o555, 0o311, 0o200, 0o4755, 0)
+	return pick[uint32](s.Rand, 0o755, 0o755, 0o777, 0o777, 0o700, 0o700, 0o644, 0o555, 0o311, 0o200, 0o1755, 0)
 }
 
 func (s *shuffler) flags() int {
@@ -140,6 +140,9 @@ func (s *shuffler) call() (what string, result any) {
 		return what + "name", err
 	}
 	fd := s.descriptor()
+	if name, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); strings.HasSuffix(name, " (deleted)") {
+		fd = 999 // it may be the saved copy, which a run cannot change
+	}
 	switch s.IntN(4) {
 	case 0:
 		return what + "umask", unix.Umask(pick(s.Rand, 0, 0o22, 0o77))

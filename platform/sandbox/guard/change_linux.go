@@ -52,6 +52,9 @@ func (c *call) survey(p place) (s site, err error) {
 	if err != nil {
 		return s, err
 	}
+	if p.name != "" && !facts.IsDir {
+		return s, unix.ENOTDIR
+	}
 	path, direct, err := c.realPath(p.dir, facts)
 	if p.name != "" {
 		s.Place, s.lasting = undo.Place{Dir: p.dir, Name: p.name}, !c.config.Made(facts.Device)
@@ -87,9 +90,14 @@ func (c *call) survey(p place) (s site, err error) {
 
 // describe surveys an edit, and says what it would change.
 func (c *call) describe(e *edit) (change Change, at, from site, err error) {
-	at, err = c.survey(e.at)
-	if err == nil && (e.op == Rename || e.op == Link) {
+	if e.op == Rename || e.op == Link {
 		from, err = c.survey(e.from)
+	}
+	if err == nil {
+		at, err = c.survey(e.at)
+	}
+	if err != nil && e.op == Rename {
+		err = cmp.Or(e.from.closed(), err)
 	}
 	change = Change{
 		Op: e.op, Path: at.Path, From: from.Path, Target: e.target, Exists: at.exists, Mode: e.mode,
@@ -115,9 +123,9 @@ func (e *edit) futile(at, from site) error {
 	case e.at.isDots() || e.from.isDots():
 		return e.do() // no call can make or remove those
 	case e.op == Rename && (!from.exists || from.file.IsMount || at.file.IsMount) && !sameMount(e.at.dir, e.from.dir):
-		return unix.EXDEV
+		return cmp.Or[error](e.from.closed(), e.at.closed(), unix.EXDEV)
 	case e.op == Rename && !from.exists:
-		return from.missing
+		return cmp.Or(e.from.closed(), e.at.closed(), from.missing)
 	case e.op == Remove && !at.exists:
 		return at.missing
 	case e.flags&unix.RENAME_NOREPLACE != 0 && at.exists:

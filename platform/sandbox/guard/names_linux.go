@@ -96,7 +96,7 @@ func (c *call) rename(fromDir, fromAddress, dir, address, flagBits uint64) error
 	}
 	to, err := c.locate(dir, address)
 	if err != nil {
-		return err
+		return cmp.Or(from.closed(), err)
 	}
 	return c.commit(&edit{op: Rename, at: to, from: from, flags: flags, do: func() error {
 		return unix.Renameat2(from.dir, from.name+from.slash, to.dir, to.name+to.slash, flags)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -59,7 +60,7 @@ func (c *call) open(dir, address, flagBits, mode uint64) error {
 func (c *call) openAt(p place, flags int, mode uint32) error {
 	creates := flags&unix.O_CREAT != 0
 	if creates && p.slash != "" && !p.isDots() {
-		return c.unlessClosed(p, unix.EISDIR)
+		return cmp.Or[error](p.closed(), unix.EISDIR)
 	}
 	unlock := c.creating.lock(p.name)
 	defer unlock()
@@ -96,14 +97,6 @@ func (c *call) openAt(p place, flags int, mode uint32) error {
 		return err
 	}
 	return c.answerWith(fd, flags)
-}
-
-// unlessClosed returns err, or the error of a directory that the caller cannot search.
-func (c *call) unlessClosed(p place, err error) error {
-	if _, closed := kernel.Examine(p.dir, "."); closed != nil {
-		return closed
-	}
-	return err
 }
 
 // reopen opens the file that a handle names.

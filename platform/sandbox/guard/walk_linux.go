@@ -27,6 +27,12 @@ type place struct {
 	slash string // "/" if the path ended in one
 }
 
+// closed returns the error of looking for any name in the place's directory, which the kernel puts first.
+func (p place) closed() error {
+	_, err := kernel.Examine(p.dir, ".")
+	return err
+}
+
 func (p place) isDots() bool { return p.name == "." || p.name == ".." }
 
 // locate resolves a path in the caller's memory as the caller's kernel would, up to its last name.
