@@ -3,9 +3,15 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"net"
+	"os"
+	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -13,8 +19,17 @@ import (
 
 // callProbes make system calls, and print what came of them.
 var callProbes = map[string]func(args []string) error{
-	"starved": starved,
-	"shuffle": shuffle,
+	"starved": starved, "shuffle": shuffle, "older": older, "peers": peers, "unnamed": unnamed, "terminal": terminal,
+	"interrupted": interrupted, "restarted": restarted, "pestered": pestered, "crowd": crowd, "abandoned": abandoned,
+	"mkfifo": func(args []string) error { return unix.Mkfifo(args[0], 0o600) },
+	"chown":  func(args []string) error { return unix.Chown(args[0], 0, -1) },
+	"mount": func(args []string) error { // KIND SOURCE TARGET FLAGS OPTIONS
+		flags, _ := strconv.ParseUint(args[3], 0, 64)
+		return unix.Mount(args[1], args[2], args[0], uintptr(flags), args[4])
+	},
+	"chroot": func(args []string) error { // DIRECTORY PATH, which is then created
+		return errors.Join(unix.Chroot(args[0]), os.WriteFile(args[1], nil, 0o600))
+	},
 }
 
 // starved opens files with no room for a descriptor, and asks for a pair with room for one.
@@ -64,4 +79,100 @@ func (u user) same(script string) string {
 func TestACallThatFindsNoRoomForItsDescriptorChangesNothing(t *testing.T) {
 	u := newUser(t)
 	u.wantIn(u.same("echo precious > old; ln -s target dangling; probe starved; ls; cat old"), "too many open files", "precious")
+}
+
+// peers has two processes connect to a socket, and prints whether each is named as the peer.
+func peers([]string) error {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: "peers"})
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	var clients []*exec.Cmd
+	var sockets []*os.File
+	for range 2 {
+		client := exec.Command("probe", "dial", "unix", "peers")
+		if err := client.Start(); err != nil {
+			return err
+		}
+		conn, err := listener.AcceptUnix()
+		if err != nil {
+			return err
+		}
+		socket, _ := conn.File()
+		clients, sockets = append(clients, client), append(sockets, socket)
+	}
+	for i, client := range clients {
+		peer, err := unix.GetsockoptUcred(int(sockets[i].Fd()), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		fmt.Println(listener.Addr(), int(peer.Pid) == client.Process.Pid, int(peer.Uid) == os.Geteuid(), err)
+		_ = client.Process.Kill()
+	}
+	return nil
+}
+
+// unnamed gives a file names by way of a directory of descriptors, and then changes its mode.
+func unnamed([]string) error {
+	fd, err := unix.Open(".", unix.O_TMPFILE|unix.O_WRONLY, 0o600)
+	descriptors, dirErr := unix.Open("/proc/self/fd", unix.O_PATH, 0)
+	return errors.Join(err, dirErr,
+		unix.Linkat(descriptors, strconv.Itoa(fd), unix.AT_FDCWD, "first", unix.AT_SYMLINK_FOLLOW),
+		unix.Linkat(descriptors, strconv.Itoa(fd), unix.AT_FDCWD, "second", unix.AT_SYMLINK_FOLLOW),
+		unix.Fchmod(fd, 0o640))
+}
+
+// terminal starts a session, whose leader takes a terminal by opening it.
+func terminal([]string) error {
+	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0)
+	if err := errors.Join(err, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)); err != nil {
+		return err
+	}
+	number, _ := unix.IoctlGetInt(master, unix.TIOCGPTN)
+	leader := passTo([]string{"sh", "-ec", fmt.Sprintf("exec 3<> /dev/pts/%d; echo > /dev/tty; echo it has one", number)})
+	leader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return leader.Run()
+}
+
+func TestASocketsPeerIsTheProcessThatConnected(t *testing.T) {
+	u := newUser(t)
+	u.wantIn(u.same("probe peers; probe as-root probe peers"), "peers true true <nil>")
+}
+
+func TestCallsThatDependOnWhoMakesThemWorkAsOutside(t *testing.T) {
+	u := newUser(t)
+	u.wantIn(u.same(`probe unnamed; ls -l first | head -c 12; probe terminal; probe chown first 2>&1 || :
+		mkdir -m 555 closed; probe as-root touch closed/made; touch closed/refused 2>&1 || :; ls closed
+		mkdir -p jail/in; ln -s /in jail/link; probe as-root probe chroot jail /../link/made; ls jail/in
+		probe as-root sh -ec 'probe mount tmpfs none jail 0 size=1m; touch jail/own; ls jail'`),
+		"-rw-r----- 2", "it has one", "operation not permitted", "made", "own")
+}
+
+func TestANestedMountNamespaceGetsAroundNothing(t *testing.T) {
+	u := newUser(t)
+	u.Write(".agentctl/policy.json", "[]")
+	u.outside("mkdir alias lower work merged")
+	const bind = "probe mount none . alias 0x5000 ''; "
+	for _, script := range []string{"rm .agentctl/policy.json", bind + "rm alias/.agentctl/policy.json"} {
+		u.fails(confined, `probe as-root sh -ec "`+script+`"`)
+	}
+	u.outside("test -s .agentctl/policy.json")
+	u.works(confined, `probe as-root sh -ec "`+bind+`echo x > alias/made"; test -s made`)
+	// The old magic number in the flags has the bits of a harmless change of propagation.
+	for _, flags := range []string{"0", "0xc0ed0000"} {
+		u.stopped("probe as-root probe mount overlay none merged " + flags + " lowerdir=lower,upperdir=alias,workdir=work")
+	}
+	u.wantIn(u.fails(confined, `probe as-root sh -ec "probe mount none made lower/../made 0x1000 ''; rm made"`), "busy")
+}
+
+func TestTheKeepersOwnFilesAreOutOfReach(t *testing.T) {
+	u := newUser(t)
+	for _, script := range []string{"true 3<> /proc/1/mem", "echo >> /proc/1/fd/2", "cd /proc/1/task/1/fd; echo >> 2"} {
+		u.wantIn(u.fails(confined, "exec 2>&1; "+script), "denied")
+	}
+}
+
+func TestAFileThatWasGivenForReadingCannotBeReopenedForWriting(t *testing.T) {
+	u := newUser(t)
+	u.Write(u.inHome("input"), "theirs\n")
+	u.outside(`! agentctl run -- sh -c 'echo x > /dev/stdin' < ~/input; grep -q theirs ~/input
+		agentctl run -- sh -c 'echo ours > /dev/stdout' > ~/output; grep -q ours ~/output`)
 }

@@ -39,12 +39,9 @@ func (c *call) open(dir, address, flagBits, mode uint64) error {
 	if err != nil {
 		return err
 	}
-	follow := flags&(unix.O_EXCL|unix.O_NOFOLLOW) == 0
-	if strings.HasSuffix(path, "/") {
-		follow = !creates
-	}
+	link := lastLink{bare: flags&(unix.O_EXCL|unix.O_NOFOLLOW) == 0, withSlash: !creates}
 	for try := 1; ; try++ {
-		p, err := c.walk(dir, path, follow)
+		p, err := c.walk(dir, path, link)
 		if err != nil {
 			return err
 		}
@@ -212,7 +209,7 @@ func (c *call) openDevice(handle int, file kernel.Facts, flags int) (int, error)
 			return -1, unix.ENXIO
 		}
 		if session != 0 && isPseudo(theirs) {
-			p, err := c.walk(0, "/dev/pts/"+strconv.Itoa(int(unix.Minor(theirs))), false)
+			p, err := c.walk(0, "/dev/pts/"+strconv.Itoa(int(unix.Minor(theirs))), stay)
 			if err == nil {
 				handle, file, err = c.file(p)
 			}

@@ -149,7 +149,7 @@ func (c *call) dial(socket int, a address) error {
 
 // listenerAt returns a handle on the socket file at path, if it may be reached.
 func (c *call) listenerAt(path string) (int, error) {
-	p, err := c.walk(currentDirectory, path, true)
+	p, err := c.walk(currentDirectory, path, follow)
 	handle, file := -1, kernel.Facts{}
 	if err == nil {
 		handle, file, err = c.file(p)
@@ -189,7 +189,7 @@ func (c *call) bind(number, at, size uint64) error {
 	case a.path() == "" || len(a) > unix.SizeofSockaddrUnix:
 		return errProceed
 	}
-	p, err := c.walk(currentDirectory, a.path(), false)
+	p, err := c.walk(currentDirectory, a.path(), stay)
 	if err != nil {
 		return err
 	}

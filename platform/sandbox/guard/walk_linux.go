@@ -41,7 +41,7 @@ func (c *call) locate(dir, address uint64) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	return c.walk(dir, path, false)
+	return c.walk(dir, path, stay)
 }
 
 // locateFile returns a handle on the file at a path in the caller's memory. It minds
@@ -55,7 +55,7 @@ func (c *call) locateFile(dir, address, flags uint64) (int, kernel.Facts, error)
 		p.dir, err = c.start(dir)
 		c.aim = p
 	default:
-		p, err = c.walk(dir, path, flags&unix.AT_SYMLINK_NOFOLLOW == 0 || strings.HasSuffix(path, "/"))
+		p, err = c.walk(dir, path, lastLink{bare: flags&unix.AT_SYMLINK_NOFOLLOW == 0, withSlash: true})
 	}
 	if err != nil {
 		return -1, kernel.Facts{}, err
@@ -71,8 +71,13 @@ func (c *call) start(dir uint64) (int, error) {
 	return c.descriptor(dir)
 }
 
-// walk resolves a path up to its last name. With follow, a link there is resolved too.
-func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
+// A lastLink says when a link at the end of a path is followed.
+type lastLink struct{ bare, withSlash bool }
+
+var follow, stay = lastLink{true, true}, lastLink{}
+
+// walk resolves a path up to its last name, or through it.
+func (c *call) walk(dir uint64, path string, link lastLink) (place, error) {
 	w := walker{call: c}
 	var err error
 	switch {
@@ -91,7 +96,8 @@ func (c *call) walk(dir uint64, path string, follow bool) (place, error) {
 			here.slash = "/"
 		}
 		last := strings.Trim(rest, "/") == ""
-		if last && (!follow || !here.leadsOn()) {
+		follows := (slashed && link.withSlash) || (!slashed && link.bare)
+		if last && (!follows || !here.leadsOn()) {
 			c.aim = here
 			return here, nil
 		}
