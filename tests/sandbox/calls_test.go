@@ -62,7 +62,15 @@ func (u user) same(script string) string {
 	script = "mkdir same; cd same; " + script
 	outside := u.outside(script)
 	u.outside("chmod -R u+rwx same; rm -r same")
-	got, want := strings.Split(u.works(confined, script), "\n"), strings.Split(outside, "\n")
+	u.wantSame(script, u.works(confined, script), outside)
+	u.outside("chmod -R u+rwx same; rm -r same")
+	return outside
+}
+
+// wantSame shows the first line in which a script's two outputs differ.
+func (u user) wantSame(script, inside, outside string) {
+	u.T.Helper()
+	got, want := strings.Split(inside, "\n"), strings.Split(outside, "\n")
 	for i := range want {
 		if i == len(got)-1 || i == len(want)-1 || got[i] != want[i] {
 			if !slices.Equal(got[i:], want[i:]) {
@@ -72,8 +80,6 @@ func (u user) same(script string) string {
 			break
 		}
 	}
-	u.outside("chmod -R u+rwx same; rm -r same")
-	return outside
 }
 
 func TestACallThatFindsNoRoomForItsDescriptorChangesNothing(t *testing.T) {

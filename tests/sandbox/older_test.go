@@ -58,11 +58,11 @@ func TestARunIsConfinedWithoutWhatLinuxGainedAfter514(t *testing.T) {
 	u := newUser(t)
 	u.OK("service", "stop") // so that the broker lacks it too
 	u.Policy(`{"require_confined": true}`)
-	const script = `probe shuffle 1 400; probe mkfifo pipe; probe interrupted; probe restarted; probe abandoned; probe peers`
-	want := u.outside("mkdir a; cd a; " + script)
-	if got := u.outside("mkdir b; cd b; probe older agentctl run -- sh -ec '" + script + "'"); got != want {
-		t.Errorf("got:\n%s\nwant, as outside:\n%s", got, want)
-	}
+	const script = `probe shuffle 1 400; chmod u+rwx .; probe mkfifo pipe; probe interrupted; probe restarted; probe abandoned
+		probe peers; probe terminal; echo precious > old; probe starved; cat old`
+	want := u.outside("mkdir same; cd same; " + script)
+	u.outside("chmod -R u+rwx same; rm -r same")
+	u.wantSame(script, u.outside("mkdir same; cd same; probe older agentctl run -- sh -ec '"+script+"'"), want)
 	u.outside("probe older agentctl run -- probe pestered")
 	u.outside(`! probe older agentctl run -- touch ~/outside; test ! -e ~/outside`)
 }

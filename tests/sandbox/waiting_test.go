@@ -29,6 +29,7 @@ func pester(every time.Duration, restart bool) (stop func()) {
 		action.flags &^= saRestart
 	}
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGALRM), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
+	time.Sleep(time.Millisecond) // the runtime opens descriptors for its first timer
 	thread, ticker := unix.Gettid(), time.NewTicker(every)
 	go func() {
 		for range ticker.C {
@@ -67,8 +68,8 @@ func restarted([]string) error {
 // pestered makes calls that fail if they are made twice, while signals come.
 func pestered([]string) error {
 	defer pester(200*time.Microsecond, true)()
-	first, _ := unix.Dup(0)
-	for range 400 {
+	first := 0
+	for i := range 400 {
 		made, err := unix.Open("file", unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
 		emptied, emptyErr := unix.Open("file", unix.O_WRONLY|unix.O_TRUNC, 0)
 		err = errors.Join(err, emptyErr, unix.Close(made), unix.Close(emptied), unix.Mkdir("dir", 0o700),
@@ -77,8 +78,10 @@ func pestered([]string) error {
 		if err != nil {
 			return err
 		}
-		if made != first+1 || emptied != first+2 {
-			return fmt.Errorf("got the descriptors %d and %d, want those after %d", made, emptied, first)
+		if i == 0 {
+			first = made
+		} else if made != first || emptied != first+1 {
+			return fmt.Errorf("got the descriptors %d and %d, want %d and the next", made, emptied, first)
 		}
 	}
 	return nil

@@ -41,7 +41,7 @@ func (c *call) openInRoot(dir, address, howAddress uint64) error {
 	c.onTheWayOut(func(registers *unix.PtraceRegs) {
 		address := stackPointer(registers) - redZone - uint64(len(path)+1)
 		if _, err := unix.PtracePokeData(c.thread, uintptr(address), []byte(path+"\x00")); err == nil {
-			rewind(registers, unix.SYS_OPENAT, dir, address, how.Flags)
+			rewind(registers, c.next, unix.SYS_OPENAT, dir, address, how.Flags)
 		}
 	})
 	return unix.ENOSYS

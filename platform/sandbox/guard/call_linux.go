@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -33,6 +32,8 @@ type call struct {
 	texts []text
 	// traced, if set, runs once the caller has its answer and has been told to stop.
 	traced func()
+	// answered says that the caller has its answer already.
+	answered bool
 	// listens says that the worker goes straight on to the next call.
 	listens bool
 }
@@ -79,42 +80,6 @@ func (c *call) serve(with func(*call, arguments) error) (err error) {
 	return err
 }
 
-// An outcome is a call that was made, though its caller did not stay to hear so.
-type outcome struct {
-	request request
-	texts   []text
-	result  int
-}
-
-// serveOnce is serve for kernels before 5.19, where a signal takes the caller
-// away, to ask again. A call that has been made by then is not made twice.
-func (c *call) serveOnce() {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	var err error
-	if c.repeats(c.unheard) {
-		c.result, c.unheard = c.unheard.result, nil
-	} else {
-		err = c.serve(c.calls[c.number])
-	}
-	if err == nil {
-		c.awaitSleep()
-	}
-	if heard := c.finish(err); !heard && err == nil {
-		c.unheard = &outcome{c.request, c.texts, c.result}
-	}
-}
-
-func (c *call) repeats(o *outcome) bool {
-	if o == nil || o.request.number != c.number || o.request.arguments != c.arguments {
-		return false
-	}
-	return !slices.ContainsFunc(o.texts, func(t text) bool {
-		now, err := c.text(t.address)
-		return err != nil || now != t.value
-	})
-}
-
 // waiting reports whether the caller still waits for its answer.
 func (c *call) waiting() bool {
 	_, err := ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id)
@@ -129,11 +94,11 @@ func (c *call) hold(fd int, err error) (int, error) {
 }
 
 // finish closes the call's descriptors before it lets the caller go on: while one
-// is open for writing, its file cannot be executed. It reports whether the caller
-// was still there.
-func (c *call) finish(err error) bool {
-	for _, fd := range c.held {
-		unix.Close(fd)
+// is open for writing, its file cannot be executed.
+func (c *call) finish(err error) {
+	c.letGo()
+	if c.answered {
+		return
 	}
 	r := response{id: c.id}
 	switch {
@@ -149,9 +114,15 @@ func (c *call) finish(err error) bool {
 		_ = unix.PtraceInterrupt(c.thread)
 		defer c.traced()
 	}
-	c.listens = c.enlist()
-	_, err = ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_SEND, &r)
-	return err == nil
+	c.listens = c.listens || c.enlist()
+	_, _ = ioctl(c.notifications, unix.SECCOMP_IOCTL_NOTIF_SEND, &r) // the caller may have gone
+}
+
+func (c *call) letGo() {
+	for _, fd := range c.held {
+		unix.Close(fd)
+	}
+	c.held = nil
 }
 
 // give copies fd into the caller, and returns its number there.
@@ -203,6 +174,8 @@ func (c *call) text(address uint64) (string, error) {
 		switch {
 		case err != nil:
 			return "", err
+		case !c.patient && !c.waiting():
+			return "", unix.ESRCH // the caller has gone on, and may have put something else there
 		case ended:
 			c.texts = append(c.texts, text{address, string(value)})
 			return c.texts[len(c.texts)-1].value, nil

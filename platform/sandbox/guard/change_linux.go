@@ -55,6 +55,9 @@ func (c *call) survey(p place) (s site, err error) {
 	if p.name != "" && !facts.IsDir {
 		return s, unix.ENOTDIR
 	}
+	if p.name != "" && facts.Links == 0 && !p.isDots() {
+		return s, cmp.Or[error](p.closed(), unix.ENOENT) // the directory has been removed
+	}
 	path, direct, err := c.realPath(p.dir, facts)
 	if p.name != "" {
 		s.Place, s.lasting = undo.Place{Dir: p.dir, Name: p.name}, !c.config.Made(facts.Device)
@@ -293,6 +296,7 @@ func (c *call) save(e *edit, at, from site) error {
 		return e.do()
 	}
 	saver := c.own
+	saver.powers |= c.who.powers
 	if unreadable(at) || unreadable(from) {
 		saver = c.empowered()
 	}

@@ -72,8 +72,8 @@ func (c *call) deputise(namespaces []string, opens bool, plan func(*errand)) (in
 	powers := capabilities(c.state, "CapEff")
 	e.then(unix.SYS_CAPSET, header, pointer(e, capabilitySets(powers, powers)))
 	plan(e)
-	c.forking.RLock()
-	defer c.forking.RUnlock()
+	c.lingering.RLock()
+	defer c.lingering.RUnlock()
 	if !opens {
 		return -1, e.run()
 	}
@@ -103,13 +103,9 @@ func (e *errand) run() error {
 	}
 	steps := slices.Concat(closing, []step{{unix.SYS_CLOSE_RANGE, next, 1<<32 - 1}}, e.steps)
 
-	// The fork has no runtime that could handle a signal.
-	var before unix.Sigset_t
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{1<<64 - 1}}, &before); err != nil {
-		return err
-	}
+	restore := blockSignals() // the fork has no runtime that could handle one
 	pid, errno := fork(steps)
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	restore()
 	if errno != 0 {
 		return errno
 	}

@@ -70,9 +70,9 @@ type Guard struct {
 	linked       map[kernel.FileID]string // where files that had no name were linked
 	savedAtStart map[kernel.FileID]bool   // of the inherited
 
-	// forking is read-locked while a deputy lives. It starts with a copy of every descriptor,
-	// and a file that it holds open for writing cannot be executed.
-	forking sync.RWMutex
+	// lingering is read-locked while the keeper, or a deputy, may hold a descriptor that its
+	// caller has closed. A file that is open for writing cannot be executed.
+	lingering sync.RWMutex
 
 	creating    nameLocks
 	callers     callers
@@ -134,7 +134,7 @@ type (
 	request struct {
 		number    int32
 		_         uint32
-		_         uint64
+		next      uint64 // the address of the instruction after the call
 		arguments arguments
 	}
 	response struct {

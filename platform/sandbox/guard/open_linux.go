@@ -103,6 +103,9 @@ func (g *Guard) reopen(handle, flags int) (int, error) {
 
 // answerWith makes fd the call's result.
 func (c *call) answerWith(fd, flags int) (err error) {
+	if !c.patient && c.traced == nil {
+		return c.handOver(addition{source: uint32(fd), set: uint32(flags & unix.O_CLOEXEC)})
+	}
 	c.result, err = c.give(fd, flags&unix.O_CLOEXEC != 0)
 	return err
 }
@@ -151,13 +154,23 @@ func (c *call) openFile(handle int, file kernel.Facts, flags int) error {
 	if err == nil && (empties || access != unix.O_RDONLY) {
 		err = c.commitWrite(handle, file)
 	}
-	if err == nil {
-		err = c.answerWith(fd, flags)
+	switch {
+	case err != nil:
+		return err
+	case !empties:
+		return c.answerWith(fd, flags)
+	case c.patient:
+		if err := c.answerWith(fd, flags); err != nil {
+			return err
+		}
+		return unix.Ftruncate(writer, 0)
+	case !c.hasRoom(1): // the descriptor will be the answer, so this is all that can be known first
+		return unix.EMFILE
 	}
-	if err == nil && empties {
-		err = unix.Ftruncate(writer, 0)
+	if err := unix.Ftruncate(writer, 0); err != nil {
+		return err
 	}
-	return err
+	return c.answerWith(fd, flags)
 }
 
 // commitWrite prepares for writes to a file that exists, and that this call has opened once for writing.

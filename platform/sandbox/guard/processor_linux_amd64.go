@@ -30,12 +30,13 @@ func legacySyscalls() []servedCall {
 	}
 }
 
-func result(r *unix.PtraceRegs) int64 { return int64(r.Rax) }
+// complete makes a thread go on after its system call, with a result.
+func complete(r *unix.PtraceRegs, next, result uint64) { r.Rip, r.Rax = next, result }
 
 func stackPointer(r *unix.PtraceRegs) uint64 { return r.Rsp }
 
 // rewind makes a thread that is leaving a system call make another in its place.
-func rewind(r *unix.PtraceRegs, number, first, second, third uint64) {
+func rewind(r *unix.PtraceRegs, next, number, first, second, third uint64) {
 	r.Rax, r.Rdi, r.Rsi, r.Rdx = number, first, second, third
-	r.Rip -= 2
+	r.Rip = next - 2
 }

@@ -6,12 +6,13 @@ const architecture = unix.AUDIT_ARCH_AARCH64
 
 func legacySyscalls() []servedCall { return nil }
 
-func result(r *unix.PtraceRegs) int64 { return int64(r.Regs[0]) }
+// complete makes a thread go on after its system call, with a result.
+func complete(r *unix.PtraceRegs, next, result uint64) { r.Pc, r.Regs[0] = next, result }
 
 func stackPointer(r *unix.PtraceRegs) uint64 { return r.Sp }
 
 // rewind makes a thread that is leaving a system call make another in its place.
-func rewind(r *unix.PtraceRegs, number, first, second, third uint64) {
+func rewind(r *unix.PtraceRegs, next, number, first, second, third uint64) {
 	r.Regs[8], r.Regs[0], r.Regs[1], r.Regs[2] = number, first, second, third
-	r.Pc -= 4
+	r.Pc = next - 4
 }

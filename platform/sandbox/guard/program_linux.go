@@ -17,8 +17,8 @@ const maxArguments = 8 << 20
 // copy, that takes intent.
 func (c *call) exec(dir, address, argumentsAddress, flags uint64) error {
 	c.waits.sweep()
-	c.forking.Lock()
-	c.forking.Unlock() //nolint:staticcheck // this only waits for deputies
+	c.lingering.Lock()
+	c.lingering.Unlock() //nolint:staticcheck // this only waits for the readers
 	if c.started.CompareAndSwap(false, true) {
 		return errProceed // the launch of the command was decided already
 	}

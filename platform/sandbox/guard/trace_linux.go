@@ -44,15 +44,17 @@ func (c *call) stopped(registers *unix.PtraceRegs) bool {
 // takeTerminal makes the terminal that the call opens the caller's controlling one.
 // Only the caller can ask for that, so it is made to, with its signals blocked.
 func (c *call) takeTerminal() {
+	c.result = -1 // until the caller has its descriptor
 	c.onTheWayOut(func(registers *unix.PtraceRegs) {
 		before, all := new(uint64), new(uint64(1<<64-1))
-		if result(registers) < 0 || signalMask(unix.PTRACE_GETSIGMASK, c.thread, before) != nil {
+		if c.result < 0 || signalMask(unix.PTRACE_GETSIGMASK, c.thread, before) != nil {
 			return
 		}
+		complete(registers, c.next, uint64(c.result)) // before 5.19 the stop has cost it the answer
 		_ = signalMask(unix.PTRACE_SETSIGMASK, c.thread, all)
 		defer signalMask(unix.PTRACE_SETSIGMASK, c.thread, before) //nolint:errcheck // the caller has died
 		asking := *registers
-		rewind(&asking, unix.SYS_IOCTL, uint64(c.result), unix.TIOCSCTTY, 0)
+		rewind(&asking, c.next, unix.SYS_IOCTL, uint64(c.result), unix.TIOCSCTTY, 0)
 		_ = unix.PtraceSetRegs(c.thread, &asking)
 		for range 2 { // into the call, and out of it
 			if unix.PtraceSyscall(c.thread, 0) != nil || !c.stopped(&asking) {

@@ -169,13 +169,9 @@ func (w *wait) end(why error) {
 	}
 }
 
-// awaitSleep returns once the caller is asleep or has gone. Before 5.19, the
-// kernel drops an answer that comes while a signal is waking the caller.
-func (c *call) awaitSleep() {
-	for c.waiting() {
-		if status, err := c.status(c.buffer[:256]); err != nil || strings.HasPrefix(status.Field("State"), "S") {
-			return
-		}
-		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-	}
+// blockSignals keeps every signal from this thread, until restore is called.
+func blockSignals() (restore func()) {
+	var before unix.Sigset_t
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{1<<64 - 1}}, &before) // it cannot fail
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
 }
