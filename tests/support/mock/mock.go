@@ -1,6 +1,6 @@
 // Package mock is a model provider for tests, the demo and benchmarks. It
-// speaks the Anthropic, OpenAI and Gemini formats over TLS, answers as a script
-// tells it to, and keeps every request.
+// speaks the Anthropic, OpenAI, Gemini and Bedrock formats over TLS, answers as a
+// script tells it to, and keeps every request.
 package mock
 
 import (
@@ -37,6 +37,7 @@ type Server struct {
 	script   Script
 	requests []*Request
 	fixed    map[string]string
+	check    func(*Request) error
 }
 
 // Start serves script on a free port until Close.
@@ -66,6 +67,22 @@ func (s *Server) Play(script Script) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.script, s.requests = script, nil
+}
+
+// Require has the mock answer 403 to a model request that fails check.
+func (s *Server) Require(check func(*Request) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.check = check
+}
+
+func (s *Server) refusal(r *Request) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.check == nil || r.Format == "" {
+		return nil
+	}
+	return s.check(r)
 }
 
 // Serve has the mock answer a path that is no model's with body.
@@ -124,10 +141,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	}
 	var body struct{ Stream bool }
 	err = json.Unmarshal(r.Body, &body)
-	r.Stream = body.Stream || strings.Contains(r.Path, ":streamGenerateContent")
+	r.Stream = body.Stream || strings.Contains(r.Path, ":streamGenerateContent") || strings.HasSuffix(r.Path, "-stream")
 	script := s.keep(r)
 	w.Header().Set("Content-Type", "application/json")
-	switch {
+	switch refusal := s.refusal(r); {
+	case refusal != nil:
+		http.Error(w, `{"message":`+quote(refusal.Error())+"}", http.StatusForbidden)
 	case strings.HasSuffix(r.Path, "/policy_limits"): // Claude Code retries an empty answer for five seconds
 		w.WriteHeader(http.StatusNotFound)
 	case r.Format == "":
@@ -144,7 +163,9 @@ func answer(w http.ResponseWriter, r *Request, turn Turn) {
 		turn.Serve(w)
 		return
 	}
-	if r.Stream {
+	if strings.HasSuffix(r.Path, "-stream") {
+		w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
+	} else if r.Stream {
 		w.Header().Set("Content-Type", "text/event-stream")
 	}
 	for _, e := range render(r, turn) {
@@ -180,8 +201,12 @@ func (s *Server) serveSocket(w http.ResponseWriter, hr *http.Request, template R
 
 func formatOf(path string) Format {
 	switch {
-	case strings.HasSuffix(path, "/messages"):
+	case strings.HasSuffix(path, "/messages"), strings.Contains(path, "/invoke"), strings.HasSuffix(path, "awPredict"):
 		return Messages
+	case strings.Contains(path, "/converse"):
+		return Converse
+	case strings.HasSuffix(path, "/interactions"):
+		return Interactions
 	case strings.HasSuffix(path, "/chat/completions"):
 		return Chat
 	case strings.HasSuffix(path, "/responses"):

@@ -33,19 +33,41 @@ func (r *Request) frame(e event) string {
 	switch {
 	case !r.Stream || r.Socket:
 		return e.data
+	case strings.HasSuffix(r.Path, "/converse-stream"):
+		return AWSEvent(e.name, e.data)
+	case r.invokes() && r.Format == Converse:
+		return AWSChunk(`{"` + e.name + `":` + e.data + "}")
+	case r.invokes() && e.data == "[DONE]":
+		return ""
+	case r.invokes():
+		return AWSChunk(e.data)
 	case e.name == "":
 		return "data: " + e.data + "\n\n"
 	}
 	return "event: " + e.name + "\ndata: " + e.data + "\n\n"
 }
 
+func (r *Request) invokes() bool { return strings.HasSuffix(r.Path, "/invoke-with-response-stream") }
+
 func render(r *Request, turn Turn) []event {
+	events := renderFormat(r, turn)
+	for i := 0; turn.Model != "" && i < len(events); i++ {
+		events[i].data = strings.Replace(events[i].data, `"model":"mock"`, `"model":`+quote(turn.Model), 1)
+	}
+	return events
+}
+
+func renderFormat(r *Request, turn Turn) []event {
 	turn.Calls = r.resolve(turn.Calls)
 	switch r.Format {
 	case Messages:
 		return renderMessages(turn, r.Stream)
 	case Chat:
 		return renderChat(turn, r.Stream)
+	case Converse:
+		return renderConverse(turn, r.Stream)
+	case Interactions:
+		return renderInteractions(turn, r.Stream)
 	case Responses:
 		return renderResponses(turn, r.Stream)
 	}

@@ -14,10 +14,12 @@ type Format string
 
 // The formats. A request to any other path has the format "".
 const (
-	Messages  Format = "messages"
-	Chat      Format = "chat"
-	Responses Format = "responses"
-	Gemini    Format = "gemini"
+	Messages     Format = "messages"
+	Chat         Format = "chat"
+	Responses    Format = "responses"
+	Gemini       Format = "gemini"
+	Converse     Format = "converse"
+	Interactions Format = "interactions"
 )
 
 // A Request is one HTTP request, or WebSocket message, that the mock received.
@@ -37,6 +39,8 @@ type Script func(*Request) Turn
 type Turn struct {
 	Text  string
 	Calls []Call
+	// Model, if set, is the one that the reply names.
+	Model string
 	// Serve, if set, writes the HTTP reply instead, for errors and odd replies.
 	Serve func(http.ResponseWriter)
 }
