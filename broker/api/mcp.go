@@ -85,12 +85,10 @@ type Harness struct {
 type HarnessEnrolment struct {
 	ID string `json:"id"`
 	// Code is set until the operator has confirmed it.
-	Code    string `json:"code,omitzero"`
-	Harness string `json:"harness"`
-	PID     int    `json:"pid"`
-	// Run is the run that the harness is inside, and the only one that it can answer for.
-	Run   string    `json:"run,omitzero"`
-	Until time.Time `json:"until"`
+	Code    string    `json:"code,omitzero"`
+	Harness string    `json:"harness"`
+	PID     int       `json:"pid"`
+	Until   time.Time `json:"until"`
 }
 
 // A Confirmation is the operator's answer to a code.

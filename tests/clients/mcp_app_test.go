@@ -44,6 +44,7 @@ func TestTheReviewAppApprovesInChromium(t *testing.T) {
 	wrapper := h.Command("agentctl", "mcp", "wrap", "--", "head", "-n1")
 	in, err := wrapper.StdinPipe()
 	rig.Must(t, err)
+	h.Watch()
 	forwarded := h.Start(wrapper)
 	fmt.Fprintln(in, callTool("launch", `{"note":"`+markup+`"}`))
 

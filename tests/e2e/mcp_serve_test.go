@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentctl/broker/api"
+	"agentctl/broker/client"
 	"agentctl/broker/rpc"
 	"agentctl/tests/support/rig"
 	"agentctl/tests/support/tokenhost"
@@ -95,6 +96,7 @@ func (c *host) review(id string) map[string]any {
 
 // heldCall has a wrapper of its own wait for an answer.
 func heldCall(t *testing.T, h *rig.Home, tool string) (*wrapper, api.Pending) {
+	h.Watch()
 	w := wrap(t, h, "--", "cat")
 	w.send(mcpCall(1, tool, `{}`), mcpPing)
 	w.expect(mcpPing)
@@ -288,7 +290,8 @@ func TestAModelRequestsATaskAndItsUserApprovesItInTheHarness(t *testing.T) {
 	h.NeedSandbox()
 	service := tokenhost.Start(h)
 	service.Store()
-	_, foreign := heldCall(t, h, "launch")
+	wrap(t, h, "--", "cat").send(mcpCall(1, "launch", `{}`))
+	foreign := h.Pending()
 	request := map[string]any{"secrets": []string{"TOKEN"}, "argv": []string{"sh", "-c", `curl -s -H "Authorization: Bearer $TOKEN" https://` + tokenhost.Bound}}
 	for _, prefix := range [][]string{nil, {"run", "--", "agentctl"}} {
 		c := newHost(t, h, withApps(), "", prefix...)
@@ -297,15 +300,27 @@ func TestAModelRequestsATaskAndItsUserApprovesItInTheHarness(t *testing.T) {
 		if _, listed := c.call("list_pending_approvals", nil, `(?s)`+ids[2]+`.*only when a person approves it.*`); strings.Contains(listed[0], foreign.ID) {
 			t.Errorf("it was told of another run's question: %s", listed[0])
 		}
-		tokenhost.Operate(h, "", "mcp", "enroll", c.code())
-		if prefix != nil {
-			c.call("review_approval", map[string]any{"id": foreign.ID}, "is not pending")
+		if prefix == nil {
+			tokenhost.Operate(h, "", "mcp", "enroll", c.code())
+			c.call("decide_approval", c.review(ids[2]), "approved")
+		} else if tokenhost.Operate(h, "", "approve", ids[2]); strings.Contains(c.tools(), "enroll") {
+			t.Errorf("inside a run it is offered %s; want no way to enrol", c.tools())
 		}
-		c.call("decide_approval", c.review(ids[2]), "approved")
 		c.call("credential_task_result", map[string]any{"task": ids[1]}, "status 0. Its output:\nok\n")
 		if got := service.Got(); len(got) != 1 {
 			t.Errorf("the host was sent the secret by %v", got)
 		}
 	}
 	service.WantNowhere()
+}
+
+func TestAHarnessInsideARunCannotBeEnrolled(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t)
+	_, run := h.NewRun(api.RunSpec{})
+	inside, err := client.Dial(t.Context(), h.Dirs.AgentSocket(), run.Token)
+	rig.Must(t, err)
+	if got, err := api.BeginEnrolment.Call(t.Context(), inside, api.Harness{}); !api.Is(err, api.Denied) {
+		t.Errorf("got %+v, %v; want a denial", got, err)
+	}
 }

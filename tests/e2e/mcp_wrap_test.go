@@ -132,6 +132,7 @@ func TestWrapKeepsTheOrderOfMessagesThatDoNotWait(t *testing.T) {
 func TestWrapHoldsOneCallWhileTheRestGoOn(t *testing.T) {
 	t.Parallel()
 	h := rig.New(t)
+	h.Watch()
 	w := wrap(t, h, "--", "cat")
 	hold := func(id int, tool string) api.Pending {
 		w.send(mcpCall(id, tool, `{}`), mcpPing)
@@ -168,6 +169,7 @@ func TestWrapAnswersCallsInFlightWhenEitherEndDies(t *testing.T) {
 	start := func(t *testing.T, then string) (*rig.Home, *wrapper) {
 		t.Parallel()
 		h := rig.New(t)
+		h.Watch()
 		w := wrap(t, h, "--", "sh", "-c", "read a; echo ready; read b; "+then)
 		w.send(mcpCall(1, "launch", `{}`), mcpCall(2, "read_file", mcpOwnFile))
 		w.expect("ready")
@@ -227,8 +229,8 @@ func TestWrapGivesNoWorkspaceToAServerThatStartsAtHome(t *testing.T) {
 		cmd := h.Command("agentctl", "mcp", "wrap", "--", "cat")
 		cmd.Dir = dir
 		w := startWrapper(t, cmd)
-		w.send(write, mcpPing)
-		w.expect(mcpPing)
+		w.send(write)
+		w.expect("rule system-change", "nobody is watching")
 
 		cmd = h.Command("agentctl", "mcp", "wrap", "--workspace", h.Workspace, "--", "cat")
 		cmd.Dir = dir
@@ -282,4 +284,14 @@ func TestWrapInsideARunAndWithASecret(t *testing.T) {
 			w.expect(`"id":2,"error"`)
 		})
 	}
+}
+
+func TestWrapRefusesAtOnceWhileNobodyWatchesAndPassesTheRetry(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t)
+	w := wrap(t, h, "--", "cat")
+	w.send(mcpCall(1, "launch", `{}`))
+	w.expect("nobody is watching", "agentctl approve "+h.Pending().ID)
+	h.OK("approve", h.Pending().ID)
+	w.passes(mcpCall(2, "launch", `{}`))
 }

@@ -7,7 +7,7 @@
 // It reads the harness's JSON on standard input. It prints a denial, or
 // nothing: an explicit allow would skip the harness's own permission prompt.
 // Inside a run every failure is a denial. Outside one there is nobody to ask,
-// so the harness's own rules apply.
+// so the harness's own rules apply, unless the administrator requires a run.
 package main
 
 import (
@@ -72,9 +72,13 @@ func judge(h *harness.Harness, stdin io.Reader) string {
 	if !inRun {
 		bypass.Bypasses = append(bypass.Bypasses, level.UnmanagedLaunch)
 	}
-	if !inRun || (err == nil && in.event == "SessionStart") {
+	switch {
+	case err == nil && in.event == "SessionStart":
 		report(bypass)
 		return ""
+	case !inRun:
+		report(bypass)
+		return outsideRun(h, dirs.AdminPolicy)
 	}
 	var conn *rpc.Conn
 	if err == nil {

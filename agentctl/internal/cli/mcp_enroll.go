@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
@@ -51,9 +49,8 @@ time is up, with its connection, or by agentctl revoke ID. Without a code, this 
 		if err != nil {
 			return err
 		}
-		if err := explainEnrolment(cmd, asking); err != nil {
-			return err
-		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "The code is shown by process %d, whose client calls itself \"%s\".\n%s\n",
+			asking.PID, view.Text(asking.Harness), enrolmentTrust)
 		if err := authenticate(cmd, conn); err != nil {
 			return err
 		}
@@ -71,23 +68,6 @@ time is up, with its connection, or by agentctl revoke ID. Without a code, this 
 	return cmd
 }
 
-// explainEnrolment says what is being trusted. Of a harness inside a run it also asks.
-func explainEnrolment(cmd *cobra.Command, e api.HarnessEnrolment) error {
-	out := cmd.ErrOrStderr()
-	fmt.Fprintf(out, "The code is shown by process %d, whose client calls itself \"%s\".\n%s\n", e.PID,
-		view.Text(e.Harness), enrolmentTrust)
-	if e.Run == "" {
-		return nil
-	}
-	fmt.Fprintf(out, "\nIt is inside run %s, and can answer only that run's questions. The agent in that run\n"+
-		"could have made this code itself, or could tamper with the harness: while the enrolment\n"+
-		"lasts, a hostile agent there could approve its own requests.\n", e.Run)
-	if term.IsTerminal(int(os.Stdin.Fd())) && !confirm("Enrol it") {
-		return api.Errorf(api.Aborted, "the harness was not enrolled").WithHint("answer questions with: agentctl watch")
-	}
-	return nil
-}
-
 func listEnrolments(cmd *cobra.Command, conn *rpc.Conn, asJSON bool) error {
 	list, err := api.ListEnrolments.Call(cmd.Context(), conn, api.None{})
 	switch {
@@ -101,7 +81,7 @@ func listEnrolments(cmd *cobra.Command, conn *rpc.Conn, asJSON bool) error {
 	}
 	var rows [][]string
 	for _, e := range list {
-		rows = append(rows, []string{e.ID, e.Harness, strconv.Itoa(e.PID), e.Run, e.Until.Local().Format(time.DateTime)})
+		rows = append(rows, []string{e.ID, e.Harness, strconv.Itoa(e.PID), e.Until.Local().Format(time.DateTime)})
 	}
-	return view.Table(cmd.OutOrStdout(), []string{"ID", "HARNESS", "PID", "RUN", "UNTIL"}, rows)
+	return view.Table(cmd.OutOrStdout(), []string{"ID", "HARNESS", "PID", "UNTIL"}, rows)
 }

@@ -135,11 +135,12 @@ func byCapability(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 func offered(tool string, c *mcp.ClientCapabilities) bool {
+	outside := dirs.RunSocket() == "" // inside a run, the broker enrols nobody
 	switch tool {
 	case toolDecide:
-		return hostsApps(c)
+		return outside && hostsApps(c)
 	case toolEnroll, toolReview:
-		return hostsApps(c) || elicits(c)
+		return outside && (hostsApps(c) || elicits(c))
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 // Package delegate lets a harness that the operator trusts answer questions.
 // An enrolment belongs to one connection and ends with it. It can approve a
 // question once or deny it, and can do nothing else that the connection could not.
+// A harness inside a run cannot be enrolled, since its agent could answer for it.
 package delegate
 
 import (
@@ -46,7 +47,6 @@ type Table struct {
 type entry struct {
 	api.HarnessEnrolment
 	conn *rpc.Conn
-	run  *authority.Run // that the connection is inside
 	// reviews holds what each adopted question was shown with, by its ID.
 	reviews map[string]review
 }
@@ -63,8 +63,7 @@ var errNotEnrolled = api.Errorf(api.Denied, "this harness is not enrolled, or it
 func (t *Table) lock() {
 	t.mu.Lock()
 	t.entries = slices.DeleteFunc(t.entries, func(e *entry) bool {
-		runEnded := e.run != nil && !e.run.Alive()
-		return authority.Passed(e.Until) || e.conn.Context().Err() != nil || runEnded
+		return authority.Passed(e.Until) || e.conn.Context().Err() != nil
 	})
 }
 
@@ -76,20 +75,17 @@ func (t *Table) find(which func(*entry) bool) *entry {
 }
 
 // begin returns the connection's enrolment, or the code that would give it one.
-func (t *Table) begin(conn *rpc.Conn, pid int, within *authority.Run, harness api.Harness) api.HarnessEnrolment {
+func (t *Table) begin(conn *rpc.Conn, pid int, harness api.Harness) api.HarnessEnrolment {
 	t.lock()
 	defer t.mu.Unlock()
 	if e := t.find(func(e *entry) bool { return e.conn == conn }); e != nil {
 		return e.HarnessEnrolment
 	}
 	code, name := rand.Text(), strings.ToValidUTF8(harness.Name[:min(len(harness.Name), maxName)], "")
-	e := &entry{conn: conn, run: within, reviews: map[string]review{}, HarnessEnrolment: api.HarnessEnrolment{
+	e := &entry{conn: conn, reviews: map[string]review{}, HarnessEnrolment: api.HarnessEnrolment{
 		ID: authority.NewID("e"), Code: code[:4] + "-" + code[4:8], Harness: strings.Clone(name), PID: pid,
 		Until: time.Now().Add(CodeLifetime),
 	}}
-	if within != nil {
-		e.Run, e.Harness = within.ID, within.Secrets.Mask(e.Harness)
-	}
 	t.entries = append(t.entries, e)
 	return e.HarnessEnrolment
 }
@@ -153,7 +149,7 @@ func (t *Table) confirm(c api.Confirmation) (api.HarnessEnrolment, error) {
 			MaxEnrolled).
 			WithHint("list them with `agentctl mcp enroll`, and end one with: agentctl revoke ID")
 	}
-	if err := t.broker.Engine.Commit(e.run, audit.Record{
+	if err := t.broker.Engine.Commit(nil, audit.Record{
 		Event: audit.EventOperator, Claim: audit.Observed,
 		Note: fmt.Sprintf("enrolled the harness %q (process %d) as %s, for %v", e.Harness, e.PID, e.ID, lifetime),
 	}); err != nil {
@@ -179,8 +175,7 @@ func (t *Table) enrolled(conn *rpc.Conn) (*entry, error) {
 	return nil, errNotEnrolled
 }
 
-// adopt gives an enrolled connection the open question with this ID. One that is
-// inside a run is given only that run's.
+// adopt gives an enrolled connection the open question with this ID.
 func (t *Table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
 	t.lock()
 	defer t.mu.Unlock()
@@ -195,8 +190,7 @@ func (t *Table) adopt(conn *rpc.Conn, id string) (api.Review, error) {
 		}
 	}
 	for _, q := range pending {
-		if run, live := t.broker.Runs.ByID(q.Run); q.ID == id && live &&
-			(e.run == nil || slices.Contains(slices.Collect(run.Lineage()), e.run)) {
+		if q.ID == id {
 			// The question's own digest is no secret: its agent can read it.
 			shown := api.Review{Question: q, Digest: authority.Digest(rand.Text(), q.Digest)}
 			e.reviews[id] = review{shown, time.Now().Add(CodeLifetime)}

@@ -12,7 +12,12 @@ func New(b *core.Broker) *Table { return &Table{broker: b} }
 // Serve adds the methods of enrolment.
 func (t *Table) Serve(srv *server.Server) {
 	server.Handle(srv, api.BeginEnrolment, func(p *server.Peer, harness api.Harness) (api.HarnessEnrolment, error) {
-		return t.begin(p.Conn, p.Cred.PID, srv.Within(p), harness), nil
+		if srv.Within(p) != nil {
+			return api.HarnessEnrolment{}, api.Errorf(api.Denied,
+				"a harness inside a run cannot be enrolled, because its agent could then approve its own requests").
+				WithHint("answer questions in another terminal, with: agentctl watch")
+		}
+		return t.begin(p.Conn, p.Cred.PID, harness), nil
 	})
 	server.Handle(srv, api.Adopt, func(p *server.Peer, target api.Target) (api.Review, error) {
 		return t.adopt(p.Conn, target.ID)

@@ -56,9 +56,6 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	if reason := misplaced(run, &q, restored); reason != "" {
 		q.Refusal = &action.Decision{Rule: "placeholder", Reason: reason}
 	}
-	if call.Via == ViaMCP {
-		q.Wait = WatchedHold
-	}
 	j, seen := e.judge(run, &q), newSighting(&q, &call)
 	for announcer := range run.Lineage() {
 		if out, ok := e.ledgers.Of(announcer).again(&q, seen, j.Enforced); ok && run.Alive() {

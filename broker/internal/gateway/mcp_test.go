@@ -50,6 +50,7 @@ func (l *lab) approveQuestion() {
 
 // postLater is post for a request that has to wait.
 func (l *lab) postLater(address, body string, headers ...string) <-chan reply {
+	l.T.Cleanup(l.broker.Approvals.Watch())
 	replied := make(chan reply, 1)
 	go func() {
 		defer close(replied)
@@ -225,6 +226,7 @@ func TestTheOlderSSETransportIsAnsweredInItsStream(t *testing.T) {
 
 func TestMCPOverWebSocket(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
+	t.Cleanup(l.broker.Approvals.Watch())
 	l.handle(func(w http.ResponseWriter, r *http.Request) { // a mirror
 		conn := must(websocket.Accept(w, r, nil))
 		defer conn.Close(websocket.StatusNormalClosure, "")

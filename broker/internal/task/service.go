@@ -27,6 +27,9 @@ type Vault interface {
 	Ready() error
 }
 
+// pinPatience is how long a launcher has to say what a task would run.
+const pinPatience = 20 * time.Second
+
 // A Service serves the task methods. It is safe for concurrent use.
 type Service struct {
 	Broker *core.Broker
@@ -110,12 +113,19 @@ func (s *Service) terms(spec *api.TaskSpec) (terms []grant.Terms, _ error) {
 
 // ask has the task pinned, and then decided.
 func (s *Service) ask(from Requester, t *task) (err error) {
-	t.launch.Pin, err = api.PinTask.Call(t.ctx, t.launcher, t.launch)
-	if api.Is(err, rpc.MethodNotFound) {
+	ctx, cancel := context.WithTimeout(t.ctx, pinPatience)
+	defer cancel()
+	t.launch.Pin, err = api.PinTask.Call(ctx, t.launcher, t.launch)
+	unanswered := api.Is(err, rpc.MethodNotFound) || (err != nil && ctx.Err() != nil)
+	switch {
+	case unanswered && t.launch.Beside:
 		return api.Errorf(api.Unsupported, "the launcher of this run does not start tasks").
 			WithHint("request it from outside this run")
-	}
-	if err != nil {
+	case unanswered:
+		return api.Errorf(api.Unsupported,
+			"outside a confined run a requester starts its own task, and this one did not answer %s",
+			api.PinTask.Name).WithHint("start the requester with agentctl run, or see Tasks in the protocol's manual")
+	case err != nil:
 		return err
 	}
 	question, err := t.action()

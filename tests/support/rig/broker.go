@@ -28,6 +28,13 @@ func (h *Home) Agent() *rpc.Conn { return h.dial(h.Dirs.AgentSocket()) }
 // Operator connects to the operator socket, starting the broker if need be.
 func (h *Home) Operator() *rpc.Conn { return h.dial(h.Dirs.OperatorSocket()) }
 
+// Watch makes questions wait for an answer, as agentctl watch does.
+func (h *Home) Watch() {
+	h.T.Helper()
+	_, err := api.Watch.Call(h.T.Context(), h.Operator(), api.None{})
+	Must(h.T, err)
+}
+
 func (h *Home) dial(socket string) *rpc.Conn {
 	h.T.Helper()
 	h.StartBroker()
