@@ -36,7 +36,6 @@ func newBed(t *testing.T, profile action.Profile) *bed {
 	broker, err := core.Open(t.Context(), layout, filepath.Join(t.TempDir(), "policy.json"))
 	must(t, err)
 	t.Cleanup(func() { broker.Close() })
-	t.Cleanup(broker.Approvals.Watch())
 	b := &bed{Broker: broker, t: t, records: broker.Journal.Subscribe(t.Context())}
 	b.run = b.newRun(profile)
 	return b

@@ -30,6 +30,7 @@ func (b *bed) server(name string, tools ...api.MCPTool) *mcpserver.Server {
 func (b *bed) mediate(s *mcpserver.Server, call api.MCPCall, answer func(id string)) (out engine.Outcome, asked bool) {
 	ctx, withdraw := context.WithCancel(b.t.Context())
 	defer withdraw()
+	defer b.Approvals.Watch()()
 	out = s.Decide(ctx, call, func() {
 		pending := b.Approvals.Pending()
 		if asked = true; answer == nil {
