@@ -7,9 +7,10 @@ import (
 
 // An assignment is what stands between a name and its value.
 type assignment struct {
-	start int  // of the value
-	quote rune // that opened it, or 0
-	depth int  // the number of backslashes before that quote
+	start    int  // of the value
+	quote    rune // that opened it, or 0
+	depth    int  // the number of backslashes before that quote
+	operator rune // its first character, or 0
 	// tight is set for NAME=value and name: value, where a bare value is text.
 	// After "name = " it is more often an expression.
 	tight bool
@@ -18,6 +19,10 @@ type assignment struct {
 	loose bool
 	// element is set for the text of an XML element.
 	element bool
+	// cell is set if the name and the value are cells of one row.
+	cell bool
+	// doubtful is set for NAME==value and NAME=>value, which only on a line of their own are assignments.
+	doubtful bool
 	// inCode is set if a bare value is followed by punctuation.
 	inCode bool
 }
@@ -50,9 +55,9 @@ var schemes = [...]string{"bearer ", "basic ", "token ", "bot ", "apikey ", "api
 	"splunk ", "negotiate "}
 
 // mayBeAssigned is a quick first look at what follows a name: most are followed
-// by no operator, or by one and a short word.
-func mayBeAssigned(text []byte, i int) bool {
-	if len(text)-i <= minPassword {
+// by no operator, or by one and a word that is too short to be random.
+func mayBeAssigned(text []byte, i int, chosen bool) bool {
+	if len(text)-i <= MinValue {
 		return false
 	}
 	switch c := text[i]; c {
@@ -62,10 +67,10 @@ func mayBeAssigned(text []byte, i int) bool {
 		return text[i+1] != ')'
 	case '=':
 		n := 1
-		for n <= minPassword && alphanumeric[text[i+n]] {
+		for n <= minPassword && i+n+1 < len(text) && alphanumeric[text[i+n]] {
 			n++
 		}
-		return n <= 2 || n > minPassword || text[i+n] > ' '
+		return chosen || n <= 2 || n > minPassword || text[i+n] > ' '
 	}
 	return true
 }
@@ -74,16 +79,21 @@ func mayBeAssigned(text []byte, i int) bool {
 func readAssignment(text []byte, i int) (a assignment, ok bool) {
 	i, closers := nameClosers.skip(text, i, 3)
 	i, gap := blanks.skip(text, i, 40)
-	if value := separateValue(text, i); value >= 0 {
-		i, gap = value, 0
-	}
 	needsQuote := false
-	if r, _ := char(text, i); operatorStarts.has(r) {
+	if r, next := cellChar(text, i); isCellBreak(text, r, next) {
+		i, _ = blanks.skip(text, next, 40)
+		a.cell, a.loose = true, true
+	} else if operatorStarts.has(r) {
+		a.operator = r
 		end := -1
 		for k := 0; k < len(operators) && end < 0; k++ {
 			if rune(operators[k].text[0]) == r {
 				end, needsQuote = skipLiteral(text, i, operators[k].text), operators[k].needsQuote
 			}
+		}
+		if third, _ := char(text, max(0, end)); r == '=' && isUpper(text[i-1]) && third > ' ' && !quotes.has(third) {
+			_, next := char(text, i)
+			a.doubtful, end, needsQuote = next < end, next, false
 		}
 		if end < 0 || (r == ',' && closers == 0) {
 			return a, false
@@ -93,7 +103,8 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 		a.tight = gap == 0 && (r != '=' || after == 0)
 		a.loose = r == ',' || r == '('
 		a.element = r == '>'
-		if a.element && !isElementText(text, i) {
+		i = max(i, skipLiteral(text, i, "<![CDATA["))
+		if a.element && elementEnd(text, i) < 0 {
 			return a, false
 		}
 		if r == ':' {
@@ -104,49 +115,65 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 		if gap == 0 {
 			return a, false
 		}
-		if next := max(skipLiteral(text, i, "is "), skipLiteral(text, i, "is: ")); next >= 0 {
-			i = next
+		i = skipClause(text, i)
+		typed := i
+		if closers == 0 { // after a quote, that would be the next attribute of an element
+			typed = skipType(text, i)
 		}
-		typed := skipType(text, i)
 		i, a.loose = typed, typed == i
 	}
 	a.open(text, i)
 	return a, a.quote != 0 || !needsQuote
 }
 
-// separateValue steps to the operator of `value:` or `value=`, where a name and
-// its value are two fields, as in Kubernetes, ECS and .NET settings.
-func separateValue(text []byte, i int) int {
-	if i < len(text) && !betweenFields[text[i]] && lower(text[i]) != 'v' && text[i] != '\\' {
-		return -1
-	}
-	for range 40 {
+// isCellBreak reports whether r, which next follows, parts two cells: a bar and a
+// space, or a comma with neither a space nor a quote.
+func isCellBreak(text []byte, r rune, next int) bool {
+	after, _ := char(text, next)
+	return (r == '|' && after == ' ') || (r == ',' && alphanumeric.has(after))
+}
+
+// elementEnd returns the end of the text of an XML element, or -1 if no closing tag follows it on its line.
+func elementEnd(text []byte, i int) int {
+	for range maxPassword {
 		r, next := char(text, i)
-		if lower(r) == 'v' {
-			i = skipFolded(text, i, "value")
-			if i >= 0 {
-				i, _ = quotes.skip(text, i, 1)
-			}
+		switch {
+		case r == '<' && skipLiteral(text, next, "/") >= 0, r == ']' && skipLiteral(text, next, "]></") >= 0:
 			return i
-		}
-		if !betweenFields.has(r) && r < 128 {
-			break
+		case r < ' ', r == '"', r == '<', r == '>':
+			return -1
 		}
 		i = next
 	}
 	return -1
 }
 
-// betweenFields includes the digits of a line number. The arrow after one is not ASCII.
-var betweenFields = classOf(" \t\r\n,\"0-9")
+var (
+	clauseStarts = wordSet("is for of to was has on will")
+	clauseEnds   = wordSet("is to was be")
+)
 
-// isElementText reports whether a closing tag of XML follows the word at i.
-func isElementText(text []byte, i int) bool {
-	end, _ := elementChars.skip(text, i, maxPassword)
-	return skipLiteral(text, end, "</") >= 0
+// skipClause steps over the rest of a sentence's start, as in "the password for the staging server is".
+func skipClause(text []byte, i int) int {
+	const maxClause = 8
+	at := i
+	for n := range maxClause {
+		end, size := accountChars.skip(text, at, maxNamePart)
+		if size == 0 || (n == 0 && !clauseStarts.has(text[at:end])) {
+			break
+		}
+		colon := skipLiteral(text, end, ": ")
+		next := max(colon, skipLiteral(text, end, " "))
+		if next < 0 {
+			break
+		}
+		if colon >= 0 || clauseEnds.has(text[at:end]) {
+			return max(next, skipLiteral(text, next, "now "))
+		}
+		at = next
+	}
+	return i
 }
-
-var elementChars = classOf("!#-;=?-[]-~")
 
 // skipType steps over the type and the "=" of a declaration such as `key: str = "..."`.
 func skipType(text []byte, i int) int {
@@ -177,12 +204,7 @@ func skipLineBreak(text []byte, i int, needsQuote bool) (int, bool) {
 	if r, _ := char(text, end); r != '\n' && r != '\r' {
 		return i, needsQuote
 	}
-	end, _ = spaces.skip(text, end, 60)
-	if afterNumber, n := digits.skip(text, end, 6); n > 0 {
-		if next := max(skipLiteral(text, afterNumber, "\t"), skipLiteral(text, afterNumber, "→")); next >= 0 {
-			end, _ = blanks.skip(text, next, 60)
-		}
-	}
+	end, _ = spaces.skip(text, skipMargin(text, max(end, nextLine(text, end))), 60)
 	return end, !block
 }
 
@@ -212,13 +234,13 @@ func (a *assignment) open(text []byte, i int) {
 // valueEnd returns the end of the value, or its start if it is an expression.
 func (a *assignment) valueEnd(f *finder, text []byte) int {
 	if a.quote != 0 {
-		if end, ok := a.closingQuote(text); ok {
+		if end, ok := a.closingQuote(text, false); ok {
 			return end
 		}
 		a.loose = true // the first word of a longer text
 	}
 	if a.element {
-		return a.bareEnd(text, elementChars)
+		return elementEnd(text, a.start)
 	}
 	end := a.bareEnd(text, plainChars)
 	if r, _ := char(text, end); a.quote == 0 && r > ' ' && r < 127 && !quotes.has(r) {
@@ -262,8 +284,8 @@ func (a *assignment) bareEnd(text []byte, chars *class) int {
 	return i
 }
 
-// closingQuote finds the quote that matches the opening one, with no white space before it.
-func (a *assignment) closingQuote(text []byte) (int, bool) {
+// closingQuote finds the quote that matches the opening one, on the same line.
+func (a *assignment) closingQuote(text []byte, spaced bool) (int, bool) {
 	for i, n := a.start, 0; n < maxValue; n++ {
 		r, next := char(text, i)
 		depth := 0
@@ -278,6 +300,7 @@ func (a *assignment) closingQuote(text []byte) (int, bool) {
 			if after, _ := char(text, next); after <= ' ' || strings.ContainsRune(",:]}", after) {
 				return 0, false
 			}
+		case r == ' ' && spaced && n < maxPassword:
 		case r <= ' ' && (a.quote != '"' || depth < 2*(a.depth+1)):
 			return 0, false
 		}
@@ -305,6 +328,8 @@ func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 		return false // a field of some object
 	case bare && !a.tight && isIdentifier(value) && len(value) < minKey && !isDense(value):
 		return false // a variable
+	case bytes.IndexByte(value, ' ') >= 0, s == pinSecret, s == phraseSecret:
+		return false
 	case s == maybeKey:
 		return isKey(value)
 	case a.loose:

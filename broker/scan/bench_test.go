@@ -68,10 +68,9 @@ func BenchmarkRequest(b *testing.B) {
 				body, _ := json.Marshal(map[string][]map[string]string{"messages": messages})
 				session := newScanner(b, o).NewSession(nil)
 				session.Withhold("ProviderKey", scantest.Secret("AnthropicKey"))
-				buf := make([]byte, 2*len(body))
 				for b.Loop() {
 					doc, _ := rawjson.Parse(body)
-					session.RedactJSON(func(int) []byte { return buf[:0] }, doc, nil)
+					session.RedactJSON(doc, nil)
 				}
 			})
 		})

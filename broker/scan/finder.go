@@ -13,8 +13,9 @@ type hit struct {
 	start, end int
 	kind       string
 	rank       rank
-	// byContext is set if the value would not be found in other surroundings.
-	byContext bool
+	// spreads is set if the value would not be found in other surroundings, and is
+	// sure enough to be looked for there.
+	spreads bool
 	// held is set if it overlaps a value that only the broker has.
 	held bool
 	// since is the request from which a remembered value is masked, and otherwise 0.
@@ -51,19 +52,41 @@ type trigger struct {
 
 const solidLength = 16
 
+// knowledge is what a search looks for.
+type knowledge struct {
+	scanner *Scanner // nil to look for exact values only
+	filter  *filter
+	exact
+}
+
+// exact is the values that a session knows.
+type exact struct {
+	held    needles // only the broker has them
+	learned needles // from the user's files and environment
+	seen    needles // from this run's requests, where their form would not give them away
+	// words are learned values that count only where they are assigned, each with its needle.since.
+	words map[string]uint64
+}
+
 // A finder holds the state of one search, and its reusable buffers.
 type finder struct {
-	scanner    *Scanner // nil to look for exact values only
-	filter     *filter
-	held, seen needles
+	knowledge
+	// These say that the text is a copy in which something has been undone already.
+	decoded, uncoloured bool
+	// unfinished says that more text will follow, and tables holds those that go on in it.
+	unfinished bool
+	tables     []table
 
 	text    []byte
 	origin  int // where in text the detector's window starts
 	respelt int // the positions before this have been tried for hidden literals
 	open    int // the first position at which an exact value may be cut off by the end of text
-	hits    []hit
-	scratch []byte
-	tagger  tagger
+	// firstColour and lastColour are the positions of the outermost colour codes, or -1.
+	firstColour, lastColour int
+	decodedTo               int // the end of the base64 that was last decoded
+	hits                    []hit
+	scratch                 []byte
+	tagger                  tagger
 }
 
 var finders = sync.Pool{New: func() any { return new(finder) }}
@@ -88,7 +111,11 @@ func (f *finder) release() {
 // find adds the hits of every detector that starts in text[from:to].
 func (f *finder) find(text []byte, from, to int) {
 	f.text, f.respelt, f.open = text, 0, len(text)
+	f.firstColour, f.lastColour, f.decodedTo = -1, -1, 0
 	f.filter.each(text, from, to, f.visit)
+	if f.firstColour >= 0 && !f.uncoloured {
+		f.findUncoloured(f.firstColour, f.lastColour)
+	}
 	if f.scanner != nil {
 		f.findPersonal(from, to)
 	}
@@ -111,9 +138,15 @@ func (f *finder) visit(at int, s search) {
 const escapeReach = maxBackslashes + (gramReach-1)*len(`\\\/`)
 
 // visitEscape tries the positions at which a literal could start whose first
-// characters include the one that is written as \u00XX here.
+// characters include the one that is written as \u00XX here. It also notes colour codes.
 func (f *finder) visitEscape(at int) {
 	r, size := rawjson.Escape(f.text[at:])
+	if r == escape || f.text[at] == escape {
+		if f.firstColour < 0 {
+			f.firstColour = at
+		}
+		f.lastColour = at
+	}
 	if size != len(`\u0000`) || r > 127 || !f.filter.letters[lower(r)] {
 		return
 	}

@@ -5,24 +5,6 @@ import (
 	"encoding/base64"
 )
 
-// detectUserOption finds the password of curl's -u user:password.
-func detectUserOption(f *finder, text []byte, at int) {
-	i := max(skipLiteral(text, at, " -u "), skipLiteral(text, at, " --user "))
-	if i < 0 {
-		return
-	}
-	i, _ = quotes.skip(text, i, 1)
-	i, _ = userChars.skip(text, i, maxUser)
-	i = skipLiteral(text, i, ":")
-	if i < 0 {
-		return
-	}
-	end, _ := passwordChars.skip(text, i, maxPassword)
-	if isPassword(f.chars(text, i, end)) {
-		f.reportContext(i, end, "Password")
-	}
-}
-
 // detectBearer finds the token after the word Bearer.
 func detectBearer(f *finder, text []byte, at int) {
 	i := skipFolded(text, at, "bearer")
@@ -63,20 +45,9 @@ func splitBasic(encoded []byte) (user, password []byte, ok bool) {
 	return bytes.Cut(plain, []byte(":"))
 }
 
-// detectMySQLOption finds the password of mysql -pPASSWORD, and of mysqldump and its kin.
-func detectMySQLOption(f *finder, text []byte, at int) {
-	i := skipLiteral(text, at, "mysql")
-	for words := 0; i >= 0 && words < 10; words++ {
-		i, _ = passwordChars.skip(text, i, 64)
-		if start := skipLiteral(text, i, " -p"); start >= 0 {
-			start, _ = quotes.skip(text, start, 1)
-			if end, _ := passwordChars.skip(text, start, maxUser); isPassword(f.chars(text, start, end)) {
-				f.reportContext(start, end, "Password")
-			}
-			return
-		}
-		i = skipLiteral(text, i, " ")
-	}
+func isLoginCookie(name []byte) bool {
+	return containsFold(name, "sess") || hasSuffixFold(name, "sid") || containsFold(name, "auth") ||
+		containsFold(name, "token") || containsFold(name, "remember") || containsFold(name, "jwt")
 }
 
 var cookieChars = classOf("0-9A-Za-z._~+/=|%-")
@@ -84,7 +55,18 @@ var cookieChars = classOf("0-9A-Za-z._~+/=|%-")
 // detectCookies finds the cookies of a header that are named as a login's are.
 func detectCookies(f *finder, text []byte, at int) {
 	const maxCookies = 32
-	i := skipFolded(text, at, "cookie:")
+	i := skipFolded(text, at, "cookie")
+	if i < 0 {
+		return
+	}
+	a, ok := readAssignment(text, i)
+	if f.hasRecord(text, at, i) {
+		a, ok = f.recordValue(text, i)
+	}
+	if !ok {
+		return
+	}
+	i = a.start
 	for n := 0; i >= 0 && n < maxCookies; n++ {
 		nameStart, _ := blanks.skip(text, i, 2)
 		nameEnd, _ := nameChars.skip(text, nameStart, maxNamePart)
@@ -94,7 +76,7 @@ func detectCookies(f *finder, text []byte, at int) {
 		}
 		end, _ := cookieChars.skip(text, start, maxValue)
 		name := f.chars(text, nameStart, nameEnd)
-		if (containsFold(name, "sess") || hasSuffixFold(name, "sid")) && isToken(f.chars(text, start, end)) {
+		if isLoginCookie(name) && isToken(f.chars(text, start, end)) {
 			f.reportContext(start, end, "SessionCookie")
 		}
 		i = skipLiteral(text, end, ";")

@@ -43,7 +43,7 @@ func (s *Session) HideText(text string) string {
 // as later input cannot change.
 func (s *Session) findHeld(f *finder, text []byte, complete bool) (hits []hit, settled int) {
 	s.search(f, func() {
-		f.scanner, f.seen, f.open = nil, nil, len(text)
+		f.scanner, f.exact, f.open = nil, exact{held: f.held}, len(text)
 		if len(f.held) == 0 {
 			return
 		}

@@ -59,7 +59,7 @@ func hasBothCases(value []byte) bool {
 func isPublicID(value []byte) bool { return len(value) == 36 && value[8] == '-' && isHexText(value) }
 
 // notLiterals are parts of values that are a template, a pattern, an address or a digest.
-var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`, "(?:", "[a-z", "[A-Z",
+var notLiterals = []string{"${", "{{", "://", "REDACTED", "...", "***", "(?", "%s", "#{", `\x`, `\U00`, "(?:", "[a-z", "[A-Z",
 	"[0-9", `\(`, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
 
 var notLiteralStarts = []string{
@@ -168,12 +168,16 @@ var exampleWords = strings.Fields(`password passwd pass pwd secret token key cha
 	personal db admin root postgres mysql guest port p@ssword 1234 not real fake`)
 
 // isExample reports whether value is made of example words alone.
-func isExample(value []byte) bool {
+func isExample(value []byte) bool { return isMadeOf(value, exampleWords, defaultWords) }
+
+func isMadeOf(value []byte, lists ...[]string) bool {
 	for value = bytes.Trim(value, "_- "); len(value) > 0; value = bytes.TrimLeft(value, "_- ") {
 		longest := 0
-		for _, w := range exampleWords {
-			if len(w) > longest && lower(value[0]) == w[0] && skipFolded(value, 0, w) >= 0 {
-				longest = len(w)
+		for _, list := range lists {
+			for _, w := range list {
+				if len(w) > longest && lower(value[0]) == w[0] && skipFolded(value, 0, w) >= 0 {
+					longest = len(w)
+				}
 			}
 		}
 		if longest == 0 {

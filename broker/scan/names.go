@@ -14,6 +14,8 @@ const (
 	maybeKey             // a "key" of some sort: only a long value of mixed case counts
 	randomSecret         // any random value counts
 	chosenSecret         // a value that a person chose counts too
+	pinSecret            // only a few digits count
+	phraseSecret         // only a wallet's words count
 )
 
 // A keyword is a word that makes a name secret-like. One that starts with an
@@ -29,9 +31,11 @@ var keywords = []keyword{
 	{"password", chosenSecret}, {"passwd", chosenSecret}, {"passphrase", chosenSecret}, {"passcode", chosenSecret},
 	{"pass", chosenSecret}, {"pwd", chosenSecret}, {"_pw", chosenSecret}, {"identified by", chosenSecret},
 	{"secret", randomSecret}, {"token", randomSecret}, {"credential", randomSecret}, {"creds", randomSecret},
-	{"_pat", randomSecret}, {"_psk", randomSecret}, {"authorization", randomSecret}, {"auth", randomSecret},
+	{"_pat", randomSecret}, {"authorization", randomSecret}, {"auth", randomSecret},
 	{"bearer", randomSecret}, {"_salt", randomSecret},
-	{"key", maybeKey},
+	{"passwort", chosenSecret}, {"kennwort", chosenSecret}, {"senha", chosenSecret}, {"rootpw", chosenSecret},
+	{"bindpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret},
+	{"key", maybeKey}, {"_pin", pinSecret}, {"mnemonic", phraseSecret}, {"phrase", phraseSecret},
 	{"secrets", notSecret}, {"credentials", notSecret}, {"dsn", notSecret}, {"cookie", notSecret}, {"jwt", notSecret},
 	{"webhook", notSecret},
 }
@@ -75,7 +79,7 @@ var secretQualifiers = strings.Fields(`api access secret private priv signing si
 // publicQualifiers are the words before a keyword whose value is no secret.
 var publicQualifiers = strings.Fields(`public pub publishable cache idempotency foreign partition sort object row
 	dedup site host page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket
-	old by com sur render first second resource`)
+	old by com sur render first second resource authenticity csrf xsrf`)
 
 // aboutSuffixes end a name whose value says where a secret is or how it is used, such as TOKEN_FILE.
 var aboutSuffixes = strings.Fields(`file path dir sock helper type mode method limit ttl ms name provider endpoint
@@ -86,7 +90,8 @@ var publicSuffixes = slices.Concat(aboutSuffixes, strings.Fields(`id ids sid url
 	format hash hashed digest sha checksum fingerprint thumbprint arn ref version length len size count index prefix
 	suffix pattern regex regexp re chars alphabet charset field label header param env var error message text address
 	algorithm alg usage code user username email public pub time at expiry expires timeout scope scopes class uuid
-	guid`))
+	guid encrypted
+	ciphertext enc selector locator xpath placeholder hint title description policy rule rules`))
 
 func nameTriggers() []trigger {
 	var triggers []trigger
@@ -102,43 +107,123 @@ var nameChars = classOf("0-9A-Za-z_.-")
 
 const maxNamePart = 40 // characters of a name that are read on each side of its keyword
 
-// detect finds a value that is assigned to a name with the keyword in it.
+// endsInWord reports whether the keyword that ends at i is only the start of a word, other than its plural.
+func endsInWord(text []byte, i int) bool {
+	r, next := char(text, i)
+	last, _ := charBefore(text, i)
+	switch {
+	case r == 's', r == 'S' && capitals.has(last):
+		plural := r
+		r, _ = char(text, next)
+		if plural == 'S' && capitals.has(r) {
+			return true // PWSALT
+		}
+	case capitals.has(r) && capitals.has(last):
+		return true // AUTHOR
+	}
+	return r >= 'a' && r <= 'z' // keyboard
+}
+
+// detect finds a value that is given under a name with the keyword in it.
 func (k keyword) detect(f *finder, text []byte, at int) {
 	wordEnd := skipFolded(text, at, k.word)
-	if wordEnd < 0 {
+	if wordEnd < 0 || endsInWord(text, wordEnd) {
 		return
-	}
-	r, next := char(text, wordEnd)
-	if last, _ := charBefore(text, wordEnd); r == 's' || (r == 'S' && capitals.has(last)) {
-		r, _ = char(text, next)
-	} else if capitals.has(r) && capitals.has(last) {
-		return // AUTHOR
-	}
-	if r >= 'a' && r <= 'z' {
-		return // keyboard
 	}
 	nameEnd, _ := nameChars.skip(text, wordEnd, maxNamePart)
-	if !mayBeAssigned(text, nameEnd) {
+	last, _ := charBefore(text, wordEnd)
+	// Source code is full of keys and tokens, so those get a closer look only if a long value follows.
+	closely := capitals.has(last) || (k.secrecy != maybeKey && k.word != "token" && k.word != "auth")
+	var a assignment
+	var end int
+	assigned := mayBeAssigned(text, nameEnd, closely)
+	if assigned {
+		a, assigned = readAssignment(text, nameEnd)
+	}
+	if assigned {
+		end = a.valueEnd(f, text)
+		assigned = closely || end-a.start >= minPassword
+	}
+	listed := mayBeListed(text, nameEnd) && (closely || isQualified(text, at))
+	if !assigned && !listed {
 		return
 	}
-	a, ok := readAssignment(text, nameEnd)
-	if !ok {
-		return
+
+	m := mention{keyword: k, end: nameEnd, capitals: capitals.has(last)}
+	m.start, _ = nameChars.skipBack(text, at, maxNamePart)
+	if bytes.IndexByte(text[m.start:at], '-') > 0 { // grep's file-12- is no part of the name
+		m.start = max(m.start, min(at, skipMargin(text, lineAt(text, at).start)))
 	}
-	end := a.valueEnd(f, text)
-	if end-a.start < minPassword {
-		return
-	}
-	nameStart, _ := nameChars.skipBack(text, at, maxNamePart)
+	m.phrase = m.start
 	if r, previous := charBefore(text, at); r == ' ' { // "API key" and "page token"
-		nameStart, _ = alphanumeric.skipBack(text, previous, maxNamePart-1)
+		m.phrase, _ = alphanumeric.skipBack(text, previous, maxNamePart-1)
 	}
 	var before, after [maxNamePart]byte
-	n := name{appendChars(before[:0], text, nameStart, at), appendChars(after[:0], text, wordEnd, nameEnd)}
-	value, s := f.chars(text, a.start, end), n.secrecy(k)
-	if s != notSecret && a.holdsSecret(s, value) && !isEncodedExample(value) {
-		f.report(hit{start: a.start, end: end, kind: n.kind(s, value), rank: rankName, byContext: true})
+	m.name = name{appendChars(before[:0], text, m.phrase, at), appendChars(after[:0], text, wordEnd, nameEnd)}
+	m.secrecy = m.name.secrecy(k)
+	if m.secrecy == notSecret || isInARN(text, m.start) || (assigned && f.findValue(text, &m, a, end)) {
+		return
 	}
+	if listed && f.hasRecord(text, m.start, nameEnd) {
+		if a, ok := f.recordValue(text, nameEnd); ok && f.findValue(text, &m, a, a.valueEnd(f, text)) {
+			return
+		}
+	}
+	if listed {
+		f.findColumn(text, &m)
+	}
+}
+
+// mayBeListed is a quick first look at whether the name that ends at i could be a
+// record's or a column's: it ends its line, its quotes, its element or its cell.
+func mayBeListed(text []byte, i int) bool {
+	r, next := char(text, i)
+	after, _ := char(text, next)
+	switch r {
+	case '\n', '\r', '\t', '"', '\'', '`', '<', '|', ',', ';':
+		return true
+	case ' ', ')':
+		return after == ' ' || after == '|' || after > 127 || r == ')' || lower(after) == 'a' // "Secret access key"
+	case ':':
+		return after == '\n' || after == '\r' || skipLiteral(text, next, " {") >= 0
+	}
+	return false
+}
+
+// isQualified reports whether the keyword at i is not all of its name.
+func isQualified(text []byte, i int) bool {
+	r, _ := charBefore(text, i)
+	return nameChars.has(r) || r == '/' || (r != '(' && isUpper(text[i])) || text[i] == 't'
+}
+
+// isInARN reports whether the name at i is a field of an AWS resource's name.
+func isInARN(text []byte, i int) bool {
+	start, _ := placeChars.skipBack(text, i, maxUser)
+	return i > 0 && text[i-1] == ':' && bytes.Contains(text[start:i], []byte("arn:"))
+}
+
+// findValue finds the value of an assignment, which ends at end if it is a plain word. It reports whether it did.
+func (f *finder) findValue(text []byte, m *mention, a assignment, end int) bool {
+	if m.word == "pass" && m.capitals && m.isVague() && a.operator == ':' && a.quote == 0 {
+		return false // a test's result
+	}
+	if a.cell && !f.isFirst(text, lineAt(text, m.phrase), m.phrase) {
+		return false
+	}
+	if m.secrecy != maybeKey && f.findChosen(text, m, a) {
+		return true
+	}
+	value := f.chars(text, a.start, max(a.start, end))
+	switch {
+	case len(value) < minPassword, a.doubtful, !a.holdsSecret(m.secrecy, value):
+		return false
+	case isEncodedExample(value), isSealed(text, m.start, value), isPlaceholder(value), isLookalike(value):
+		return false
+	case m.secrecy == chosenSecret && isPointer(value), m.isVague() && isIdentifier(value) && !isToken(value):
+		return false
+	}
+	f.report(hit{start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName, spreads: isToken(value)})
+	return true
 }
 
 // A name is the parts before and after its keyword.

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"html"
 	"net/url"
 	"slices"
 	"sort"
@@ -102,38 +103,44 @@ func escapeNonASCII(s string) string {
 	return string(b)
 }
 
-// addEncoded is add, and also enters value in base64: alone, and at each of the
-// three alignments that it can have within a longer text.
-func (n *needles) addEncoded(f *filter, value, kind string) {
+// addEncoded is add, and also enters value as XML has it, in hex, and in base64:
+// alone, and at each of the three alignments that it can have within a longer text.
+func (n *needles) addEncoded(f *filter, value, kind string, since uint64) {
 	const minEncoded = 7
-	n.add(f, value, kind, 0)
+	n.add(f, value, kind, since)
+	n.add(f, html.EscapeString(value), kind, since)
+	var forms []string
+	for _, format := range []string{"%x", "%X", "% x", "% X"} {
+		forms = append(forms, fmt.Sprintf(format, value))
+	}
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		for shift := range 3 {
+			forms = append(forms, encodedCore(encoding, value, shift))
+		}
+	}
+	for _, form := range forms {
+		if len(form) >= 2*wrapFrom+minEncoded {
+			forms = append(forms, form[wrapFrom:]) // for a line that breaks before wrapFrom
+		}
+	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		alone := encoding.EncodeToString([]byte(value))
-		forms := []string{alone, strings.TrimRight(alone, "=")}
-		for shift := range 3 {
-			// Leave out the characters at each end that also hold bits of the neighbours.
-			shifted := encoding.EncodeToString(append(make([]byte, shift), value...))
-			inner := shifted[(shift*8+5)/6 : max((shift+len(value))*8/6, (shift*8+5)/6)]
-			forms = append(forms, inner)
-			if len(inner) >= 3*wrapFrom {
-				forms = append(forms, inner[wrapFrom:]) // for a line that breaks before wrapFrom
-			}
-		}
-		for _, form := range forms {
-			if len(form) >= minEncoded {
-				n.add(f, form, kind, 0)
-			}
+		forms = append(forms, alone, strings.TrimRight(alone, "="))
+	}
+	slices.Sort(forms)
+	for _, form := range slices.Compact(forms) {
+		if len(form) >= minEncoded {
+			n.add(f, form, kind, since)
 		}
 	}
 }
 
 // wrapFrom is the number of bytes of a value after which it may be broken over
 // lines, as base64(1) does.
-const wrapFrom = 8
+const wrapFrom = gramReach + 1
 
-// match returns the longest needle at i, and its end. open is set if more text
-// could give a longer one.
-func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
+// match calls found with each needle at i, and its end. It reports whether more text could give another.
+func (n needles) match(text []byte, i int, found func(n *needle, end int)) (open bool) {
 	var buffer [utf8.UTFMax]byte
 	for depth, breaks := 0, 0; len(n) > 0; {
 		// Every needle between the first and the last has what those two share.
@@ -145,7 +152,7 @@ func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
 			i, breaks = i+1, 0
 		}
 		if i == len(text) {
-			return best, end, true
+			return true
 		}
 		open = open || isCutEscape(text[i:])
 		c, next := plainChar(buffer[:0], text, i)
@@ -154,18 +161,20 @@ func (n needles) match(text []byte, i int) (best *needle, end int, open bool) {
 		case len(rest) > 0:
 			n, depth, breaks = rest, depth+len(c), 0
 			if len(n[0].text) == depth {
-				best, end, n = n[0], next, n[1:]
+				found(n[0], next)
+				n = n[1:]
 			}
 		case depth >= wrapFrom && c[0] == '\r' && breaks == 0:
 			breaks = 1
 		case depth >= wrapFrom && c[0] == '\n' && breaks < 2:
 			breaks = 2
+		case depth >= wrapFrom && c[0] == ' ' && breaks == 2: // indentation
 		default:
-			return best, end, open
+			return open
 		}
 		i = next
 	}
-	return best, end, open
+	return open
 }
 
 // narrow returns the needles that have c at depth. They all agree before it.
@@ -204,19 +213,16 @@ func isCutEscape(rest []byte) bool {
 func (f *finder) visitValues(at int) {
 	f.origin = max(0, at-MaxSecret)
 	text := f.text[:min(len(f.text), at+MaxSecret)]
-	for _, set := range [...]needles{f.held, f.seen} {
-		n, end, open := set.match(text, at)
-		if open && len(text) == len(f.text) {
-			f.open = min(f.open, at)
-		}
-		if n == nil {
-			continue
-		}
-		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankHeld, held: n.since == 0,
-			since: n.since}
-		if !h.held {
-			h.rank = rankSeen
+	found := func(n *needle, end int) {
+		h := hit{start: at - f.origin, end: end - f.origin, kind: n.kind, rank: rankSeen, since: n.since}
+		if n.since == 0 {
+			h.rank, h.held = rankHeld, true
 		}
 		f.report(h)
+	}
+	for _, set := range [...]needles{f.held, f.learned, f.seen} {
+		if set.match(text, at, found) && len(text) == len(f.text) {
+			f.open = min(f.open, at)
+		}
 	}
 }

@@ -52,7 +52,7 @@ func detectKeyStart(f *finder, text []byte, at int) {
 		}
 	}
 	f.hits = f.hits[:first]
-	f.report(hit{start: start, end: end, kind: privateKey, rank: rankForm, byContext: true})
+	f.report(hit{start: start, end: end, kind: privateKey, rank: rankForm, spreads: true})
 }
 
 // detectKeyEnd finds a key whose start was cut off, as by tail.
@@ -94,7 +94,7 @@ func (f *finder) keyLines(text []byte, i int, added bool) (end int, clean bool) 
 	take := func(start, stop int) {
 		gapEnd, _ := spaces.skip(text, end, maxHeaders)
 		clean, end = clean && gapEnd == start, stop
-		f.report(hit{start: start, end: stop, kind: privateKey, rank: rankForm, byContext: true})
+		f.report(hit{start: start, end: stop, kind: privateKey, rank: rankForm, spreads: true})
 	}
 	// The last line is shorter. It is the last run on the line after a full one.
 	var shortStart, shortEnd, shortLength, breaks int

@@ -49,7 +49,7 @@ func (s *Session) findLarge(f *finder, text []byte) {
 	}
 	other := finders.Get().(*finder)
 	defer other.release()
-	other.scanner, other.filter, other.held, other.seen = f.scanner, f.filter, f.held, f.seen
+	other.knowledge = f.knowledge
 	wait := func() {}
 	if len(pieces)*pieceSize >= worthSharing && runtime.GOMAXPROCS(0) > 1 {
 		wait = panics.Go(func() { work(other) })

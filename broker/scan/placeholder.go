@@ -40,12 +40,12 @@ func (t *tagger) digest(value []byte) []byte {
 
 func (t *tagger) tag(value []byte) tag { return tag(t.digest(value)) }
 
-// value returns what a hit's placeholder stands for: its text with one level
-// of escapes decoded. However a request spells a secret, the tag is the same,
+// value returns what a hit's placeholder stands for: its text without colours,
+// and with one level of escapes decoded. However a request spells a secret, the tag is the same,
 // while a file that itself holds escapes gets those escapes back. The result is
 // good until the next call.
 func (f *finder) value(text []byte, h hit) []byte {
-	raw := text[h.start:h.end]
+	raw, _ := uncolour(text[h.start:h.end])
 	if bytes.IndexByte(raw, '\\') < 0 {
 		return raw
 	}

@@ -21,6 +21,12 @@ func reference(s *Session, text []byte) string {
 	defer f.release()
 	f.text = text
 	s.search(f, func() {
+		var colours []int
+		defer func() {
+			if len(colours) > 0 {
+				f.findUncoloured(colours[0], colours[len(colours)-1])
+			}
+		}()
 		for at := range text {
 			first, _ := char(text, at)
 			for _, group := range s.scanner.groups {
@@ -31,6 +37,9 @@ func reference(s *Session, text []byte) string {
 				}
 			}
 			f.visitValues(at)
+			if first == escape && (text[at] == escape || text[at+1] == 'u') {
+				colours = append(colours, at)
+			}
 			f.run(detectNumber, at)
 			f.run(detectEmail, at)
 		}
@@ -88,7 +97,7 @@ func checkAgainstReference(t rapid.TB, s *Session, text string) {
 	fresh := s.scanner.NewSession(nil)
 	body := quoted(text)
 	out := send(t, fresh, body)
-	if back := fresh.Restore([]byte(out)); unquoted(t, string(back.Input)) != unquoted(t, body) {
+	if back := fresh.Restore([]byte(out)); colourless(unquoted(t, string(back.Input))) != colourless(unquoted(t, body)) {
 		t.Fatalf("%s\n is restored as %s", body, back.Input)
 	}
 }

@@ -2,16 +2,13 @@ package scan
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
 
 	"agentctl/broker/action"
 	"agentctl/broker/panics"
 	"agentctl/broker/rawjson"
 )
-
-// Room returns an empty buffer for a copy of so many bytes. If it is nil, or
-// returns nil, the copy is made on the heap.
-type Room func(size int) []byte
 
 // RedactJSON redacts the strings of a model request, and remembers what each
 // placeholder stands for. With no findings it returns the document itself;
@@ -23,7 +20,7 @@ type Room func(size int) []byte
 // A value that is known only from an earlier request is masked in every string
 // that the run has not sent before. Those that it has sent stay as they were,
 // since the provider has them already and has cached and signed them.
-func (s *Session) RedactJSON(room Room, doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
+func (s *Session) RedactJSON(doc rawjson.Value, exempt func() []rawjson.Span) ([]byte, []action.Finding) {
 	f := s.scanner.newFinder()
 	defer f.release()
 	text := doc.Document()
@@ -37,15 +34,15 @@ func (s *Session) RedactJSON(room Room, doc rawjson.Value, exempt func() []rawjs
 	s.findInRequest(f, text, request, exempt)
 	noted()
 	f.hits = s.withinStrings(f.hits, doc, request)
-	return s.rewrite(f, room, text, true)
+	return s.rewrite(f, text, true)
 }
 
 // RedactText is RedactJSON for anything else that is bound for a model.
-func (s *Session) RedactText(room Room, text []byte) ([]byte, []action.Finding) {
+func (s *Session) RedactText(text []byte) ([]byte, []action.Finding) {
 	f := s.scanner.newFinder()
 	defer f.release()
 	s.findInRequest(f, text, s.memory.requests.Add(1), nil)
-	return s.rewrite(f, room, text, false)
+	return s.rewrite(f, text, false)
 }
 
 // findInRequest leaves the sorted hits in f.
@@ -60,7 +57,7 @@ func (s *Session) findInRequest(f *finder, text []byte, request uint64, exempt f
 		f.hits = outside(f.hits, spans)
 	}
 	find()
-	if s.learn(f, text, f.hits, request) {
+	if s.spread(f, text, f.hits, request) {
 		f.scanner = nil // once more, for the new values alone
 		find()
 	}
@@ -99,33 +96,31 @@ func (s *Session) withinStrings(hits []hit, doc rawjson.Value, request uint64) [
 			continue
 		}
 		first := s.memory.firstSent(str.Bytes(), request)
+		latest := first
 		for ; len(hits) > 0 && hits[0].start < str.End-1; hits = hits[1:] {
 			h := hits[0]
 			h.start, h.end = max(h.start, str.Start+1), min(h.end, str.End-1)
 			if h.start < h.end && (h.since <= first || first == request) {
-				kept = append(kept, h)
+				kept, latest = append(kept, h), max(latest, h.since)
 			}
+		}
+		// A value that was added while this request was under way must be masked next time too.
+		if latest > first {
+			s.memory.sent.put(maphash.Bytes(s.memory.seed, str.Bytes()), latest, 1)
 		}
 	}
 	return kept
 }
 
 // rewrite replaces the sorted hits in f, and remembers their values.
-func (s *Session) rewrite(f *finder, room Room, text []byte, isJSON bool) ([]byte, []action.Finding) {
+func (s *Session) rewrite(f *finder, text []byte, isJSON bool) ([]byte, []action.Finding) {
 	hits := separate(f.hits, 0)
 	if len(hits) == 0 {
 		return text, nil
 	}
-	var buf []byte
-	if size := len(text); room != nil {
-		for _, h := range hits {
-			size += len(placeholderStart) + len(h.kind) + len("#01234567]") - (h.end - h.start)
-		}
-		buf = room(max(size, len(text)))
-	}
 	s.memory.mu.Lock()
 	defer s.memory.mu.Unlock()
-	out := f.replace(buf, text, hits, func(h hit, t tag, value []byte) {
+	out := f.replace(nil, text, hits, func(h hit, t tag, value []byte) {
 		// Outside JSON, there is no telling whether a backslash was an escape.
 		if isJSON || bytes.Equal(value, text[h.start:h.end]) {
 			s.memory.keep(t, value, h.kind, h.held)

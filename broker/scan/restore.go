@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"slices"
 
 	"agentctl/broker/rawjson"
 )
@@ -20,10 +21,12 @@ type Restored struct {
 
 // Restore puts back the values that the Session redacted, escaped for the JSON
 // strings that they stand in. From then on the session masks each of them
-// wherever it appears, since the call will come back as history.
+// wherever it appears, since the call will come back as history. A weak guess is
+// spared that, if the call puts it where it will be found again anyway.
 func (s *Session) Restore(jsonInput []byte) Restored {
 	result := Restored{Input: jsonInput}
 	var out []byte
+	places := map[hit]string{}
 	done := 0
 	for i := 0; ; i++ {
 		n := bytes.IndexAny(jsonInput[i:], `[\`)
@@ -35,10 +38,12 @@ func (s *Session) Restore(jsonInput []byte) Restored {
 		if !ok {
 			continue
 		}
-		switch value, state := s.original(t); state {
+		switch o, state := s.original(t); state {
 		case live:
-			out = rawjson.AppendEscaped(append(out, jsonInput[done:i]...), value)
-			done = end
+			out = append(out, jsonInput[done:i]...)
+			start := len(out)
+			out, done = rawjson.AppendEscaped(out, o.value), end
+			places[hit{start: start, end: len(out), kind: o.kind}] = o.value
 			result.Live++
 		case withheld:
 			result.Withheld++
@@ -48,10 +53,35 @@ func (s *Session) Restore(jsonInput []byte) Restored {
 		i = end - 1
 	}
 	if result.Live > 0 {
-		out = append(out, jsonInput[done:]...)
-		result.Input = out
+		result.Input = slices.Concat(out, jsonInput[done:])
+		if !s.watchRestored(result.Input, places) {
+			return Restored{Input: jsonInput, Withheld: result.Withheld, Unknown: result.Unknown + result.Live}
+		}
 	}
 	return result
+}
+
+// watchRestored sees to it that the values at the given places of a call are
+// masked when it comes back. It reports whether there was room.
+func (s *Session) watchRestored(call []byte, values map[hit]string) bool {
+	f := s.scanner.newFinder()
+	defer f.release()
+	s.search(f, func() {
+		for _, h := range f.findAll(call) {
+			place := hit{start: h.start, end: h.end, kind: h.kind}
+			if (h.rank <= rankName && h.rank >= rankContext && !h.spreads) || !isDistinctive([]byte(values[place])) {
+				delete(values, place)
+			}
+		}
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for place, value := range values {
+		if _, ok := s.watch([]byte(value), place.kind, s.memory.requests.Load()+1, 1); !ok {
+			return false
+		}
+	}
+	return true
 }
 
 type standing int
@@ -63,7 +93,7 @@ const (
 )
 
 // original returns the value behind a tag, if it may be restored.
-func (s *Session) original(t tag) (string, standing) {
+func (s *Session) original(t tag) (original, standing) {
 	s.memory.mu.Lock()
 	o, known := s.memory.originals.get(t)
 	s.memory.mu.Unlock()
@@ -72,19 +102,14 @@ func (s *Session) original(t tag) (string, standing) {
 	defer f.release()
 	var held bool
 	s.search(f, func() {
-		f.scanner, f.seen = nil, nil
+		f.scanner, f.exact = nil, exact{held: f.held}
 		held = s.heldTags[t] || o.withheld || len(f.findAll([]byte(o.value))) > 0
 	})
 	if held {
-		return "", withheld
+		return o, withheld
 	}
 	if !known || o.ambiguous {
-		return "", unknown
+		return o, unknown
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, ok := s.watch([]byte(o.value), o.kind, s.memory.requests.Load()+1, 1); !ok {
-		return "", unknown
-	}
-	return o.value, live
+	return o, live
 }

@@ -45,7 +45,12 @@ var builtinIndex = sync.OnceValue(func() *index { return newIndex(nil) })
 func newIndex(custom []trigger) *index {
 	x := &index{filter: new(filter), groups: [][]trigger{nil}}
 	x.filter.addGrams([]byte(`\u00`), classOf("0-7"), forEscape)
-	for _, t := range slices.Concat(custom, tokenTriggers(), nameTriggers(), contextTriggers) {
+	for _, c := range []byte("0123456789mK") {
+		x.filter.addGrams([]byte{escape, '[', c}, nil, forEscape)
+	}
+	tokens := tokenTriggers()
+	all := slices.Concat(custom, tokens, encodedTriggers(tokens), nameTriggers(), commandTriggers(), contextTriggers)
+	for _, t := range all {
 		x.filter.add(t.literal, t.after, forForms)
 		t.mask = ^uint64(0) >> (8 * max(0, 8-len(t.literal)))
 		if !t.exactCase {
@@ -65,15 +70,29 @@ func newIndex(custom []trigger) *index {
 var contextTriggers = []trigger{
 	{literal: "://", detect: detectURL},
 	{literal: "@tcp(", detect: detectMySQLAddress},
-	{literal: " -u ", detect: detectUserOption},
-	{literal: " --user ", detect: detectUserOption},
-	{literal: "mysql", detect: detectMySQLOption},
-	{literal: "cookie:", detect: detectCookies},
+	{literal: "cookie", detect: detectCookies},
 	{literal: "bearer", detect: detectBearer},
 	{literal: "basic ", detect: detectBasic},
 	{literal: "-BEGIN ", detect: detectKeyStart},
 	{literal: "-END ", detect: detectKeyEnd},
 	{literal: "Private-Lines:", detect: detectPuTTYKey},
+	{literal: "kty", exactCase: true, after: classOf(`"':`), detect: detectWebKey},
+	{literal: "om_password", detect: detectRandomPassword},
+	{literal: "very codes", detect: detectCodes},
+	{literal: "kup codes", detect: detectCodes},
+	{literal: "sensitive", detect: detectSensitive},
+	{literal: "secret", detect: detectSecretType},
+	{literal: "restring", detect: detectSecretType},
+	// PostgreSQL's port, and those of its poolers and of the clouds that host it.
+	{literal: ":543", after: digits, detect: detectPasswordFile},
+	{literal: ":6432", detect: detectPasswordFile},
+	{literal: ":6543", detect: detectPasswordFile},
+	{literal: ":2506", detect: detectPasswordFile},
+	{literal: ":*:", detect: detectPasswordFile},
+	{literal: "UE\t/", detect: detectCookieFile},
+	{literal: "SE\t/", detect: detectCookieFile},
+	{literal: "000: ", detect: detectDump},
+	{literal: "000  ", detect: detectDump},
 }
 
 // New returns a Scanner. It fails without a key, or if a custom kind is invalid.

@@ -20,12 +20,12 @@ type Session struct {
 	filter   *filter           // the scanner's, until there is an exact value to add
 	version  uint64            // of values, as held reflects it
 	withheld map[string]string // value to kind
-	held     needles           // values and withheld
+	exact
 	heldTags map[tag]bool
-	seen     needles // values from this run's requests that their form would not give away
+	known    map[string]bool // the values that have been learned
 	seenSize int
-	watched  map[uint64]bool // the digests of those values
-	edition  uint64          // counts the changes to held and seen
+	watched  map[uint64]bool // the digests of the seen values
+	edition  uint64          // counts the changes to exact
 
 	memory memory
 	clean  cleanPieces
@@ -39,9 +39,9 @@ func (s *Scanner) NewSession(values *Values) *Session {
 	}
 	return &Session{
 		scanner: s, values: values, filter: s.filter, withheld: map[string]string{}, watched: map[uint64]bool{},
-		memory: newMemory(),
-		clean:  cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
-		trust:  trust{given: map[entrusted]bool{}, issued: recent[entrusted, bool]{limit: MaxIssuedValues}},
+		memory: newMemory(), known: map[string]bool{}, exact: exact{words: map[string]uint64{}},
+		clean: cleanPieces{digests: recent[uint64, bool]{limit: maxCleanPieces}},
+		trust: trust{given: map[entrusted]bool{}, issued: recent[entrusted, bool]{limit: MaxIssuedValues}},
 	}
 }
 
@@ -66,8 +66,8 @@ func (s *Session) rebuildHeld() {
 	t := tagger{scanner: s.scanner}
 	for _, value := range slices.Sorted(maps.Keys(kinds)) {
 		s.heldTags[t.tag([]byte(value))] = true
-		s.held.addEncoded(s.ownFilter(), value, kinds[value])
-		s.held.addEncoded(s.filter, strings.TrimSpace(value), kinds[value])
+		s.held.addEncoded(s.ownFilter(), value, kinds[value], 0)
+		s.held.addEncoded(s.filter, strings.TrimSpace(value), kinds[value], 0)
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *Session) search(f *finder, use func()) {
 		s.mu.RLock()
 	}
 	defer s.mu.RUnlock()
-	f.filter, f.held, f.seen = s.filter, s.held, s.seen
+	f.filter, f.exact = s.filter, s.exact
 	use()
 }
 
@@ -119,33 +119,36 @@ func (s *Session) watch(value []byte, kind string, since uint64, share int) (add
 	return len(s.seen) > before, true
 }
 
-// learn watches the values of hits that were found only by their surroundings,
+// spread watches the values of hits that were found only by their surroundings,
 // and reports whether any is new.
-func (s *Session) learn(f *finder, text []byte, hits []hit, request uint64) (learned bool) {
-	if !slices.ContainsFunc(hits, func(h hit) bool { return h.byContext }) {
+func (s *Session) spread(f *finder, text []byte, hits []hit, request uint64) (anyNew bool) {
+	if !slices.ContainsFunc(hits, func(h hit) bool { return h.spreads }) {
 		return false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range hits {
-		if !h.byContext {
+		if !h.spreads {
 			continue
 		}
-		values := [][]byte{f.value(text, h)}
-		if h.kind == privateKey { // by the line, so that any slice of the key is masked
-			values = slices.DeleteFunc(bytes.Fields(f.chars(text, h.start, h.end)),
-				func(line []byte) bool { return len(line) < minKeyLine })
-		}
-		for _, value := range values {
-			// A password that is a plain word would take that word out of all later text.
-			if len(value) >= minPassword && (hasDigit(value) || isRandom(value) ||
-				bytes.ContainsAny(value, "!@#$%^&*")) {
+		for _, value := range f.parts(text, h) {
+			if len(value) >= minPassword && isDistinctive(value) {
 				added, _ := s.watch(value, h.kind, request, 2)
-				learned = learned || added
+				anyNew = anyNew || added
 			}
 		}
 	}
-	return learned
+	return anyNew
+}
+
+// parts returns the values by which a hit's secret is known elsewhere. A key
+// is known by the line, so that any slice of it is masked.
+func (f *finder) parts(text []byte, h hit) [][]byte {
+	if h.kind != privateKey {
+		return [][]byte{f.value(text, h)}
+	}
+	lines := bytes.Fields(f.chars(text, h.start, h.end))
+	return slices.DeleteFunc(lines, func(line []byte) bool { return len(line) < minKeyLine })
 }
 
 // Mask redacts text for a record or a prompt, and remembers nothing.

@@ -20,7 +20,7 @@ func send(t rapid.TB, s *Session, body string) string {
 	if err != nil {
 		t.Fatalf("%s: %v", body, err)
 	}
-	out, _ := s.RedactJSON(nil, doc, nil)
+	out, _ := s.RedactJSON(doc, nil)
 	if !json.Valid(out) {
 		t.Fatalf("%s gives invalid JSON: %s", body, out)
 	}
@@ -97,7 +97,7 @@ func TestEscapesChangeNeitherWhatIsFoundNorItsPlaceholder(t *testing.T) {
 func TestACleanBodyIsNotCopiedAndExemptionsAreNotWorkedOut(t *testing.T) {
 	body := []byte(`{"text":"nothing here"}`)
 	doc, _ := rawjson.Parse(body)
-	out, findings := newScanner(t, Options{}).NewSession(nil).RedactJSON(nil, doc, func() []rawjson.Span {
+	out, findings := newScanner(t, Options{}).NewSession(nil).RedactJSON(doc, func() []rawjson.Span {
 		t.Error("exempt was called")
 		return nil
 	})
@@ -109,7 +109,7 @@ func TestACleanBodyIsNotCopiedAndExemptionsAreNotWorkedOut(t *testing.T) {
 func TestExemptPositionsAreUnchanged(t *testing.T) {
 	secret := scantest.Secret("GitHubToken")
 	doc, _ := rawjson.Parse(fmt.Appendf(nil, `{"a":%q,"signature":%[1]q,"b":%[1]q}`, secret))
-	out, _ := newScanner(t, Options{}).NewSession(nil).RedactJSON(nil, doc, func() []rawjson.Span { return []rawjson.Span{doc.Get("signature").Span} })
+	out, _ := newScanner(t, Options{}).NewSession(nil).RedactJSON(doc, func() []rawjson.Span { return []rawjson.Span{doc.Get("signature").Span} })
 	if want := `{"a":"<GitHubToken>","signature":"` + secret + `","b":"<GitHubToken>"}`; shape(string(out)) != want {
 		t.Errorf("got %s", out)
 	}

@@ -37,10 +37,18 @@ func (w *window) next() ([]byte, []hit, error) {
 	drop := max(0, w.searched-MaxSecret-escapeReach)
 	w.done, w.searched = w.done-drop, w.searched-drop
 	shift(f.hits, drop)
+	tables := f.tables
 	buf, paused, err := w.source.advance(drop)
 	w.buf, w.ended = buf, errors.Is(err, io.EOF)
 	if err != nil && !w.ended {
 		return nil, nil, err
+	}
+	f.text, f.tables, f.unfinished = buf, nil, !w.ended
+	for _, t := range tables {
+		t.next -= drop
+		if t.next >= 0 {
+			f.readRows(t)
+		}
 	}
 	settled := w.search(paused)
 	sortHits(f.hits)
@@ -87,8 +95,8 @@ func (w *window) search(paused bool) (settled int) {
 const quietReach = max(nameReach, maxHeaders+2*minKeyLine)
 
 // isQuiet reports whether no hit in text, which ends a line, depends on what
-// follows. Only a private key's can, so it looks for any sign of one, and for
-// escapes, which stretch distances.
+// follows. Only a private key's can, or a record's that a later field marks, so
+// it looks for any sign of those, and for escapes, which stretch distances.
 func isQuiet(text []byte) bool {
 	last := text[max(0, len(text)-quietReach):]
 	run := 0
@@ -101,7 +109,9 @@ func isQuiet(text []byte) bool {
 			return false
 		}
 	}
-	return !bytes.Contains(last, []byte("PRIVATE KEY")) && !bytes.Contains(last, []byte("Private-"))
+	openRecord := last[bytes.LastIndexByte(last, '}')+1:]
+	return !bytes.Contains(last, []byte("PRIVATE KEY")) && !bytes.Contains(last, []byte("Private-")) &&
+		!bytes.Contains(openRecord, []byte(`"value"`)) && !bytes.Contains(openRecord, []byte(" default "))
 }
 
 func shift(hits []hit, by int) {

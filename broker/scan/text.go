@@ -127,7 +127,7 @@ func startsColour(text []byte) bool {
 	for floor := max(0, at-16); at > floor && (isDigit(text[at-1]) || text[at-1] == ';'); {
 		at--
 	}
-	return at >= 2 && text[at-1] == '[' && (text[at-2] == 0x1b || lower(text[at-2]) == 'b' || text[at-2] == '3')
+	return at >= 2 && text[at-1] == '[' && (text[at-2] == escape || lower(text[at-2]) == 'b' || text[at-2] == '3')
 }
 
 // skipLiteral returns the position after literal if it is at i, and otherwise -1.

@@ -93,7 +93,7 @@ func (t *token) detect(f *finder, text []byte, at int) {
 	if t.Flags&formats.Label != 0 {
 		start = bodyStart
 	}
-	f.report(hit{start: start, end: end, kind: t.Kind, rank: t.rank, byContext: t.Flags&formats.Label != 0})
+	f.report(hit{start: start, end: end, kind: t.Kind, rank: t.rank, spreads: t.Flags&formats.Label != 0})
 }
 
 // repeats reports whether the same mark stands shortly before, with only the

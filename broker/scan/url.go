@@ -68,7 +68,10 @@ func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) boo
 		return false
 	}
 	user := string(f.chars(text, userStart, userEnd))
-	if password := f.chars(text, start, end); string(password) == user || !isURLPassword(password) {
+	password := f.chars(text, start, end)
+	since, known := f.words[string(password)]
+	guessed := string(password) != user && isURLPassword(password)
+	if !guessed && !known {
 		return false
 	}
 	schemeStart, _ := schemeChars.skipBack(text, at, 32)
@@ -77,7 +80,11 @@ func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) boo
 	if slices.ContainsFunc(databaseSchemes, func(s string) bool { return strings.Contains(scheme, s) }) {
 		kind = "DatabaseURL"
 	}
-	f.reportContext(start, end, kind)
+	if guessed {
+		f.reportContext(start, end, kind)
+	} else {
+		f.report(hit{start: start, end: end, kind: kind, rank: rankContext, since: since})
+	}
 	return true
 }
 
@@ -102,7 +109,7 @@ func (f *finder) urlToken(text []byte, at, start int) {
 
 // isURLPassword accepts even a weak password, since the place says what it is.
 func isURLPassword(password []byte) bool {
-	return len(password) >= 4 && !isReference(password) && !isFiller(password) && !isExample(password)
+	return len(password) >= 4 && !isReference(password) && !isPlaceholder(password) && !isExample(password)
 }
 
 // detectMySQLAddress finds the password of user:password@tcp(host), the Go driver's form.
@@ -128,7 +135,7 @@ func detectMySQLAddress(f *finder, text []byte, at int) {
 }
 
 func (f *finder) reportContext(start, end int, kind string) {
-	f.report(hit{start: start, end: end, kind: kind, rank: rankContext, byContext: true})
+	f.report(hit{start: start, end: end, kind: kind, rank: rankContext, spreads: true})
 }
 
 // trimEnd moves end back over any of the characters in cutset.

@@ -1,0 +1,238 @@
+package scan
+
+import (
+	"bytes"
+	"strings"
+)
+
+// passwordOptions lists the programs that take a password under an option whose name does not say so.
+var passwordOptions = []struct {
+	programs, option string
+	attached         bool // with a space after the option, the program asks for the password
+}{
+	{programs: "mysql mariadb", option: "-p", attached: true},
+	{programs: "sshpass mongo login influx cqlsh cypher-shell rabbitmqadmin", option: "-p"},
+	{programs: "redis-cli valkey-cli", option: "-a"},
+	{programs: "sqlcmd isql ipmitool mosquitto_ zip", option: "-P"},
+	{programs: "ldap generic-password", option: "-w"},
+}
+
+// passwordWords lists the words after which a password is one of a command's operands.
+var passwordWords = []struct {
+	literal string
+	operand int // counted from 0, without options; -1 for the last
+}{
+	{"htpasswd -b", -1}, {"htpasswd -cb", -1}, {"htpasswd -nb", -1}, {"htpasswd -Bb", -1},
+	{"qctl add_user ", 1}, {"qctl change_password ", 1}, {"-SecureString ", 0},
+}
+
+// passwordArguments lists the ends of the names of functions that take a password, and its position.
+var passwordArguments = []struct {
+	literal  string
+	position int
+}{
+	{"tconnection(", 2}, {"i_connect(", 2}, {"mysqli(", 2}, {"pdo(", 2}, {"ftp_login(", 2},
+	{"kcredential(", 1}, {"dcredentials(", 1}, {"auth(", 1}, {"auth=(", 1}, {"login(", 1}, {"ls.basic(", 1},
+}
+
+func commandTriggers() (triggers []trigger) {
+	add := func(literal string, read func(f *finder, text []byte, end int)) {
+		folded := strings.ToLower(literal)
+		triggers = append(triggers, trigger{literal: literal, detect: func(f *finder, text []byte, at int) {
+			if end := skipFolded(text, at, folded); end >= 0 {
+				read(f, text, end)
+			}
+		}})
+	}
+	for _, row := range passwordOptions {
+		for program := range strings.FieldsSeq(row.programs) {
+			add(program, func(f *finder, text []byte, end int) { f.findOption(text, end, row.option, row.attached) })
+		}
+	}
+	for _, row := range passwordWords {
+		add(row.literal, func(f *finder, text []byte, end int) { f.findOperand(text, end, row.operand) })
+	}
+	for _, row := range passwordArguments {
+		add(row.literal, func(f *finder, text []byte, end int) {
+			argument(text, end, row.position, func(start, end int) { f.findGiven(text, start, end, hinted) })
+		})
+	}
+	for _, literal := range []string{" -u ", " --user ", " --proxy-user "} {
+		add(literal, (*finder).findPair)
+	}
+	for _, literal := range []string{":thin:", ":oci:", "sqlplus ", "expdp ", "impdp "} {
+		add(literal, (*finder).findOracleLogin)
+	}
+	for _, literal := range []string{"| chpasswd", "| sudo chpasswd", "| sudo -S", "| docker login"} {
+		add(literal, (*finder).findPiped)
+	}
+	return triggers
+}
+
+// findGiven finds text[start:end] if it is a password in a place of that certainty.
+func (f *finder) findGiven(text []byte, start, end int, c certainty) {
+	if c.admits(f.chars(text, start, end)) {
+		f.report(hit{start: start, end: end, kind: "Password", rank: rankContext, spreads: c >= property})
+	}
+}
+
+var (
+	commandEnds  = classOf("|;&<>)#")
+	wordEnders   = classOf("\"'`;<>|")
+	continuation = classOf(" \t\r\n+")
+)
+
+// shellWord reads the next word of a command, after the blanks at i. It returns the word
+// without its quotes, and where to read on, or -1 if the command has ended.
+func shellWord(text []byte, i int) (start, end, next int) {
+	start, _ = blanks.skip(text, i, 64)
+	if r, next := char(text, start); r == '\\' || (r < ' ' && backslashes(text, start) == 3) { // the line is continued
+		start, _ = continuation.skip(text, skipMargin(text, max(next, nextLine(text, next))), 64)
+	}
+	r, inside := char(text, start)
+	if quotes.has(r) {
+		a := assignment{start: inside, quote: r, depth: backslashes(text, start)}
+		end, ok := a.closingQuote(text, true)
+		if !ok {
+			return start, start, -1
+		}
+		_, next = char(text, end)
+		return inside, end, next
+	}
+	for end = start; end-start < maxUser; end = next {
+		var c rune
+		c, next = char(text, end)
+		if c <= ' ' || wordEnders.has(c) {
+			break
+		}
+	}
+	if end == start || commandEnds.has(r) {
+		return start, start, -1
+	}
+	return start, end, end
+}
+
+const maxWords = 16
+
+// findOption finds the value of an option, in the command whose name goes on from i.
+func (f *finder) findOption(text []byte, i int, option string, attached bool) {
+	i, _ = alphanumeric.skip(text, i, 12)
+	if r, _ := char(text, i); r != ' ' {
+		return
+	}
+	for words := 0; i >= 0 && words < maxWords; words++ {
+		var start int
+		start, _, i = shellWord(text, i)
+		value := skipLiteral(text, start, option)
+		if i < 0 || value < 0 {
+			continue
+		}
+		r, _ := char(text, value)
+		start, end, _ := shellWord(text, value)
+		switch {
+		case r != ' ': // find's -print is no password
+			f.findGiven(text, start, end, setting)
+		case !attached && skipLiteral(text, start, "-") < 0:
+			f.findGiven(text, start, end, property)
+		}
+		return
+	}
+}
+
+// findOperand finds the n'th word from i on that is no option, or the last if n is -1.
+func (f *finder) findOperand(text []byte, i, n int) {
+	if n < 0 {
+		i, _ = letters.skip(text, i, 4) // more of the option's letters
+	}
+	var start, end int
+	for words, operands := 0, 0; words < maxWords && (n < 0 || operands <= n); words++ {
+		from, to, next := shellWord(text, i)
+		if next < 0 {
+			break
+		}
+		if skipLiteral(text, from, "-") < 0 {
+			start, end, operands = from, to, operands+1
+		}
+		i = next
+	}
+	f.findGiven(text, start, end, setting)
+}
+
+// findPair finds the password of user:password, as curl takes it, or of smbclient's user%password.
+func (f *finder) findPair(text []byte, i int) {
+	start, end, _ := shellWord(text, i)
+	start, _ = loginChars.skip(text[:end], start, maxUser)
+	r, start := char(text[:end], start)
+	switch {
+	case r != ':' && r != '%' && r != ',':
+	case isToken(f.chars(text, start, end)):
+		f.reportContext(start, end, "Password")
+	default: // docker's -u takes user:group
+		f.findGiven(text, start, end, hinted)
+	}
+}
+
+var loginChars = classOf("0-9A-Za-z._~+@${}/-")
+
+// findOracleLogin finds the password of user/password@database.
+func (f *finder) findOracleLogin(text []byte, i int) {
+	i, _ = blanks.skip(text, max(i, skipFolded(text, i, "-s ")), 4)
+	i, n := nameChars.skip(text, i, maxUser)
+	start := skipLiteral(text, i, "/")
+	if n == 0 || start < 0 {
+		return
+	}
+	start, end, _ := shellWord(text, start)
+	if at := bytes.LastIndexByte(text[start:end], '@'); at >= 0 {
+		end = start + at
+	}
+	f.findGiven(text, start, end, property)
+}
+
+// findPiped finds what echo gives to the command that ends at i, which reads a password.
+func (f *finder) findPiped(text []byte, i int) {
+	floor := max(0, i-maxUser*2)
+	n := bytes.LastIndex(text[floor:i], []byte("echo "))
+	if n < 0 {
+		return
+	}
+	start, end, next := shellWord(text, max(floor+n+len("echo"), skipLiteral(text, floor+n, "echo -n")))
+	if next < 0 || skipLiteral(text, next, " |") < 0 {
+		return
+	}
+	user, _ := nameChars.skip(text[:end], start, maxUser)
+	f.findGiven(text, max(start, skipLiteral(text[:end], user, ":")), end, property)
+}
+
+// argument reads a list in brackets from i on, and calls visit with the inside of the
+// argument at that position, if it is quoted. It returns the list's end, or -1.
+func argument(text []byte, i, position int, visit func(start, end int)) int {
+	depth := 0
+	for range maxLine {
+		r, next := char(text, i)
+		switch {
+		case quotes.has(r):
+			a := assignment{start: next, quote: r, depth: backslashes(text, i)}
+			end, ok := a.closingQuote(text, true)
+			if !ok {
+				return -1
+			}
+			if position == 0 && depth == 0 {
+				visit(next, end)
+			}
+			_, next = char(text, end)
+		case r == ',' && depth == 0:
+			position--
+		case r == '(':
+			depth++
+		case r == ')' && depth == 0:
+			return next
+		case r == ')':
+			depth--
+		case r == endOfText, r == ';', r == '{':
+			return -1
+		}
+		i = next
+	}
+	return -1
+}

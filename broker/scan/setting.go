@@ -1,0 +1,225 @@
+package scan
+
+import "bytes"
+
+// A mention is a secret-like name in the text.
+type mention struct {
+	name
+	keyword
+	secrecy    secrecy // of the whole name
+	start, end int
+	phrase     int // the start of the word before it, if only a space parts them, or else start
+	capitals   bool
+}
+
+// stages may follow a keyword in a name that is still the secret's own.
+var stages = wordSet("prod production staging stage dev test qa local old new primary replica admin root value data")
+
+// isOwn reports whether the name is that of the secret itself, as DB_PASSWORD
+// is, and not of something to do with it, as PASSWORD_POLICY may be.
+func (m *mention) isOwn() bool {
+	found, all := stages.count(m.after)
+	return found == all && !m.isVague() && !actions.has(lastWord(m.before))
+}
+
+// actions come before a keyword in the name of a page, a button or a message.
+var actions = wordSet("forgot forgotten reset change confirm invalid wrong incorrect enter show hide missing update bad")
+
+// passQualifiers are the words before "pass" that make it a password.
+var passQualifiers = wordSet(`db pg sql mysql postgres mongo redis rabbit rabbitmq smtp mail email imap ftp sftp ssh ldap
+	bind admin root user app auth basic proxy wifi vpn store key keystore default require master become sudo login`)
+
+// isVague reports whether the keyword is "pass" with nothing to tell it from a compiler's or a test's.
+func (m *mention) isVague() bool {
+	if m.word != "pass" || passQualifiers.has(lastWord(m.before)) {
+		return false
+	}
+	return !m.capitals || !bytes.HasSuffix(m.before, []byte("_"))
+}
+
+// certainty says how much the layout of an assignment rules out.
+func (a *assignment) certainty(m *mention, first bool) certainty {
+	equals := a.operator == '=' && a.tight
+	option := bytes.HasPrefix(m.before, []byte("--"))
+	c := hinted
+	switch {
+	case equals && m.capitals && (first || a.quote != 0):
+		c = stated
+	case equals && (m.capitals || option || (first && a.quote == 0)):
+		c = property
+	case a.loose:
+	case a.quote != 0, a.element:
+		c = setting
+	case a.operator == ':' && first && m.capitals:
+		c = property
+	case a.operator == ':' && first:
+		c = setting
+	}
+	if !m.isOwn() {
+		return hinted
+	}
+	return c
+}
+
+// findChosen finds a value that a person may have chosen. It reports whether it did.
+func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
+	l := lineAt(text, m.start)
+	first := f.isFirst(text, l, m.start) || (a.operator == ':' && f.isFirst(text, l, m.phrase))
+	if first && l.opener != 0 && !a.tight {
+		first = false // a sentence in a string
+	}
+	end := f.chosenEnd(text, &a, l, first && !a.cell)
+	if end <= a.start || (a.doubtful && !first) {
+		return false
+	}
+	value, c := f.chars(text, a.start, end), a.certainty(m, first)
+	if since, ok := f.words[string(value)]; ok {
+		f.report(hit{start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName, since: since})
+	}
+	bare := a.quote == 0 && !a.element
+	switch {
+	case bare && c < property && isCode(value, c):
+		return false
+	case bare && c == hinted && (!m.isOwn() || a.loose) && !isWordAndNumber(value):
+		return false // a sentence goes on
+	case !m.isOwn() && (!hasDigit(value) || (bare && !first)):
+		return false
+	}
+	if !m.admits(c, value) || isEncodedExample(value) || isSealed(text, m.start, value) {
+		return false
+	}
+	f.report(hit{
+		start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName,
+		spreads: c >= property || isToken(value),
+	})
+	return true
+}
+
+// isCode reports whether a value without quotes reads as a variable or a field.
+func isCode(value []byte, c certainty) bool {
+	end, _ := pathChars.skip(value, 0, len(value))
+	_, member, isMember := bytes.Cut(value, []byte("."))
+	switch {
+	case isDense(value) && len(value) >= minToken, isDigit(value[0]):
+		return false
+	case end < len(value):
+		return bytes.ContainsAny(value[len(value)-1:], ",;{(") || (value[0] == '&' && !hasDigit(value))
+	case !hasNumber(value):
+		return c == hinted || bytes.ContainsAny(value, "._") || hasHump(value)
+	}
+	return (isMember && (!hasDigit(member) || hasPasswordWord(member))) || (isLower(value[0]) && isProse(value))
+}
+
+// isWordAndNumber reports whether value could be a password in the middle of a sentence.
+func isWordAndNumber(value []byte) bool {
+	return hasDigit(value) && !bytes.ContainsAny(value, " =,<>") && (hasNumber(value) || hasSign(value))
+}
+
+// admits is certainty.admits, for what the name says the value is.
+func (m *mention) admits(c certainty, value []byte) bool {
+	switch {
+	case m.secrecy == pinSecret:
+		return m.isOwn() && isNumber(value) && len(value) >= MinValue && len(value) <= minToken && m.isPrivate()
+	case m.secrecy == phraseSecret:
+		return isSeedPhrase(value)
+	case m.secrecy == maybeKey, !c.admits(value):
+		return false
+	case m.isVague() && isIdentifier(value):
+		return hasNumber(value)
+	case m.secrecy == chosenSecret:
+		return true
+	case !m.isOwn():
+		return false
+	case isScrambled(value), isSeedPhrase(value):
+		return true
+	case len(value) < minPassword, isNumber(value), isHexText(value), bytes.ContainsAny(value, `/:\`):
+		return false // under these names, that is as often an ID or the place of a secret
+	case m.word == "secret" && (c == stated || m.isPrivate()):
+		return !namesSecret(value) && (c == stated || hasDigit(value) || isPassphrase(value))
+	case m.isPrivate(), c == stated && m.word == "token":
+		return hasNumber(value) || (c == stated && isPassphrase(value))
+	}
+	return m.word == "secret" && hasNumber(value) && hasBothCases(value)
+}
+
+// isPrivate reports whether the word before the keyword says that it is a credential, as in JWT_SECRET.
+func (m *mention) isPrivate() bool { return isOneOf(lastWord(m.before), secretQualifiers) }
+
+// isSeedPhrase reports whether value is the twelve or more words from which a wallet's keys are made.
+func isSeedPhrase(value []byte) bool {
+	words := bytes.Fields(value)
+	for _, word := range words {
+		if end, n := lowerNameChars.skip(word, 0, len(word)); end < len(word) || n < 3 || n > 8 {
+			return false
+		}
+	}
+	// The phrases of manuals repeat one word.
+	return len(words) >= 12 && bytes.Count(value, words[1]) < 4 && !isProse(value)
+}
+
+// isSealed reports whether value is a SealedSecret's ciphertext, which is made to be published.
+func isSealed(text []byte, at int, value []byte) bool {
+	const reach, shortest = 8 << 10, 300 // RSA's block alone is longer
+	if !bytes.HasPrefix(value, []byte("Ag")) {
+		return false
+	}
+	return len(value) >= shortest || bytes.Contains(text[max(0, at-reach):at], []byte("encryptedData"))
+}
+
+// commandWords start the command that follows an assignment on its line.
+var commandWords = wordSet(`psql mysql npm npx yarn pnpm node python bundle rails rake php docker make go java mvn sh bash
+	sudo cargo terraform kubectl and or is to in for`)
+
+// chosenEnd returns the end of all that a person could have typed as the value.
+// One that is alone on its line may have any character in it.
+func (f *finder) chosenEnd(text []byte, a *assignment, l line, alone bool) int {
+	switch {
+	case a.quote != 0:
+		end, _ := a.closingQuote(text, true)
+		return end
+	case a.element:
+		return elementEnd(text, a.start)
+	}
+	wordEnd := bareWord(text, l, a.start, alone)
+	if !alone {
+		return trimEnd(text, a.start, wordEnd, ".:")
+	}
+	// A comment, or a shell's continuation, may follow.
+	end := wordEnd
+	for lineEnd, i := l.end(text, end), end; i < lineEnd; {
+		start, _ := blanks.skip(text, i, maxLine)
+		if r, _ := char(text, start); start == i || start >= lineEnd || r == '#' || r == '\\' || r == '|' {
+			break
+		}
+		i = bareWord(text, l, start, true)
+		end = i
+	}
+	if end == wordEnd {
+		return end
+	}
+	words := bytes.Fields(f.chars(text, a.start, end))
+	isSentence := len(words) > 1 && !commandWords.has(words[1]) && !bytes.ContainsAny(bytes.Join(words, nil), "=/$&|;-")
+	if isSentence || (a.operator != '=' && !a.loose) || (a.operator == '=' && !a.tight) {
+		return end
+	}
+	return wordEnd
+}
+
+// wordStops end a value that shares its line with other text.
+var wordStops = classOf("\"'`\\;&,()<>[]{}|")
+
+// bareWord returns the end of the word at i.
+func bareWord(text []byte, l line, i int, alone bool) int {
+	for range maxPassword {
+		r, next := char(text, i)
+		if r <= ' ' || l.endsAt(text, i, r) {
+			break
+		}
+		// Chinese and Japanese put no space between words, and typographers' quotes come after them in Unicode.
+		if isWide := text[i] >= 0xe0 || r >= 0x800; !alone && (isWide || wordStops.has(r)) {
+			break
+		}
+		i = next
+	}
+	return i
+}
