@@ -103,7 +103,9 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 		a.tight = gap == 0 && (r != '=' || after == 0)
 		a.loose = r == ',' || r == '('
 		a.element = r == '>'
-		i = max(i, skipLiteral(text, i, "<![CDATA["))
+		if a.element {
+			i = max(i, skipLiteral(text, i, "<![CDATA["))
+		}
 		if a.element && elementEnd(text, i) < 0 {
 			return a, false
 		}
@@ -211,17 +213,19 @@ func skipLineBreak(text []byte, i int, needsQuote bool) (int, bool) {
 // open steps over an opening quote, with a prefix such as Python's b, and over a scheme.
 func (a *assignment) open(text []byte, i int) {
 	at := i
-	if next := skipLiteral(text, i, "[]byte("); next >= 0 {
+	switch r, next := char(text, i); r {
+	case 'b', 'r', 'u', '@':
 		at = next
-	} else if r, next := char(text, i); r == 'b' || r == 'r' || r == 'u' || r == '@' || r == '[' {
-		at = next
+	case '[':
+		at = max(next, skipLiteral(text, next, "]byte("))
 	}
 	if r, next := char(text, at); quotes.has(r) {
 		a.quote, a.depth, i = r, backslashes(text, at), next
 	}
 	first, _ := char(text, i)
+	first = lower(first)
 	for _, scheme := range &schemes {
-		if lower(first) == rune(scheme[0]) {
+		if first == rune(scheme[0]) {
 			if next := skipFolded(text, i, scheme); next >= 0 {
 				i = next
 				break
@@ -307,6 +311,28 @@ func (a *assignment) closingQuote(text []byte, spaced bool) (int, bool) {
 		i = next
 	}
 	return 0, false
+}
+
+var memberChars = classOf("A-Za-z_.")
+
+// isPlainCode is a quick first look at a value that ends at end. Most are a
+// variable or a field, in a place where no password would be without a digit or a sign.
+func (a *assignment) isPlainCode(text []byte, end int, s secrecy, capitals bool) bool {
+	switch {
+	case a.quote != 0, a.element, s == phraseSecret:
+		return false
+	case a.tight && (capitals || !a.inCode):
+		return false
+	}
+	wordEnd, _ := memberChars.skip(text, a.start, maxValue)
+	r, _ := char(text, wordEnd)
+	switch {
+	case wordEnd < end, r > 127, wordEnd-a.start < 3 && r > ' ':
+		return false
+	case r > ' ' && !wordStops.has(r) && r != '?':
+		return false
+	}
+	return wordEnd-a.start < minToken || !isRandom(text[a.start:wordEnd])
 }
 
 // isVariable tells password=newPassword2 and {password: utf8Input,} from password=hunter2024.

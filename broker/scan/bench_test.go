@@ -51,7 +51,7 @@ func BenchmarkCopy(b *testing.B) {
 	s := newScanner(b, Options{})
 	eachText(b, func(b *testing.B, text []byte) {
 		for b.Loop() {
-			_, _ = s.Copy(io.Discard, bytes.NewReader(text))
+			_, _ = s.NewSession(nil).Copy(io.Discard, bytes.NewReader(text))
 		}
 	})
 }

@@ -12,11 +12,10 @@ import (
 type certainty uint8
 
 const (
-	unsure   certainty = iota
-	hinted             // a word or a variable could: an argument, a cell, or after "name = "
-	setting            // a label or a rule could: in quotes, or on a line of YAML
-	property           // a translation could: name=value on a line, or a command's option
-	stated             // only a reference or a placeholder could: NAME=value
+	hinted   certainty = iota // a word or a variable could: an argument, a cell, or after "name = "
+	setting                   // a label or a rule could: in quotes, or on a line of YAML
+	property                  // a translation could: name=value on a line, or a command's option
+	stated                    // only a reference or a placeholder could: NAME=value
 )
 
 // admits reports whether value, in a password's place of this certainty, is one.
@@ -24,7 +23,9 @@ func (c certainty) admits(value []byte) bool {
 	const shortest = 6
 	spaced := bytes.IndexByte(value, ' ') >= 0
 	switch {
-	case c == unsure, len(value) < MinValue, isPointer(value), isPlaceholder(value), isExample(value):
+	case len(value) < MinValue, c < stated && spaced && !isPassphrase(value) && !isScrambled(value):
+		return false
+	case isPointer(value), isPlaceholder(value), isExample(value):
 		return false
 	case c == stated, isScrambled(value) && (hasDigit(value) || !spaced):
 		return true
@@ -57,7 +58,8 @@ var lowerNameChars = classOf("0-9a-z_-")
 // hasSign reports whether value has a sign that names and labels lack. A full stop or
 // an exclamation mark after a word may end a sentence, but not after a digit.
 func hasSign(value []byte) bool {
-	return bytes.ContainsAny(value, "@#$%^&*") || (bytes.ContainsAny(value, "!?+=~") && (hasDigit(value) || hasHump(value)))
+	return bytes.ContainsAny(value, "@#$%^&*") ||
+		(bytes.ContainsAny(value, "!?+=~") && (hasDigit(value) || hasHump(value)))
 }
 
 // hasHump reports whether a capital follows a small letter.
@@ -126,7 +128,7 @@ func wordSet(list string) vocabulary {
 // has reports whether word, in any letter case, is in the set.
 func (v vocabulary) has(word []byte) bool {
 	var folded [24]byte
-	if len(word) > len(folded) {
+	if len(word) == 0 || len(word) > len(folded) {
 		return false
 	}
 	for i, c := range word {
@@ -162,6 +164,9 @@ func isProse(value []byte) bool {
 
 // isPassphrase reports whether value is several words that make no sentence.
 func isPassphrase(value []byte) bool {
+	if end, _ := phraseChars.skip(value, 0, len(value)); end < len(value) && !hasDigit(value) {
+		return false
+	}
 	var all, capitalised, short int
 	for word := range wordsIn(value) {
 		all++
@@ -172,12 +177,11 @@ func isPassphrase(value []byte) bool {
 			short++
 		}
 	}
-	end, _ := phraseChars.skip(value, 0, len(value))
 	numbered := hasDigit(value)
 	switch {
 	case all < 3 && (all < 2 || !numbered), short*3 >= all, isProse(value):
 		return false
-	case end < len(value) && !numbered, bytes.ContainsAny(value, ",:;(){}<>=/"), value[len(value)-1] == '.':
+	case bytes.ContainsAny(value, ",:;(){}<>=/"), value[len(value)-1] == '.':
 		return false
 	case bytes.IndexByte(value, ' ') >= 0 && capitalised > 0:
 		return numbered || (capitalised == all && all >= 4) // anything else is a title or a sentence
@@ -196,7 +200,8 @@ func isLookalike(value []byte) bool {
 	return isRule(value) || isSelector(value) || namesSecret(value) || isAddress(value)
 }
 
-var ruleWords = wordSet("required nullable sometimes confirmed string min max minlength maxlength between same regex omitempty")
+var ruleWords = wordSet(
+	"required nullable sometimes confirmed string min max minlength maxlength between same regex omitempty")
 
 // isRule knows required|min:8, and a regular expression.
 func isRule(value []byte) bool {
@@ -278,7 +283,8 @@ func isPointer(value []byte) bool {
 		return true
 	case (first == '$' || first == '@') && isIdentifier(value[1:]):
 		return namesSecret(value[1:]) || !hasNumber(value) || !hasBothCases(value)
-	case first == '$' && isNumber(value[1:]), starts("$("), starts("${"), holds("#{"), holds("->"), first == '`':
+	case first == '$' && isNumber(value[1:]), starts("$("), starts("${"), holds("#{"), holds("->"), holds(">>"),
+		first == '`':
 		return true
 	case strings.Contains("{} [] <> () %% @@ __ **", string([]byte{first, last})), starts("%("), holds("%s"):
 		return true

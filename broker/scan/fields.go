@@ -154,7 +154,7 @@ var privateMembers = wordSet("d p q dp dq qi k")
 
 func detectWebKey(f *finder, text []byte, at int) {
 	const reach = 6 << 10 // an RSA key of 4,096 bits
-	if skipLiteral(text, at, "kty") < 0 || !startsWord(text, at) {
+	if r, _ := char(text, max(at, skipLiteral(text, at, "kty"))); (r != ':' && !quotes.has(r)) || !startsWord(text, at) {
 		return
 	}
 	f.fields(text, recordStart(text, at, reach), at+reach, func(word []byte, end int) bool {

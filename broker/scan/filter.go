@@ -32,7 +32,7 @@ const (
 const (
 	fold       = 0x5f5f5f5f
 	multiplier = 0x32973f6d // any odd number is correct; this one lets few common grams of source text through
-	headBits   = 13
+	headBits   = 14
 	gramReach  = 5 // how much of a literal the filter knows
 	probeBlock = 32
 )

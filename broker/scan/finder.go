@@ -138,10 +138,10 @@ func (f *finder) visit(at int, s search) {
 const escapeReach = maxBackslashes + (gramReach-1)*len(`\\\/`)
 
 // visitEscape tries the positions at which a literal could start whose first
-// characters include the one that is written as \u00XX here. It also notes colour codes.
+// characters include the one that is written as \u00XX here. It also notes colours.
 func (f *finder) visitEscape(at int) {
 	r, size := rawjson.Escape(f.text[at:])
-	if r == escape || f.text[at] == escape {
+	if (r == escape || f.text[at] == escape) && isColourReset(f.text, at) {
 		if f.firstColour < 0 {
 			f.firstColour = at
 		}

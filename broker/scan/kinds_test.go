@@ -110,8 +110,6 @@ func TestSecretsOfEveryKindAreFoundHoweverTheyAreShown(t *testing.T) {
 			}
 			if missed, all = missed+wrong, all+tries; wrong > tries/4 {
 				t.Errorf("%s: %d of %d are wrong, such as\n%s", name, wrong, tries, example)
-			} else if wrong > 0 && os.Getenv("V") != "" {
-				t.Logf("%s: %s", name, example)
 			}
 		}
 	}
@@ -206,7 +204,7 @@ func TestALongTableIsReadToItsEnd(t *testing.T) {
 	for name, source := range map[string]*chunks{
 		"whole": {[]string{table.String()}, io.EOF}, "by line": {strings.SplitAfterN(table.String(), "\n", 50), io.EOF},
 	} {
-		if findings, err := s.Copy(io.Discard, source); err != nil || len(findings) != 1 || findings[0].Count != rows {
+		if findings, err := s.NewSession(nil).Copy(io.Discard, source); err != nil || len(findings) != 1 || findings[0].Count != rows {
 			t.Errorf("%s: got %v and %v, want %d passwords", name, findings, err, rows)
 		}
 	}

@@ -72,7 +72,7 @@ func kindOfSetting(full, value []byte) string {
 	if isPlaceholder(value) || (isPointer(value) && !hasLoneDollar(value)) {
 		return ""
 	}
-	public := isOneOf(lastWord(full), publicSuffixes) || containsFold(full, "public") || containsFold(full, "publish")
+	public := publicSuffixes.has(lastWord(full)) || containsFold(full, "public") || containsFold(full, "publish")
 	for _, k := range keywords {
 		at := bytes.LastIndex(bytes.ToLower(full), []byte(k.word))
 		if at < 0 || k.secrecy == notSecret || endsInWord(full, at+len(k.word)) {

@@ -17,20 +17,35 @@ const maxLine = 1024
 
 // lineAt returns the line that leads up to i.
 func lineAt(text []byte, i int) line {
-	for range nameReach / 2 {
-		r, previous := charBefore(text, i)
-		switch {
-		case r == endOfText, r == '\n', r == '\r':
-			return line{start: i, depth: backslashes(text, previous)}
-		case r == '"':
-			return line{start: i, opener: r, depth: backslashes(text, previous) + 1}
-		case quotes.has(r):
-			return line{start: i, opener: r, depth: maxBackslashes}
+	floor := max(0, i-nameReach/2)
+	for at := i - 1; at >= floor; at-- {
+		if !lineMarks[text[at]] {
+			continue
 		}
-		i = previous
+		start := runStart(text, at)
+		r, next := char(text, start)
+		if next <= at { // the backslashes are text, and no part of this character
+			start = at
+			r, next = char(text, at)
+		}
+		switch {
+		case next > i:
+		case r == '\n', r == '\r':
+			return line{start: next, depth: backslashes(text, start)}
+		case r == '"':
+			return line{start: next, opener: r, depth: backslashes(text, start) + 1}
+		case quotes.has(r):
+			return line{start: next, opener: r, depth: maxBackslashes}
+		}
+		at = start
 	}
-	return line{start: i, depth: maxBackslashes}
+	if floor == 0 {
+		return line{}
+	}
+	return line{start: floor, depth: maxBackslashes}
 }
+
+var lineMarks = &class{'\n': true, '\r': true, '"': true, '\'': true, '`': true, '\\': true}
 
 // endsAt reports whether the character r, which is at i, is past the line's end.
 func (l line) endsAt(text []byte, i int, r rune) bool {

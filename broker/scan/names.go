@@ -49,7 +49,7 @@ func NamesCredential(variable string) bool {
 		return true
 	}
 	words := strings.FieldsFunc(strings.ToLower(variable), func(r rune) bool { return !alphanumeric.has(r) })
-	if len(words) == 0 || slices.Contains(aboutSuffixes, words[len(words)-1]) {
+	if len(words) == 0 || aboutSuffixes[words[len(words)-1]] {
 		return false
 	}
 	return slices.ContainsFunc(words, isSecretWord)
@@ -66,32 +66,33 @@ func isSecretWord(word string) bool {
 		case before == "", len(k.word) >= unmistakable && k.word[0] != '_':
 			return true
 		}
-		return k.secrecy == maybeKey && slices.ContainsFunc(secretQualifiers,
-			func(q string) bool { return strings.HasSuffix(before, q) })
+		return k.secrecy == maybeKey && endsWithQualifier([]byte(before))
 	})
 }
 
 // secretQualifiers end the word before a "key" that is a secret.
-var secretQualifiers = strings.Fields(`api access secret private priv signing sign encryption encrypt enc decryption
+var secretQualifiers = wordSet(`api access secret private priv signing sign encryption encrypt enc decryption
 	crypto master app application client consumer license licence auth service account admin session shared subscription
 	functions hmac aes jwt ssh deploy server write storage webhook integration routing role pass security token`)
 
 // publicQualifiers are the words before a keyword whose value is no secret.
-var publicQualifiers = strings.Fields(`public pub publishable cache idempotency foreign partition sort object row
+var publicQualifiers = wordSet(`public pub publishable cache idempotency foreign partition sort object row
 	dedup site host page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket
 	old by com sur render first second resource authenticity csrf xsrf`)
 
-// aboutSuffixes end a name whose value says where a secret is or how it is used, such as TOKEN_FILE.
-var aboutSuffixes = strings.Fields(`file path dir sock helper type mode method limit ttl ms name provider endpoint
-	store`)
+// aboutWords end a name whose value says where a secret is or how it is used, such as TOKEN_FILE.
+const aboutWords = `file path dir sock helper type mode method limit ttl ms name provider endpoint
+	store`
+
+var aboutSuffixes = wordSet(aboutWords)
 
 // publicSuffixes adds those that are as a rule a fact about the secret, such as TOKEN_URL.
-var publicSuffixes = slices.Concat(aboutSuffixes, strings.Fields(`id ids sid url uri host domain filename names kind
+var publicSuffixes = wordSet(aboutWords + ` id ids sid url uri host domain filename names kind
 	format hash hashed digest sha checksum fingerprint thumbprint arn ref version length len size count index prefix
 	suffix pattern regex regexp re chars alphabet charset field label header param env var error message text address
 	algorithm alg usage code user username email public pub time at expiry expires timeout scope scopes class uuid
 	guid encrypted
-	ciphertext enc selector locator xpath placeholder hint title description policy rule rules`))
+	ciphertext enc selector locator xpath placeholder hint title description policy rule rules`)
 
 func nameTriggers() []trigger {
 	var triggers []trigger
@@ -142,15 +143,34 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	}
 	if assigned {
 		end = a.valueEnd(f, text)
-		assigned = closely || end-a.start >= minPassword
+		assigned = (closely || end-a.start >= minPassword) && !a.isPlainCode(text, end, k.secrecy, capitals.has(last))
 	}
 	listed := mayBeListed(text, nameEnd) && (closely || isQualified(text, at))
 	if !assigned && !listed {
 		return
 	}
-
 	m := mention{keyword: k, end: nameEnd, capitals: capitals.has(last)}
 	m.start, _ = nameChars.skipBack(text, at, maxNamePart)
+	record, column := listed && f.hasRecord(text, m.start, nameEnd), listed && mayBeHeader(text, m.start, nameEnd)
+	if !assigned && !record && !column {
+		return
+	}
+	m.read(text, at, wordEnd)
+	if m.secrecy == notSecret || isInARN(text, m.start) || (assigned && f.findValue(text, &m, a, end)) {
+		return
+	}
+	if record {
+		if a, ok := f.recordValue(text, nameEnd); ok && f.findValue(text, &m, a, a.valueEnd(f, text)) {
+			return
+		}
+	}
+	if column {
+		f.findColumn(text, &m)
+	}
+}
+
+// read completes a mention whose keyword is text[at:end].
+func (m *mention) read(text []byte, at, end int) {
 	if bytes.IndexByte(text[m.start:at], '-') > 0 { // grep's file-12- is no part of the name
 		m.start = max(m.start, min(at, skipMargin(text, lineAt(text, at).start)))
 	}
@@ -158,20 +178,11 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	if r, previous := charBefore(text, at); r == ' ' { // "API key" and "page token"
 		m.phrase, _ = alphanumeric.skipBack(text, previous, maxNamePart-1)
 	}
-	var before, after [maxNamePart]byte
-	m.name = name{appendChars(before[:0], text, m.phrase, at), appendChars(after[:0], text, wordEnd, nameEnd)}
-	m.secrecy = m.name.secrecy(k)
-	if m.secrecy == notSecret || isInARN(text, m.start) || (assigned && f.findValue(text, &m, a, end)) {
-		return
+	m.name = name{text[m.phrase:at], text[end:m.end]}
+	if bytes.IndexByte(text[m.phrase:m.end], '\\') >= 0 {
+		m.name = name{appendChars(nil, text, m.phrase, at), appendChars(nil, text, end, m.end)}
 	}
-	if listed && f.hasRecord(text, m.start, nameEnd) {
-		if a, ok := f.recordValue(text, nameEnd); ok && f.findValue(text, &m, a, a.valueEnd(f, text)) {
-			return
-		}
-	}
-	if listed {
-		f.findColumn(text, &m)
-	}
+	m.secrecy = m.name.secrecy(m.keyword)
 }
 
 // mayBeListed is a quick first look at whether the name that ends at i could be a
@@ -179,18 +190,23 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 func mayBeListed(text []byte, i int) bool {
 	r, next := char(text, i)
 	after, _ := char(text, next)
+	endsLine := after == '\n' || after == '\r'
 	switch r {
-	case '\n', '\r', '\t', '"', '\'', '`', '<', '|', ',', ';':
+	case '\n', '\r', '\t', '"', '\'', '`', '<', '|':
 		return true
-	case ' ', ')':
-		return after == ' ' || after == '|' || after > 127 || r == ')' || lower(after) == 'a' // "Secret access key"
+	case ',', ';':
+		return !endsLine
+	case ')':
+		return endsLine || skipFolded(text, next, " v") >= 0 // VALUES
+	case ' ':
+		return after == ' ' || after == '|' || after > 127 || skipFolded(text, next, "access") >= 0
 	case ':':
-		return after == '\n' || after == '\r' || skipLiteral(text, next, " {") >= 0
+		return endsLine || skipLiteral(text, next, " {") >= 0
 	}
 	return false
 }
 
-// isQualified reports whether the keyword at i is not all of its name.
+// isQualified reports whether the key, token or auth at i is more than a word of some program's.
 func isQualified(text []byte, i int) bool {
 	r, _ := charBefore(text, i)
 	return nameChars.has(r) || r == '/' || (r != '(' && isUpper(text[i])) || text[i] == 't'
@@ -231,7 +247,7 @@ type name struct{ before, after []byte }
 
 func (n name) secrecy(k keyword) secrecy {
 	isMember := bytes.IndexByte(n.after, '.') >= 0 && !bytes.HasSuffix(n.after, []byte("value"))
-	if isMember || isOneOf(lastWord(n.after), publicSuffixes) {
+	if isMember || publicSuffixes.has(lastWord(n.after)) {
 		return notSecret
 	}
 	if k.word == "pass" && len(n.after) > 0 && isLetter(n.after[0]) {
@@ -239,13 +255,13 @@ func (n name) secrecy(k keyword) secrecy {
 	}
 	qualifier := lastWord(n.before)
 	switch {
-	case isOneOf(qualifier, publicQualifiers) && (k.secrecy != chosenSecret || k.word == "pass"):
+	case publicQualifiers.has(qualifier) && (k.secrecy != chosenSecret || k.word == "pass"):
 		return notSecret // an old password is still one, but a first pass is not
 	case hasSuffixFold(n.before, "publickey"):
 		return notSecret
 	case k.secrecy != maybeKey:
 		return k.secrecy
-	case slices.ContainsFunc(secretQualifiers, func(q string) bool { return hasSuffixFold(qualifier, q) }):
+	case endsWithQualifier(qualifier):
 		return randomSecret
 	case len(qualifier) == 0 || len(n.after) > 0:
 		return maybeKey
@@ -268,9 +284,13 @@ func (n name) kind(s secrecy, value []byte) string {
 	return "Secret"
 }
 
+var wordGaps = classOf("0-9 _.-")
+
 // lastWord returns the last word of a name in snake, kebab or camel case.
 func lastWord(name []byte) []byte {
-	name = bytes.TrimRight(name, " _.-0123456789")
+	for len(name) > 0 && wordGaps[name[len(name)-1]] {
+		name = name[:len(name)-1]
+	}
 	i := len(name)
 	for i > 0 && isLetter(name[i-1]) {
 		i--
@@ -282,8 +302,13 @@ func lastWord(name []byte) []byte {
 	return name[i:]
 }
 
-func isOneOf(word []byte, list []string) bool {
-	return slices.ContainsFunc(list, func(w string) bool { return len(w) == len(word) && hasSuffixFold(word, w) })
+func endsWithQualifier(word []byte) bool {
+	for ; len(word) >= len("api"); word = word[1:] {
+		if secretQualifiers.has(word) {
+			return true
+		}
+	}
+	return false
 }
 
 func hasSuffixFold(s []byte, suffix string) bool {

@@ -106,7 +106,7 @@ func escapeNonASCII(s string) string {
 // addEncoded is add, and also enters value as XML has it, in hex, and in base64:
 // alone, and at each of the three alignments that it can have within a longer text.
 func (n *needles) addEncoded(f *filter, value, kind string, since uint64) {
-	const minEncoded = 7
+	const minEncoded = 6
 	n.add(f, value, kind, since)
 	n.add(f, html.EscapeString(value), kind, since)
 	var forms []string
@@ -119,8 +119,8 @@ func (n *needles) addEncoded(f *filter, value, kind string, since uint64) {
 		}
 	}
 	for _, form := range forms {
-		if len(form) >= 2*wrapFrom+minEncoded {
-			forms = append(forms, form[wrapFrom:]) // for a line that breaks before wrapFrom
+		if len(form) >= wrapFrom {
+			forms = append(forms, form[wrapFrom-1:]) // for a line that breaks before wrapFrom
 		}
 	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
@@ -137,7 +137,7 @@ func (n *needles) addEncoded(f *filter, value, kind string, since uint64) {
 
 // wrapFrom is the number of bytes of a value after which it may be broken over
 // lines, as base64(1) does.
-const wrapFrom = gramReach + 1
+const wrapFrom = gramReach
 
 // match calls found with each needle at i, and its end. It reports whether more text could give another.
 func (n needles) match(text []byte, i int, found func(n *needle, end int)) (open bool) {

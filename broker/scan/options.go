@@ -54,7 +54,7 @@ func commandTriggers() (triggers []trigger) {
 	}
 	for _, row := range passwordArguments {
 		add(row.literal, func(f *finder, text []byte, end int) {
-			argument(text, end, row.position, func(start, end int) { f.findGiven(text, start, end, hinted) })
+			argument(text, end, row.position, func(start, end int) { f.findPassword(text, start, end, hinted) })
 		})
 	}
 	for _, literal := range []string{" -u ", " --user ", " --proxy-user "} {
@@ -69,8 +69,8 @@ func commandTriggers() (triggers []trigger) {
 	return triggers
 }
 
-// findGiven finds text[start:end] if it is a password in a place of that certainty.
-func (f *finder) findGiven(text []byte, start, end int, c certainty) {
+// findPassword finds text[start:end] if it is a password in a place of that certainty.
+func (f *finder) findPassword(text []byte, start, end int, c certainty) {
 	if c.admits(f.chars(text, start, end)) {
 		f.report(hit{start: start, end: end, kind: "Password", rank: rankContext, spreads: c >= property})
 	}
@@ -131,9 +131,9 @@ func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 		start, end, _ := shellWord(text, value)
 		switch {
 		case r != ' ': // find's -print is no password
-			f.findGiven(text, start, end, setting)
+			f.findPassword(text, start, end, setting)
 		case !attached && skipLiteral(text, start, "-") < 0:
-			f.findGiven(text, start, end, property)
+			f.findPassword(text, start, end, property)
 		}
 		return
 	}
@@ -155,7 +155,7 @@ func (f *finder) findOperand(text []byte, i, n int) {
 		}
 		i = next
 	}
-	f.findGiven(text, start, end, setting)
+	f.findPassword(text, start, end, setting)
 }
 
 // findPair finds the password of user:password, as curl takes it, or of smbclient's user%password.
@@ -168,7 +168,7 @@ func (f *finder) findPair(text []byte, i int) {
 	case isToken(f.chars(text, start, end)):
 		f.reportContext(start, end, "Password")
 	default: // docker's -u takes user:group
-		f.findGiven(text, start, end, hinted)
+		f.findPassword(text, start, end, hinted)
 	}
 }
 
@@ -186,7 +186,7 @@ func (f *finder) findOracleLogin(text []byte, i int) {
 	if at := bytes.LastIndexByte(text[start:end], '@'); at >= 0 {
 		end = start + at
 	}
-	f.findGiven(text, start, end, property)
+	f.findPassword(text, start, end, property)
 }
 
 // findPiped finds what echo gives to the command that ends at i, which reads a password.
@@ -201,7 +201,7 @@ func (f *finder) findPiped(text []byte, i int) {
 		return
 	}
 	user, _ := nameChars.skip(text[:end], start, maxUser)
-	f.findGiven(text, max(start, skipLiteral(text[:end], user, ":")), end, property)
+	f.findPassword(text, max(start, skipLiteral(text[:end], user, ":")), end, property)
 }
 
 // argument reads a list in brackets from i on, and calls visit with the inside of the

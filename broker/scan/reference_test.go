@@ -37,7 +37,7 @@ func reference(s *Session, text []byte) string {
 				}
 			}
 			f.visitValues(at)
-			if first == escape && (text[at] == escape || text[at+1] == 'u') {
+			if first == escape && (text[at] == escape || text[at+1] == 'u') && isColourReset(text, at) {
 				colours = append(colours, at)
 			}
 			f.run(detectNumber, at)

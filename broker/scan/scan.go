@@ -45,8 +45,8 @@ var builtinIndex = sync.OnceValue(func() *index { return newIndex(nil) })
 func newIndex(custom []trigger) *index {
 	x := &index{filter: new(filter), groups: [][]trigger{nil}}
 	x.filter.addGrams([]byte(`\u00`), classOf("0-7"), forEscape)
-	for _, c := range []byte("0123456789mK") {
-		x.filter.addGrams([]byte{escape, '[', c}, nil, forEscape)
+	for _, reset := range colourResets {
+		x.filter.addGrams([]byte(reset), nil, forEscape)
 	}
 	tokens := tokenTriggers()
 	all := slices.Concat(custom, tokens, encodedTriggers(tokens), nameTriggers(), commandTriggers(), contextTriggers)

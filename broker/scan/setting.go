@@ -18,12 +18,17 @@ var stages = wordSet("prod production staging stage dev test qa local old new pr
 // isOwn reports whether the name is that of the secret itself, as DB_PASSWORD
 // is, and not of something to do with it, as PASSWORD_POLICY may be.
 func (m *mention) isOwn() bool {
-	found, all := stages.count(m.after)
-	return found == all && !m.isVague() && !actions.has(lastWord(m.before))
+	if len(m.after) > 0 {
+		if found, all := stages.count(m.after); found < all {
+			return false
+		}
+	}
+	return !m.isVague() && !actions.has(lastWord(m.before))
 }
 
 // actions come before a keyword in the name of a page, a button or a message.
-var actions = wordSet("forgot forgotten reset change confirm invalid wrong incorrect enter show hide missing update bad")
+var actions = wordSet(`forgot forgotten reset change confirm invalid wrong incorrect enter
+	show hide missing update bad`)
 
 // passQualifiers are the words before "pass" that make it a password.
 var passQualifiers = wordSet(`db pg sql mysql postgres mongo redis rabbit rabbitmq smtp mail email imap ftp sftp ssh ldap
@@ -67,6 +72,10 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	first := f.isFirst(text, l, m.start) || (a.operator == ':' && f.isFirst(text, l, m.phrase))
 	if first && l.opener != 0 && !a.tight {
 		first = false // a sentence in a string
+	}
+	inQuotes := l.start == m.start && l.opener == a.quote && (a.quote == '\'' || (a.quote == '"' && l.depth == a.depth+1))
+	if inQuotes && skipLiteral(text, m.end, "=") >= 0 {
+		return false // the quote ends a string, as in "PASSWORD="+value
 	}
 	end := f.chosenEnd(text, &a, l, first && !a.cell)
 	if end <= a.start || (a.doubtful && !first) {
@@ -143,7 +152,7 @@ func (m *mention) admits(c certainty, value []byte) bool {
 }
 
 // isPrivate reports whether the word before the keyword says that it is a credential, as in JWT_SECRET.
-func (m *mention) isPrivate() bool { return isOneOf(lastWord(m.before), secretQualifiers) }
+func (m *mention) isPrivate() bool { return secretQualifiers.has(lastWord(m.before)) }
 
 // isSeedPhrase reports whether value is the twelve or more words from which a wallet's keys are made.
 func isSeedPhrase(value []byte) bool {

@@ -32,6 +32,13 @@ const (
 
 var colourChars = classOf("0-9;")
 
+// colourResets are the codes that end coloured text. Looking for these alone keeps the filter small.
+var colourResets = []string{"\x1b[0m", "\x1b[m", "\x1b[00m", "\x1b[39m", "\x1b[22m", "\x1b[0;1", "\x1b[0;3"}
+
+func isColourReset(text []byte, at int) bool {
+	return slices.ContainsFunc(colourResets, func(reset string) bool { return skipLiteral(text, at, reset) >= 0 })
+}
+
 // colourCode returns the span of the colour code whose bracket is at i, if there is one.
 func colourCode(text []byte, i int) (start, end int, ok bool) {
 	const escaped = `\u001b`
@@ -100,13 +107,13 @@ var encodedStarts = append(strings.Fields(`http:/ https: smtp ftp:// jdbc: Serve
 // encodedTriggers returns the triggers for base64, given those for tokens.
 func encodedTriggers(tokens []trigger) (triggers []trigger) {
 	added := map[string]bool{}
-	add := func(word string, shift int, starts bool) {
+	add := func(word string, shift int, starts bool, after *class) {
 		literal := encodedCore(base64.StdEncoding, word, shift)
 		if len(literal) < 4 || added[literal] {
 			return
 		}
 		added[literal] = true
-		triggers = append(triggers, trigger{literal: literal, exactCase: true, solid: true,
+		triggers = append(triggers, trigger{literal: literal, exactCase: true, solid: true, after: after,
 			detect: func(f *finder, text []byte, at int) {
 				if !f.decoded && skipLiteral(text, at, literal) >= 0 {
 					f.findEncoded(text, at, (shift*8+5)/6, starts)
@@ -115,14 +122,15 @@ func encodedTriggers(tokens []trigger) (triggers []trigger) {
 	}
 	for _, word := range encodedWords {
 		for shift := range 3 {
-			add(word, shift, false)
+			add(word, shift, false, nil)
 		}
 	}
 	for _, word := range encodedStarts {
-		add(word, 0, true)
+		add(word, 0, true, nil)
 	}
 	for _, t := range tokens {
-		add(t.literal[:min(len(t.literal), 4)], 0, true)
+		// The character after a short mark's four stands for the high bits of a letter or a digit.
+		add(t.literal[:min(len(t.literal), 4)], 0, true, afterShortMark)
 	}
 	return triggers
 }
@@ -135,6 +143,7 @@ func encodedCore(encoding *base64.Encoding, value string, shift int) string {
 
 var (
 	encodedChars     = classOf("0-9A-Za-z+/_-")
+	afterShortMark   = classOf("MNOQ-WY-Za-e")
 	standardAlphabet = strings.NewReplacer("-", "+", "_", "/")
 )
 
@@ -145,12 +154,16 @@ func isWrapped(n int) bool { return n == 76 || n == 64 }
 // character at that position is number phase of its group of four.
 func (f *finder) findEncoded(text []byte, at, phase int, starts bool) {
 	const longest = MaxSecret / 4
-	if !starts && f.origin+at < f.decodedTo {
-		return
-	}
-	start, before := encodedChars.skipBack(text, at, longest)
+	reach := longest
 	switch {
-	case starts && (before > 64 || !startsWord(text, at)), before < phase:
+	case starts && !startsWord(text, at), !starts && f.origin+at < f.decodedTo:
+		return
+	case starts:
+		reach = maxUser
+	}
+	start, before := encodedChars.skipBack(text, at, reach)
+	switch {
+	case starts && before == reach, before < phase: // by chance, in longer base64
 		return
 	case starts:
 		start = at

@@ -122,11 +122,17 @@ func shift(hits []hit, by int) {
 }
 
 // Copy writes src to dst with each secret replaced by its placeholder. It uses
-// constant memory, and gives what Redact would, however src is cut into reads.
-func (s *Scanner) Copy(dst io.Writer, src io.Reader) (findings []action.Finding, err error) {
-	w := window{source: newSource(src), finder: s.newFinder()}
+// constant memory, and gives what Mask would, however src is cut into reads.
+func (s *Session) Copy(dst io.Writer, src io.Reader) (findings []action.Finding, err error) {
+	f := s.scanner.newFinder()
+	defer f.release()
+	s.search(f, func() { findings, err = f.copy(dst, src) })
+	return findings, err
+}
+
+func (f *finder) copy(dst io.Writer, src io.Reader) (findings []action.Finding, err error) {
+	w := window{source: newSource(src), finder: f}
 	defer w.source.close()
-	defer w.finder.release()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		failure := recover()

@@ -27,14 +27,14 @@ func TestAStreamGivesTheSameResultHoweverItIsCut(t *testing.T) {
 			source.pieces, rest = append(source.pieces, rest[:n]), rest[n:]
 		}
 		var got bytes.Buffer
-		if findings, err := s.Copy(&got, source); err != nil || got.String() != want || !slices.Equal(findings, wantFindings) {
+		if findings, err := s.NewSession(nil).Copy(&got, source); err != nil || got.String() != want || !slices.Equal(findings, wantFindings) {
 			t.Errorf("reads of up to %d bytes give another result (%v)", largest, err)
 		}
 	}
 	file := fileWith(t, "skipped"+text)
 	_, _ = file.Seek(int64(len("skipped")), io.SeekStart)
 	var got bytes.Buffer
-	if _, err := s.Copy(&got, file); err != nil || got.String() != want {
+	if _, err := s.NewSession(nil).Copy(&got, file); err != nil || got.String() != want {
 		t.Errorf("a file gives another result (%v)", err)
 	}
 }
@@ -58,14 +58,14 @@ func (t truncator) Write(p []byte) (int, error) { return len(p), t.Truncate(0) }
 
 func TestAFileThatShrinksIsAnErrorAndNoCrash(t *testing.T) {
 	file := fileWith(t, strings.Repeat("line\n", minMapped))
-	if _, err := newScanner(t, Options{}).Copy(truncator{file}, file); err == nil || !strings.Contains(err.Error(), "shrank") {
+	if _, err := newScanner(t, Options{}).NewSession(nil).Copy(truncator{file}, file); err == nil || !strings.Contains(err.Error(), "shrank") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestWholeLinesAreWrittenWhileTheSourceIsOpen(t *testing.T) {
 	var got bytes.Buffer
-	_, _ = newScanner(t, Options{}).Copy(&got, &chunks{[]string{"started\n", "key " + scantest.Secret("AWSAccessKey") + "\nAKIA"}, errWaiting})
+	_, _ = newScanner(t, Options{}).NewSession(nil).Copy(&got, &chunks{[]string{"started\n", "key " + scantest.Secret("AWSAccessKey") + "\nAKIA"}, errWaiting})
 	if shape(got.String()) != "started\nkey <AWSAccessKey>\n" {
 		t.Errorf("got %q", got.String())
 	}

@@ -92,6 +92,22 @@ func (t *table) cells(spans [][2]int, text []byte, i int) ([][2]int, int) {
 	return spans, i
 }
 
+// mayBeHeader is a quick first look at whether text[start:end] is among other
+// names: on a line that has nothing else, or in brackets before VALUES.
+func mayBeHeader(text []byte, start, end int) bool {
+	end, _ = headerChars.skip(text, end, maxLine)
+	switch r, next := char(text, end); {
+	case r == ')':
+		next, _ = spaces.skip(text, next, 16)
+		return skipFolded(text, next, "values") >= 0
+	case r != '\n' && r != '\r':
+		return r > 127 || r == '`'
+	}
+	// A comment or a statement has few separators, if any.
+	return bytes.ContainsAny(text[lineAt(text, start).start:end], ",;|\"\t\\│") ||
+		bytes.Contains(text[max(0, start-2):end], []byte("  "))
+}
+
 // header returns the table whose header has a cell at text[start:end], if the line is one.
 func (f *finder) header(text []byte, start, end int) (t table, ok bool) {
 	isHeader := func(r rune) bool { return r > 127 || headerChars.has(r) }
@@ -153,7 +169,7 @@ func (f *finder) header(text []byte, start, end int) (t table, ok bool) {
 
 // findColumn finds the secrets below m, if it is in the header of a table.
 func (f *finder) findColumn(text []byte, m *mention) {
-	if !m.isOwn() || (m.secrecy != chosenSecret && m.secrecy != randomSecret) || f.findInserted(text, m) {
+	if (m.secrecy != chosenSecret && m.secrecy != randomSecret) || !m.isOwn() || f.findInserted(text, m) {
 		return
 	}
 	if t, ok := f.header(text, m.end-1, m.end); ok {

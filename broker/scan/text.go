@@ -218,6 +218,14 @@ func (c *class) skip(text []byte, i, limit int) (end, n int) {
 // skipBack is skip towards the start of the text.
 func (c *class) skipBack(text []byte, i, limit int) (start, n int) {
 	for ; n < limit; n++ {
+		// Only a byte that a backslash stands two or six before can end an escape.
+		if i >= 6 && text[i-2] != '\\' && text[i-6] != '\\' {
+			if !c[text[i-1]] {
+				break
+			}
+			i--
+			continue
+		}
 		r, previous := charBefore(text, i)
 		if !c.has(r) {
 			break

@@ -68,7 +68,7 @@ func inConfig(path string) string {
 
 func login(tool api.Login, name, value string, hosts ...string) api.Secret {
 	name = strings.Map(func(r rune) rune {
-		if strings.ContainsRune(letters+digits, r) {
+		if strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", r) {
 			return r
 		}
 		return '_'

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,9 @@ import (
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/learned"
 	"agentctl/broker/scan"
+	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 )
 
@@ -47,7 +50,7 @@ func newScanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return scanFile(scanner, input, cmd.OutOrStdout(), *asJSON)
+		return scanFile(knowing(scanner, input), input, cmd.OutOrStdout(), *asJSON)
 	}
 	return cmd
 }
@@ -72,16 +75,50 @@ func userScanner(o scan.Options) (*scan.Scanner, error) {
 	return scan.New(o)
 }
 
-func scanFile(scanner *scan.Scanner, file *os.File, out io.Writer, asJSON bool) error {
+// knowing returns a session that has learned what a run in this directory would, and the secrets of file.
+func knowing(scanner *scan.Scanner, file *os.File) *scan.Session {
+	session := scanner.NewSession(nil)
+	dir, err := os.Getwd()
+	if err != nil {
+		return session
+	}
+	home, _ := os.UserHomeDir()
+	path, _ := filepath.Abs(file.Name())
+	project := learned.New(session, learned.Project{
+		Files: userfs.Local, Workspace: dir, Dir: dir, Home: home,
+		Tell: func(text string) { fmt.Fprintln(os.Stderr, "agentctl:", view.Text(text)) },
+	})
+	project.Start()
+	project.Meet([]string{path})
+	return session
+}
+
+// redactFile copies a file. A small one is read whole, as a request is, so that a secret which
+// is found in one place is masked in the others.
+func redactFile(session *scan.Session, file *os.File, out io.Writer) ([]action.Finding, error) {
+	const small = 256 << 10
 	input, err := asUTF8(file)
 	if err != nil {
-		return api.Errorf(api.Usage, "%w", err)
+		return nil, api.Errorf(api.Usage, "%w", err)
 	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > small {
+		return session.Copy(out, input)
+	}
+	text, err := io.ReadAll(input)
+	if err != nil {
+		return nil, err
+	}
+	text, findings := session.RedactText(text)
+	_, err = out.Write(text)
+	return findings, err
+}
+
+func scanFile(session *scan.Session, file *os.File, out io.Writer, asJSON bool) error {
 	text := out
 	if asJSON {
 		text = io.Discard
 	}
-	findings, err := scanner.Copy(text, input)
+	findings, err := redactFile(session, file, text)
 	if err != nil {
 		return err
 	}
