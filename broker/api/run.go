@@ -68,6 +68,8 @@ type RunSpec struct {
 	Login bool `json:"login,omitzero"`
 	// Given are the values that the user passed in with --env.
 	Given []string `json:"given,omitzero"`
+	// LeftOut are the variables that the launcher kept from the run, so that their values can be masked.
+	LeftOut map[string]string `json:"left_out,omitzero"`
 	// Remotes and Registries are the URLs that Recommended lets the run read.
 	Remotes    []string `json:"remotes,omitzero"`
 	Registries []string `json:"registries,omitzero"`

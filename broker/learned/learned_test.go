@@ -95,6 +95,7 @@ func TestEachFormatIsRead(t *testing.T) {
 		".env.production":             "DATABASE_URL=postgres://app:§@db/app\n",
 		".env.local":                  "A=§\nSTRIPE_SECRET=${A}\n",
 		"api/prod.env":                "SMTP_PASS=\"§\"\n",
+		".env.hooks":                  "CHAT_WEBHOOK_URL=https://example.com/hooks/§k7Qx9Zp2Lm4Vw8Rt\n",
 		".envrc":                      "use nix\nexport API_TOKEN=§\n",
 		"gradle.properties":           "signing.password=§\n",
 		".my.cnf":                     "[client]\npassword = §\n",
@@ -116,6 +117,9 @@ func TestEachFormatIsRead(t *testing.T) {
 		l, value := newLab(t), word()
 		l.write(name, strings.NewReplacer("§", value, "¤", base64.StdEncoding.EncodeToString([]byte(value))).Replace(content))
 		l.Start()
+		if name == ".env.hooks" {
+			value += "k7Qx9Zp2Lm4Vw8Rt"
+		}
 		if !l.knows(value) || l.told != nil {
 			t.Errorf("%s: its secret is not known; the user is told %q", name, l.told)
 		}

@@ -61,6 +61,12 @@ func (f *finder) secretsIn(setting Setting) (found []Setting) {
 	}
 	if kind := kindOfSetting([]byte(setting.Name), value); kind != "" {
 		found = append(found, Setting{kind, string(value)})
+	} else if NamesCredential(setting.Name) && bytes.Contains(value, []byte("://")) { // a webhook, or a DSN
+		for part := range bytes.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("/?&=:@", r) }) {
+			if len(part) >= minKey && bytes.IndexByte(part, '.') < 0 && isToken(part) {
+				found = append(found, Setting{"Secret", string(part)})
+			}
+		}
 	}
 	return found
 }
@@ -90,6 +96,9 @@ func kindOfSetting(full, value []byte) string {
 		case m.isOwn() && m.isPrivate() && len(value) >= minPassword:
 			return m.kind(m.secrecy, value)
 		}
+	}
+	if !public && NamesCredential(string(full)) && isToken(value) {
+		return "Secret"
 	}
 	// Here a random value is a secret under any name that does not say otherwise.
 	if !public && (isKey(value) || (isScrambled(value) && hasDigit(value))) {

@@ -35,8 +35,8 @@ func (e *Env) applyGiven(spec *api.RunSpec) (kept map[string]bool) {
 }
 
 // sortCredentials takes the credentials out of the environment, but for those that are kept.
-func (e *Env) sortCredentials(kept map[string]bool, named []api.ModelHost) error {
-	for _, key := range e.providerKeys(named) {
+func (e *Env) sortCredentials(kept map[string]bool, spec *api.RunSpec) error {
+	for _, key := range e.providerKeys(spec.Models) {
 		if value := e.Vars[key.Variable]; value != "" && !kept[key.Variable] {
 			e.keys = append(e.keys, api.ProviderKey{Provider: key.Provider, Variable: key.Variable, Value: value})
 			kept[key.Variable] = true
@@ -49,13 +49,14 @@ func (e *Env) sortCredentials(kept map[string]bool, named []api.ModelHost) error
 	if err != nil {
 		return err
 	}
+	spec.LeftOut = map[string]string{}
 	for name, value := range e.Vars {
 		if kept[name] || name == dirs.TokenVariable || name == gatewayVariable || slices.Contains(proxyVariables, name) {
 			continue
 		}
 		_, found := scanner.Redact(value)
 		if len(found) > 0 || namedAsSecret(name, value) {
-			e.withheld = append(e.withheld, name)
+			e.withheld, spec.LeftOut[name] = append(e.withheld, name), value
 			e.Vars[name] = ""
 			if !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") { // git stops if one of those is missing
 				delete(e.Vars, name)

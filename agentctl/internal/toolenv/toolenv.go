@@ -109,7 +109,7 @@ func (e *Env) Describe(spec *api.RunSpec) (err error) {
 	if names {
 		e.nameModels(spec)
 	}
-	err = e.sortCredentials(kept, spec.Models)
+	err = e.sortCredentials(kept, spec)
 	spec.Keys = e.keys
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/config"
+	"agentctl/broker/learned"
 	"agentctl/broker/rpc"
 	"agentctl/broker/scan"
 	"agentctl/broker/userfs"
@@ -53,6 +54,8 @@ type Run struct {
 	Gateway string
 
 	Secrets *scan.Session
+	// Learned keeps Secrets up with the files of the project.
+	Learned *learned.Watcher
 	Files   userfs.FS
 	Tally   Tally
 

@@ -12,6 +12,7 @@ import (
 	"agentctl/broker/audit"
 	"agentctl/broker/config"
 	"agentctl/broker/internal/authority"
+	"agentctl/broker/learned"
 	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
 	"agentctl/broker/userfs"
@@ -83,7 +84,15 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	for _, value := range spec.Given {
 		run.Secrets.Trust("", value)
 	}
-	return run, b.Runs.Add(origin.Context, run)
+	run.Learned = learned.New(run.Secrets, learned.Project{
+		Files: run.Files, Workspace: spec.Workspace, Dir: spec.Dir, Home: spec.Home, Confined: run.Confined,
+		Variables: run.Root().Spec.LeftOut, Tell: run.Notify,
+	})
+	if err := b.Runs.Add(origin.Context, run); err != nil {
+		return run, err
+	}
+	run.Learned.Start()
+	return run, nil
 }
 
 // Limits returns the rules that would bind the scripts of a run with this origin and spec.

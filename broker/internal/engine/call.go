@@ -53,6 +53,11 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	// What is judged is what would run: a real value may itself be shell syntax.
 	q := Question{Via: call.Via, Ref: call.Ref, Held: call.Held, call: call.ID}
 	q.Action = e.classify(run, &call, restored.Input)
+	var paths []string
+	for _, part := range q.Action.Parts {
+		paths = append(paths, part.Paths...)
+	}
+	run.Learned.Meet(paths)
 	if reason := misplaced(run, &q, restored); reason != "" {
 		q.Refusal = &action.Decision{Rule: "placeholder", Reason: reason}
 	}

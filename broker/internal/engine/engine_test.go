@@ -113,7 +113,7 @@ func (b *bed) written() (records []audit.Record) {
 // carried returns a new secret that the run's requests have carried, and its placeholder.
 func (b *bed) carried() (secret, placeholder string) {
 	secret = scantest.Secret("GitHubToken")
-	redacted, _ := b.run.Secrets.RedactText(nil, []byte(secret))
+	redacted, _ := b.run.Secrets.RedactText([]byte(secret))
 	return secret, string(redacted)
 }
 

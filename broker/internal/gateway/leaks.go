@@ -21,6 +21,7 @@ const maxIssuingReply = 64 << 10
 // findLeaks marks a request whose URL, headers or held body has a secret that
 // the host is not trusted with.
 func (x *exchange) findLeaks() {
+	x.run.Learned.Refresh()
 	head := appendHeader([]byte(x.req.Method+" "+x.url()+"\n"), x.req.Header, nil)
 	head = x.withoutSignatures(head)
 	texts := [][]byte{head}

@@ -25,6 +25,7 @@ const worthSharing = 128 << 10
 // redact replaces the secrets in every part of a model request, except in the
 // credential that it is made under. Under Observe it only counts them.
 func (x *exchange) redact() error {
+	x.run.Learned.Refresh()
 	x.redactURL()
 	x.redactHeader(x.req.Header)
 	x.redactHeader(x.req.Trailer)
@@ -64,6 +65,7 @@ func (x *exchange) redact() error {
 // its secrets. It also notes what the body asks of the provider, and the
 // results that it brings back.
 func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byte, error) {
+	x.run.Learned.Refresh() // a socket carries many requests
 	secrets := x.run.Secrets
 	root, err := rawjson.Parse(body)
 	switch {
@@ -73,7 +75,7 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 	case bytes.HasPrefix(body, []byte("\xff\xfe")), bytes.HasPrefix(body, []byte("\xfe\xff")):
 		return nil, errors.New("its text is in UTF-16, not UTF-8")
 	default:
-		out, findings := secrets.RedactText(nil, body)
+		out, findings := secrets.RedactText(body)
 		j.found(findings)
 		j.leaks(secrets.Leaks(x.target.Host, out)) // one that an encoding kept from being replaced
 		return out, nil
@@ -92,7 +94,7 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 	if len(body) > worthSharing {
 		inspect = panics.Go(inspect)
 	}
-	out, findings := secrets.RedactJSON(nil, root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
+	out, findings := secrets.RedactJSON(root, func() []rawjson.Span { return x.endpoint.Exempt(root) })
 	inspect()
 	j.found(findings)
 	if err != nil {
@@ -115,7 +117,7 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 
 // redactValue redacts a value in the light of the name that comes before it.
 func (x *exchange) redactValue(label, value string) string {
-	out, findings := x.run.Secrets.RedactText(nil, []byte(label+value))
+	out, findings := x.run.Secrets.RedactText([]byte(label + value))
 	if len(findings) == 0 {
 		return value
 	}

@@ -144,20 +144,14 @@ func (u *Use) claim(run *authority.Run, l *loginUse) {
 
 // formField reads a field of a JSON or form body. One that is given twice is not read.
 func formField(body []byte, name string) string {
-	var values []string
 	if root, err := rawjson.Parse(body); err == nil {
-		for key, value := range root.Members() {
-			if strings.EqualFold(key.Text(), name) {
-				values = append(values, value.Text())
-			}
+		if field, err := root.Only(name); err == nil {
+			return field.Text()
 		}
-	} else if form, err := url.ParseQuery(string(body)); err == nil {
-		values = form[name]
+	} else if form, err := url.ParseQuery(string(body)); err == nil && len(form[name]) == 1 {
+		return form.Get(name)
 	}
-	if len(values) != 1 {
-		return ""
-	}
-	return values[0]
+	return ""
 }
 
 // adoptStored makes the user's stored login the own of a run that reads that file itself. It is read
