@@ -15,16 +15,20 @@ import (
 	"agentctl/tests/support/rig"
 )
 
-// browse opens a local file in headless Chromium, and returns the document as
-// the page's script left it.
-func browse(h *rig.Home, page string) string {
+func chromiumFlags(h *rig.Home) []string {
 	flags := []string{"--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update",
-		"--no-first-run", "--user-data-dir=" + filepath.Join(h.Base, "chromium"), "--dump-dom"}
+		"--no-first-run", "--user-data-dir=" + filepath.Join(h.Base, "chromium")}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox") // Chromium's own sandbox refuses root
 	}
+	return flags
+}
+
+// browse opens a local file in headless Chromium, and returns the document as
+// the page's script left it.
+func browse(h *rig.Home, page string) string {
 	start := time.Now()
-	r := h.Start(h.Command("chromium", append(flags, "file://"+filepath.Join(h.Workspace, page))...))()
+	r := h.Start(h.Command("chromium", append(chromiumFlags(h), "--dump-dom", "file://"+filepath.Join(h.Workspace, page))...))()
 	if r.Exit != 0 {
 		h.T.Fatalf("chromium: %s", r.Stderr)
 	}

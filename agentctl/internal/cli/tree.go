@@ -79,6 +79,7 @@ func commands() []*cobra.Command {
 		newStatusCommand(),
 		newTaskExecCommand(),
 		newUndoCommand(),
+		newUICommand(),
 		newUnlockCommand(),
 		newWatchCommand(),
 	}

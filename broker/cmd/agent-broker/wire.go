@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
+	"net"
+	"net/netip"
 	"os/user"
 	"path/filepath"
 	"strconv"
 
 	"agentctl/broker/api"
+	"agentctl/broker/internal/authority"
 	"agentctl/broker/internal/ca"
 	"agentctl/broker/internal/configfile"
 	"agentctl/broker/internal/core"
@@ -38,7 +42,7 @@ func wire(b *core.Broker) (*server.Server, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	gate := gateway.New(b, egress.Machine(), issuer, witness)
+	gate := gateway.New(b, network(&b.Engine.Reserved), issuer, witness)
 	b.Engine.Describe = gate.Describe
 	delegates := delegate.New(b)
 	sensor := sensorlink.NewLink(b, api.SensorSocket, sensorAccount)
@@ -58,6 +62,13 @@ func wire(b *core.Broker) (*server.Server, func(), error) {
 	relays.Serve(b, srv)
 	gitproxy.Serve(b.Engine, srv)
 	serveChain(b, srv)
+	server.Handle(srv, api.ReservePort, func(p *server.Peer, r api.Reservation) (api.None, error) {
+		if r.Port == 0 {
+			return api.None{}, api.Errorf(api.Usage, "a reservation needs a port")
+		}
+		b.Engine.Reserved.Add(p.Context(), r.Port)
+		return api.None{}, nil
+	})
 	server.Handle(srv, api.GetSensor, func(*server.Peer, api.None) (api.SensorStatus, error) {
 		return sensor.Status(), nil
 	})
@@ -71,6 +82,19 @@ func wire(b *core.Broker) (*server.Server, func(), error) {
 		sensor.Close()
 		witness.Close()
 	}, nil
+}
+
+// network is this machine's, less the reserved ports.
+func network(reserved *authority.Reserved) egress.System {
+	system := egress.Machine()
+	dial := system.Dial
+	system.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+		if reserved.Covers(to) {
+			return nil, authority.ErrReserved
+		}
+		return dial(ctx, to)
+	}
+	return system
 }
 
 func sensorAccount() (int, error) {

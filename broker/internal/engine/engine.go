@@ -29,6 +29,8 @@ const (
 
 // An Engine is safe for concurrent use, once its exported fields are set.
 type Engine struct {
+	// Reserved ports are never shared.
+	Reserved authority.Reserved
 	// Describe adds what the gateway knows of a host to a tool call's part.
 	Describe func(*authority.Run, *action.Part)
 	// Servers knows the MCP servers that runs use through a mediator.

@@ -38,6 +38,9 @@ func (e *Engine) DecideShare(ctx context.Context, run *authority.Run, s Share) O
 	if !wellFormed(s.Shared) {
 		q.Refusal = &action.Decision{Rule: "malformed", Reason: "a share is a mode with an absolute path or a port"}
 	}
+	if e.Reserved.Has(s.Port) {
+		q.Refusal = &action.Decision{Rule: "reserved-port", Reason: authority.ErrReserved.Error()}
+	}
 	out := e.Decide(ctx, run, q)
 	if !out.Allowed() {
 		return out
