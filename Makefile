@@ -8,7 +8,7 @@ TAGS    := clients,stress,same
 export CGO_ENABLED ?= $(if $(filter Darwin,$(shell uname -s)),1,0)
 export GOFLAGS += -trimpath
 
-.PHONY: demo build install test test-race lint bench stress test-same test-clients test-guest test-packages deb pkg clean
+.PHONY: demo build install test test-race lint bench stress test-same test-clients test-guest test-packages deb rpm archive pkg clean
 
 build:
 	go build -ldflags '-s -w -X agentctl/broker/api.Release=$(VERSION)' -o bin/ ./agentctl/cmd/... ./broker/cmd/... ./helper/...
@@ -50,7 +50,7 @@ test-clients:
 	go test -tags clients -count=1 -timeout 40m ./tests/clients/...
 	go test -tags clients -count=1 -run FalseAlarms ./broker/scan
 
-deb pkg:
+deb rpm archive pkg:
 	@go -C packaging run . -version '$(VERSION)' -out '$(abspath $(DIST))' -arches '$(ARCHES)' $(if $(SIGN),-sign '$(SIGN)') $(if $(MAINTAINER),-maintainer '$(MAINTAINER)') $@
 
 test-packages:

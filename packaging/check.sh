@@ -1,7 +1,7 @@
 #!/bin/bash
 # Builds every package twice, and has readers that share no code with the
 # builder look at them. Installs nothing. Run it through make test-packages.
-# Needs: lintian 7zip cpio libxml2-utils python3 apparmor man-db
+# Needs: lintian rpm 7zip cpio libxml2-utils python3 apparmor man-db
 set -euo pipefail
 cd "$(dirname "$0")/.."
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
@@ -9,13 +9,13 @@ step() { echo "-- $1"; }
 fail() { echo "FAIL: $*" >&2; exit 1; }
 
 step "the same bytes from another directory, umask and time zone"
-make -s deb pkg DIST="$work/first" >/dev/null
+make -s deb rpm archive pkg DIST="$work/first" >/dev/null
 mkdir "$work/copy"
 git ls-files -z --cached --others --exclude-standard | tar --null -cf - -T - --ignore-failed-read | (umask 077 && tar -xmf - --no-same-permissions -C "$work/copy")
 (
   SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)} TZ=Pacific/Auckland
   export SOURCE_DATE_EPOCH TZ
-  umask 077 && make -s -C "$work/copy" deb pkg DIST="$work/second" VERSION="$VERSION" >/dev/null
+  umask 077 && make -s -C "$work/copy" deb rpm archive pkg DIST="$work/second" VERSION="$VERSION" >/dev/null
 )
 diff -r "$work/first" "$work/second"
 
@@ -28,6 +28,19 @@ for deb in "$work"/first/*.deb; do
     go version -m "$program" | grep "GOARCH=$arch" >/dev/null || fail "$program is for another processor"
   done
   [ ! -e "$root/etc/claude-code" ] || fail "the package holds managed settings"
+done
+
+for rpm in "$work"/first/*.rpm; do
+  step "${rpm##*/}: rpm"
+  rpm --checksig --nosignature "$rpm" >/dev/null
+  listing=$(rpm -qp --qf '[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES}\n]' "$rpm")
+  grep -qx -- '-rwxr-xr-x root /usr/bin/agentctl' <<<"$listing" || fail "agentctl is missing"
+  ! grep -vE '^[d-]rw[x-]r-[x-]r-[x-] root ' <<<"$listing" || fail "those are not root's alone to change"
+done
+
+for archive in "$work"/first/*.tar.gz; do
+  step "${archive##*/}: tar"
+  tar -tvzf "$archive" | grep -E '^-rwxr-xr-x 0/0 .*/bin/agent-broker$' >/dev/null || fail "agent-broker is missing"
 done
 
 step "AppArmor profiles, the man page and completions"

@@ -1,5 +1,5 @@
-// Command packaging builds agentctl's Debian and macOS packages. The same
-// commit and Go release give the same bytes. Run it through make deb or make pkg.
+// Command packaging builds agentctl's packages. The same commit and Go release give the
+// same bytes. Run it through make deb, rpm, archive or pkg.
 package main
 
 import (
@@ -40,9 +40,9 @@ func main() {
 }
 
 func (b *build) run(format, version string, arches []string) (err error) {
-	pack := map[string]func(arch string) error{"deb": b.deb, "pkg": b.pkg}[format]
+	pack := map[string]func(arch string) error{"deb": b.deb, "rpm": b.rpm, "archive": b.archive, "pkg": b.pkg}[format]
 	if pack == nil {
-		return errors.New("name a format: deb or pkg")
+		return errors.New("name a format: deb, rpm, archive or pkg")
 	}
 	syscall.Umask(0o022) // modes are part of the package
 	if b.release, err = newRelease(b.source, version); err != nil {

@@ -8,7 +8,7 @@
 set -euo pipefail
 
 packages=systemd,systemd-sysv,udev,dbus,dbus-user-session,libpam-systemd,apparmor,sudo
-packages+=,openssl,curl,ca-certificates,git,jq,kmod,procps,iproute2,libcap2-bin
+packages+=,openssl,curl,ca-certificates,git,jq,kmod,procps,iproute2,libcap2-bin,btrfs-progs,xfsprogs,rpm
 
 populate() {
   local root=$1 images=$2 flavour package version unpacked

@@ -24,9 +24,10 @@ work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/common/bin"
 cp lib.sh "$work/common/"
 printf '%s\n' '. ./lib.sh' '. ./area.sh' finish >"$work/common/run.sh"
-package() { mv "$(make -s -C ../.. deb ARCHES=amd64 DIST="$work" VERSION="$1")" "$work/common/$2"; }
+package() { mv "$(make -s -C ../.. "${3:-deb}" ARCHES=amd64 DIST="$work" VERSION="$1")" "$work/common/$2"; }
 package v1.0.0 agentctl.deb
 if [[ " $* " = *" package "* ]]; then package v1.0.1 upgrade.deb; fi
+if [[ " $* " = *" rpm "* ]]; then package v1.0.0 agentctl.rpm rpm && package v1.0.0 agentctl.tar.gz archive; fi
 GOOS=linux GOARCH=amd64 CGO_ENABLED=0 go build -ldflags '-s -w' -o "$work/common/bin/" ./cmd/...
 ./guest.sh build
 printf '%s\n' "$@" | xargs -n 1 -P "${GUESTS:-2}" ./suite.sh --one "$work"
