@@ -59,6 +59,7 @@ var permitted = map[string]struct {
 	"watch":           {Operator, nothing},
 	"run.list":        {Operator, nothing},
 	"approval.list":   {Operator, nothing},
+	"port.reserve":    {Operator, nothing},
 	"deny":            {Operator, nothing},
 	"revoke":          {Operator, nothing},
 	"config.public":   {Operator, nothing},
