@@ -1,0 +1,95 @@
+package later
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"agentctl/agentctl/internal/changes"
+	"agentctl/agentctl/internal/homecopy"
+	"agentctl/platform/dirs"
+)
+
+// An Acceptance puts held changes in place.
+type Acceptance struct {
+	layout    dirs.Layout
+	workspace string
+	holds     []*changes.Run
+	plans     []*changes.Plan
+}
+
+// Accept plans putting in place what is held at or below paths. With force, it replaces what has changed since.
+func Accept(layout dirs.Layout, workspace string, paths []string, force bool) (*Acceptance, error) {
+	a, err := plan(layout, workspace, paths, force)
+	if err != nil {
+		return nil, err
+	}
+	// A harness rewrites its own settings all the time, so what is held there is worked out again.
+	stale := false
+	for i, p := range a.plans {
+		for _, left := range p.Left {
+			for _, c := range homecopy.Stored(layout, workspace) {
+				stale, err = true, errors.Join(err, c.Settle(left.Path, a.holds[i].Propose))
+			}
+		}
+	}
+	if !stale || err != nil {
+		return a, err
+	}
+	return plan(layout, workspace, paths, force)
+}
+
+func plan(layout dirs.Layout, workspace string, paths []string, force bool) (*Acceptance, error) {
+	held, err := changes.Open(layout).Held(workspace)
+	if err != nil {
+		return nil, err
+	}
+	a, chosen := &Acceptance{layout: layout, workspace: workspace}, map[*changes.Run][]string{}
+	for _, h := range held {
+		if !dirs.WithinAny(paths, h.Path) {
+			continue
+		}
+		if !slices.Contains(a.holds, h.Run) {
+			a.holds = append(a.holds, h.Run)
+		}
+		chosen[h.Run] = append(chosen[h.Run], h.Path)
+	}
+	for _, hold := range a.holds {
+		p, err := hold.Plan(changes.Selection{Paths: chosen[hold]}, force)
+		if err != nil {
+			return nil, err
+		}
+		a.plans = append(a.plans, p)
+	}
+	return a, nil
+}
+
+// Empty reports whether nothing is held at those paths.
+func (a *Acceptance) Empty() bool { return len(a.plans) == 0 }
+
+// Show writes each change as a diff.
+func (a *Acceptance) Show(w io.Writer) (err error) {
+	for i, p := range a.plans {
+		for _, c := range p.Restore {
+			if !c.After.IsDir() {
+				err = errors.Join(err, a.holds[i].Patch(w, c))
+			}
+		}
+	}
+	return err
+}
+
+// Apply makes the changes, and returns the paths that it left alone.
+func (a *Acceptance) Apply() (left []changes.Left, err error) {
+	var accepted []string
+	for _, p := range a.plans {
+		_, failed := p.Apply(changes.KindAccept)
+		left, err = append(left, p.Left...), errors.Join(err, failed)
+		for _, c := range p.Restore {
+			accepted = append(accepted, digest(c.Path, Read(c.Path)))
+		}
+	}
+	return left, errors.Join(err, memoryOf(a.layout, a.workspace).update(func(m *memory) {
+		m.Accepted = latest(m.Accepted, accepted)
+	}))
+}

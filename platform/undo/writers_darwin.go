@@ -1,0 +1,6 @@
+package undo
+
+import "os"
+
+// OpenForWriting cannot tell on macOS.
+func OpenForWriting(*os.File) bool { return false }
