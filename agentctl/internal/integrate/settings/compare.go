@@ -97,3 +97,21 @@ func (p Path) Matches(patterns []string) bool {
 		})
 	})
 }
+
+// Build returns a JSON file that has only what the edits set.
+func Build(edits []Edit) []byte {
+	top := map[string]any{}
+	for _, e := range edits {
+		table := top
+		for _, key := range e.Path.parent() {
+			if table[key] == nil {
+				table[key] = map[string]any{}
+			}
+			table, _ = table[key].(map[string]any)
+		}
+		table[e.Path[len(e.Path)-1]] = e.Value
+	}
+	content := Encode(top)
+	_ = content.Indent(jsontext.WithIndent("  ")) // it is valid
+	return append(content, '\n')
+}
