@@ -37,7 +37,10 @@ var codex = Harness{
 		Trust:      "config.toml",
 		Notes:      []string{"memories/"},
 		Project:    []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
-		Extensions: []string{".codex/", ".agents/skills/", ".agents/plugins/"},
+		Extensions: []string{
+			".codex/hooks/", ".codex/skills/", ".codex/agents/", ".codex/plugins/", ".codex/environments/",
+			".codex/environments.toml", ".agents/skills/", ".agents/plugins/",
+		},
 		Machine:    []string{"etc/codex/"},
 	},
 	Login: Login{

@@ -16,6 +16,7 @@ import (
 
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox/guard"
+	"agentctl/platform/sensitive"
 )
 
 // A Policy says what a confined command can see and change. Whatever it does not
@@ -34,6 +35,8 @@ type Policy struct {
 	// Filtered files are changed only by the launcher, which is offered each file
 	// that the command renames onto one.
 	Filtered []Filtered
+	// Triggers are the paths that would run later, besides those known by name. Options.Judge rules on changes to all.
+	Triggers map[string]sensitive.Trigger
 	Layers   []Layer
 	// Sockets are the only Unix sockets of other programs that can be reached.
 	Sockets []string

@@ -40,7 +40,7 @@ func (k *keeper) supervise(v *view) (err error) {
 	k.forgetRefusals()
 	config := guard.Config{
 		Nested: k.Nested,
-		Watch:  k.Policy.watch(v.protected),
+		Watch:  k.watch(v.protected),
 		Judge: func(c guard.Change) guard.Ruling {
 			ruling := k.ask(event{Change: &c}).Ruling
 			if ruling == guard.Stored { // the launcher may have made the file, and this thread has no power to mount

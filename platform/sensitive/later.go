@@ -78,35 +78,38 @@ func ProjectNames() map[string]Trigger {
 	return all
 }
 
-// Later says what a file would be at path, which is absolute. It looks at the disk only to recognise a bare
-// repository. Named are the paths that are triggers because a link or a setting leads there. A name on the way to a
-// trigger counts as that trigger, since it may be a link.
-func Later(path string, named map[string]Trigger) Trigger {
+// Later says what a file would be at path, which lies in the writable root. It looks at the disk only to recognise a
+// bare repository. Named are the paths that are triggers because a link or a setting leads there. A name on the way
+// to a trigger counts as that trigger, since it may be a link.
+func Later(root, path string, named map[string]Trigger) Trigger {
 	folded := Fold(path)
 	if trigger := inGit(path, folded); trigger != Never {
 		return trigger
 	}
 	found := Never
 	for other, trigger := range named {
-		if other = Fold(other); within(other, folded) || within(folded, other) {
+		other = Fold(other)
+		if within(other, folded) || within(folded, other) {
 			found = max(found, trigger)
 		}
 	}
-	if found == Never {
-		found, _ = inProject(folded)
+	if found == Never && len(path) > len(root) {
+		found, _ = inProject(Fold(path[len(root):]))
 	}
 	return found
 }
 
-// ProjectDepth returns how many elements of path name the project in which it is a trigger by name.
-func ProjectDepth(path string) int {
-	_, depth := inProject(Fold(path))
-	return depth
+// ProjectOf returns the directory in which path, which lies in root, is a trigger by name.
+func ProjectOf(root, path string) string {
+	rel := path[min(len(root), len(path)-1):]
+	_, depth := inProject(Fold(rel))
+	return filepath.Join(root, filepath.Join(strings.Split(rel[1:], "/")[:depth]...))
 }
 
-// InDependency reports whether path lies in somebody else's package.
-func InDependency(path string) bool {
-	return slices.ContainsFunc(strings.Split(Fold(path), "/"), func(e string) bool { return slices.Contains(dependencies, e) })
+// InDependency reports whether path, which lies in root, lies in somebody else's package.
+func InDependency(root, path string) bool {
+	elements := strings.Split(Fold(path[len(root):]), "/")
+	return slices.ContainsFunc(elements, func(e string) bool { return slices.Contains(dependencies, e) })
 }
 
 func within(dir, path string) bool {

@@ -88,6 +88,14 @@ func (s *Saver) AddRoot(path string, dir *os.File) {
 // Covers reports whether changes to path are saved.
 func (s *Saver) Covers(path string) bool { return s != nil && s.rootOf(path) != nil }
 
+// Root returns a root that covers path, or "".
+func (s *Saver) Root(path string) string {
+	if !s.Covers(path) {
+		return ""
+	}
+	return s.rootOf(path).path
+}
+
 func (s *Saver) rootOf(path string) *root {
 	roots := *s.roots.Load()
 	for i := range roots {

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentctl/platform/sensitive"
 )
 
 // bulk are the directories that tools fill and can fill again.
@@ -33,7 +35,7 @@ var built = strings.Fields(`*.o *.a *.so *.dylib *.d *.class *.pyc *.test *.tsbu
 var commands = strings.Fields(`[Mm]akefile GNUmakefile *.mk [Jj]ustfile Taskfile.y*ml Rakefile Gemfile CMakeLists.txt
 	meson.build configure package.json .npmrc .pnpmfile.cjs *.config.[jt]s *.config.[cm][jt]s setup.py pyproject.toml
 	conftest.py noxfile.py tox.ini build.rs pom.xml *.gradle *.gradle.kts gradlew mvnw composer.json Dockerfile
-	*compose.y*ml .gitlab-ci.yml Jenkinsfile .pre-commit-config.yaml *.sh`)
+	*compose.y*ml .gitlab-ci.yml Jenkinsfile *.sh`)
 
 func named(patterns []string, name string) bool {
 	base := path.Base(name)
@@ -49,5 +51,9 @@ func (c *Change) RunsLater() bool {
 		return false
 	}
 	executable := c.After.IsFile() && c.After.Mode&0o100 != 0
+	trigger := sensitive.Later("", c.Path, nil)
+	if trigger == sensitive.Settings || trigger == sensitive.Extension {
+		return true
+	}
 	return executable || named(commands, c.Path) || strings.Contains(c.Path, "/.github/workflows/")
 }

@@ -91,7 +91,7 @@ func (c *Plan) Confine() error {
 	}
 	var r dirs.Resolver
 	c.protectPlaces(&r)
-	c.protectRepository(&r)
+	c.protectTriggers(&r)
 	// What the user named is theirs to give, but agentctl's own files are not.
 	named := func(path string) bool { return path == c.Workspace || slices.Contains(c.Write, path) }
 	p.Filtered = slices.DeleteFunc(p.Filtered, func(f sandbox.Filtered) bool { return named(f.Path) })
@@ -172,8 +172,8 @@ func (c *Plan) protectPlaces(r *dirs.Resolver) {
 				at = append(at, filepath.Join(home, place.Path))
 			}
 		case sensitive.Project:
-			if place.Class == sensitive.Hook {
-				continue // git says where its hooks are
+			if place.Class != sensitive.Own {
+				continue // see protectTriggers
 			}
 			for _, dir := range projects {
 				at = append(at, filepath.Join(dir, place.Path))

@@ -45,3 +45,6 @@ func (c *Plan) ownCaches(store string) string {
 	c.Policy.Layers = append(c.Policy.Layers, sandbox.Layer{Path: path, Store: filepath.Join(store, "own")})
 	return path
 }
+
+// protectTriggers has nothing to mount, since the supervisor has each change to one judged.
+func (*Plan) protectTriggers(*dirs.Resolver) {}

@@ -23,8 +23,6 @@ func (c *Plan) Replace(path string, content []byte) (err error) {
 	switch {
 	case path == c.trustFile():
 		err = rewrite(path, content, 0o600, c.addTrust)
-	case slices.Contains(c.Policy.Filtered, sandbox.Filtered{Path: path}):
-		err = rewrite(path, content, 0o666, c.checkConfig)
 	default:
 		err = os.WriteFile(copyFile(c.Scratch), content, 0o600)
 	}
@@ -49,4 +47,9 @@ func rewrite(path string, content []byte, mode fs.FileMode, accept func(before, 
 	padding := strings.Repeat("\n", max(len(before)-len(content), 0)) // so that no reader sees the old tail
 	_, err = file.Write(append(content, padding...))
 	return errors.Join(err, file.Truncate(int64(len(content))), file.Close())
+}
+
+// Filters reports whether path is a filtered file.
+func (c *Plan) Filters(path string) bool {
+	return slices.ContainsFunc(c.Policy.Filtered, func(f sandbox.Filtered) bool { return f.Path == path })
 }

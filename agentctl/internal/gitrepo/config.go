@@ -27,7 +27,7 @@ var changeable = []struct {
 	{
 		"remote", []string{
 			"url", "pushurl", "fetch", "push", "tagopt", "prune", "prunetags", "pushdefault", "skipfetchall",
-			"followremotehead", "promisor", "partialclonefilter", "gh-resolved",
+			"followremotehead", "mirror", "promisor", "partialclonefilter", "gh-resolved",
 		},
 	},
 	{"submodule", []string{"url", "active", "branch", "ignore", "recurse", "shallow"}},
@@ -35,9 +35,10 @@ var changeable = []struct {
 		"repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks", "ignorecase", "precomposeunicode",
 		"autocrlf",
 		"eol", "safecrlf", "quotepath", "abbrev", "whitespace", "commentchar", "sparsecheckout", "sparsecheckoutcone",
-		"untrackedcache",
+		"untrackedcache", "sharedrepository", "commitgraph", "compression", "longpaths", "preloadindex",
 	}},
-	{"extensions", []string{"worktreeconfig", "objectformat", "relativeworktrees"}},
+	{"extensions", []string{"worktreeconfig", "objectformat", "relativeworktrees", "partialclone", "refstorage"}},
+	{"receive", []string{"denynonfastforwards"}}, {"protocol", []string{"version"}}, {"blame", nil},
 	{"pull", []string{"rebase", "ff"}}, {"fetch", []string{"prune", "prunetags", "parallel"}},
 	{"merge", []string{"ff", "conflictstyle", "autostash", "log"}},
 	{"diff", []string{"algorithm", "renames", "colormoved", "context"}},
@@ -46,12 +47,23 @@ var changeable = []struct {
 	{"lfs", []string{"repositoryformatversion", "access", "locksverify"}},
 }
 
+// usual are harmless values of keys that could name a program, without their subsections.
+var usual = []Setting{
+	{"submodule.update", "checkout"}, {"submodule.update", "rebase"}, {"submodule.update", "merge"},
+	{"submodule.update", "none"}, {"core.fsmonitor", "false"},
+	{"filter.clean", "git-lfs clean -- %f"}, {"filter.smudge", "git-lfs smudge -- %f"},
+	{"filter.process", "git-lfs filter-process"}, {"filter.required", "true"},
+}
+
 // harmless reports whether a run may add or remove a setting.
 func (s Setting) harmless() bool {
-	section, _, name := s.parts()
+	section, subsection, name := s.parts()
 	namesRemote := strings.HasSuffix(name, "url") || strings.HasSuffix(name, "remote") || name == "pushdefault"
 	if namesRemote && startsProgram(s.Value) {
 		return false
+	}
+	if slices.Contains(usual, Setting{section + "." + name, s.Value}) && (section != "filter" || subsection == "lfs") {
+		return true
 	}
 	for _, row := range changeable {
 		if row.section == section {

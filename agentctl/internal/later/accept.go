@@ -68,15 +68,14 @@ func plan(layout dirs.Layout, workspace string, paths []string, force bool) (*Ac
 func (a *Acceptance) Empty() bool { return len(a.plans) == 0 }
 
 // Show writes each change as a diff.
-func (a *Acceptance) Show(w io.Writer) (err error) {
+func (a *Acceptance) Show(w io.Writer) {
 	for i, p := range a.plans {
 		for _, c := range p.Restore {
 			if !c.After.IsDir() {
-				err = errors.Join(err, a.holds[i].Patch(w, c))
+				a.holds[i].Patch(w, c)
 			}
 		}
 	}
-	return err
 }
 
 // Apply makes the changes, and returns the paths that it left alone.

@@ -38,7 +38,7 @@ type Facts struct {
 	// Dir is where the run began, and Common is git's directory for the workspace.
 	Dir    string `json:"dir"`
 	Common string `json:"common,omitzero"`
-	// Writable are the paths that the run could change at launch.
+	// Writable are the paths that the run can change.
 	Writable []string                     `json:"writable"`
 	Named    map[string]sensitive.Trigger `json:"named,omitzero"`
 	// Tips are the commits that each repository had, by its root.
@@ -58,8 +58,8 @@ type Watch struct {
 	Keeper *os.File
 	// Stderr is where the watchdog speaks.
 	Stderr *os.File
-	// Ask reports whether the user approves a change, Tell gives them a notice, and Refuse explains a refusal.
-	Ask    func(q Question, atOnce bool) bool
+	// Ask reports whether a change may be made and whether the user said so, Tell gives them a notice, and Refuse explains a refusal.
+	Ask    func(q Question, atOnce bool) (allowed, approved bool)
 	Tell   func(text string)
 	Refuse func(path, why string)
 
@@ -102,7 +102,26 @@ func (w *Watch) ReadTips() {
 }
 
 func (w *Watch) git() gitrepo.Git { return w.Tools.Git }
-func (w *Watch) roots() []string  { return w.Writable }
+
+func (w *Watch) roots() []string {
+	w.arming.Lock()
+	defer w.arming.Unlock()
+	return w.Writable
+}
+
+// AddRoot has changes below a path judged too. Call it before the run can write there.
+func (w *Watch) AddRoot(path string) error {
+	w.arming.Lock()
+	defer w.arming.Unlock()
+	if slices.Contains(w.Writable, path) {
+		return nil
+	}
+	w.Writable = append(slices.Clip(w.Writable), path)
+	if w.watchdog == nil {
+		return nil
+	}
+	return factsFile(w.factsPath()).Write(w.Facts)
+}
 
 func digest(path string, v Version) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s\x00%o\x00%s", path, v.Mode&unix.S_IFMT, v.Content)))
@@ -260,17 +279,19 @@ func (w *Watch) examine(run *changes.Run, paths []string) (found []finding, err 
 	all, err := run.Changes(changes.Selection{Paths: paths})
 	for _, c := range all {
 		linkInGit := c.After.IsLink() && sensitive.InGitDirectory(c.Path)
-		if c.Held || (!linkInGit && sensitive.Later(c.Path, w.Named) == sensitive.Never) {
+		if c.Held || (!linkInGit && w.trigger(c.Path) == sensitive.Never) {
 			continue
 		}
 		before, after := Version{Mode: c.Before.Mode, Content: []byte(c.Before.Target)}, Read(c.Path)
 		if c.Before.IsFile() {
 			before.fill(run.Before(c))
 		}
-		if c.From != "" && sensitive.InGitDirectory(c.Path) && paths == nil && w.Ask != nil {
+		if c.From != "" && sensitive.InGitDirectory(c.Path) && w.Ask != nil {
 			continue // it came with its repository, and the supervisor has judged that move
 		}
-		after.Unknown = after.Unknown && c.Before.Links <= 1 || after.Unknown && after.Content == nil
+		if c.Before.Links > 1 && after.Content != nil {
+			after.Unknown = false // the other names are the user's
+		}
 		w.mu.Lock()
 		approval := w.approved[c.Path]
 		w.mu.Unlock()

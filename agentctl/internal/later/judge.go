@@ -24,6 +24,7 @@ import (
 	"agentctl/broker/harness"
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"
+	"agentctl/platform/dirs"
 )
 
 // A Version is what a path holds. The zero Version is nothing.
@@ -108,9 +109,33 @@ func Named(workspace, home string, repo *gitrepo.Repository) map[string]sensitiv
 	return named
 }
 
+// trigger says what a file would be at path. What the user has named as writable is theirs to give.
+func (w *Watch) trigger(path string) sensitive.Trigger {
+	root := w.rootOf(path)
+	if root == "" {
+		return sensitive.Never
+	}
+	switch given := sensitive.Later(root, root, w.Named); {
+	case root == w.Workspace, given == sensitive.Never, given == sensitive.GitLink:
+	case root == path, given == sensitive.GitHook && !dirs.Within(root, w.Workspace) && dirs.Exists(root+"/../HEAD"):
+		return sensitive.Never
+	}
+	return sensitive.Later(root, path, w.Named)
+}
+
+// rootOf returns the deepest writable path that holds path, or "".
+func (w *Watch) rootOf(path string) (deepest string) {
+	for _, root := range w.roots() {
+		if dirs.Within(root, path) && len(root) > len(deepest) {
+			deepest = root
+		}
+	}
+	return deepest
+}
+
 // Concern says why a change to path is not harmless, or returns "".
 func (w *Watch) Concern(path string, before, after Version) string {
-	trigger := sensitive.Later(path, w.Named)
+	trigger := w.trigger(path)
 	if trigger == sensitive.Never && after.is(unix.S_IFLNK) && sensitive.InGitDirectory(path) {
 		trigger = sensitive.GitLink
 	}

@@ -41,7 +41,7 @@ func (w *Watch) Judge(c guard.Change) guard.Ruling {
 	case c.Op == guard.Remove: // only git's own files are asked about
 		w.remember(c.Path)
 		return guard.Allowed
-	case c.Op == guard.Link && sensitive.Later(c.From, w.Named).AtOnce():
+	case c.Op == guard.Link && w.trigger(c.From).AtOnce():
 		w.Refuse(c.Path, "it would be a second name for "+c.From+", through which that could change unjudged; copy it")
 		return guard.Denied
 	case c.Exchange && !w.moves(c, c.Path, c.From):
@@ -91,7 +91,7 @@ const (
 // drafts reports whether a write to one of git's own files is likely to be harmless, so that its content is worth
 // waiting for.
 func (w *Watch) drafts(c guard.Change) bool {
-	trigger, program := sensitive.Later(c.Path, w.Named), filepath.Base(c.Program)
+	trigger, program := w.trigger(c.Path), filepath.Base(c.Program)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -115,7 +115,7 @@ func (w *Watch) moves(c guard.Change, from, to string) bool {
 	allowed := true
 	_ = filepath.WalkDir(from, func(old string, entry fs.DirEntry, err error) error {
 		path := to + strings.TrimPrefix(old, from)
-		was, is := sensitive.Later(old, w.Named), sensitive.Later(path, w.Named)
+		was, is := w.trigger(old), w.trigger(path)
 		entersGit := sensitive.InGitDirectory(path) && !sensitive.InGitDirectory(old)
 		switch {
 		case err != nil: // a directory that cannot be read can be opened up again
@@ -143,7 +143,10 @@ func (w *Watch) moves(c guard.Change, from, to string) bool {
 
 // admit reports whether path may come to hold after.
 func (w *Watch) admit(c guard.Change, path string, after Version) bool {
-	trigger := sensitive.Later(path, w.Named)
+	trigger := w.trigger(path)
+	if trigger == sensitive.Never && !sensitive.InGitDirectory(path) {
+		return true // the user has named it, or a rename takes it nowhere that matters
+	}
 	atOnce := trigger.AtOnce() || trigger == sensitive.Never // which is a link among git's files
 	if !atOnce && w.Arm() != nil {
 		w.Refuse(path, "nothing would hold it if the launcher were killed")
@@ -158,7 +161,6 @@ func (w *Watch) admit(c guard.Change, path string, after Version) bool {
 	if installing {
 		w.approved[path] = anyContent
 	} else if w.approved[path] == anyContent && c.Op != guard.Chmod {
-		delete(w.approved, path)
 		w.approved[path] = digest(path, before)
 	}
 	w.mu.Unlock()
@@ -185,7 +187,7 @@ func (w *Watch) admit(c guard.Change, path string, after Version) bool {
 // asksFirst reports whether a change is one that a tool which the user starts during the run is likely to meet. That
 // is a courtesy, since anything can pose as git.
 func (w *Watch) asksFirst(c guard.Change, trigger sensitive.Trigger, path string, before, after Version) bool {
-	project := "/" + filepath.Join(strings.Split(path[1:], "/")[:sensitive.ProjectDepth(path)]...)
+	project := sensitive.ProjectOf(w.rootOf(path), path)
 	switch program := filepath.Base(c.Program); {
 	case trigger != sensitive.Settings, c.Op == guard.Chmod:
 		return false
@@ -205,8 +207,8 @@ func (w *Watch) ask(c guard.Change, trigger sensitive.Trigger, q Question, after
 	if after.Unknown {
 		q.Content = nil
 	}
-	if !w.Ask(q, trigger.AtOnce()) {
-		return false
+	if allowed, approved := w.Ask(q, trigger.AtOnce() || trigger == sensitive.Never); !approved {
+		return allowed
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
+	"agentctl/agentctl/internal/later"
 )
 
 // A launch is one run, from the launcher's side. Whatever joins a run has a file of
@@ -40,6 +41,8 @@ type launch struct {
 	plan    *confine.Plan
 	env     *toolenv.Env
 	process *sandbox.Process
+	later *later.Watch // nil without a sandbox of its own
+	tips sync.WaitGroup
 	// javaStores are the files of certificates that the sandbox replaces.
 	javaStores []string
 	recorder   recorder
@@ -132,6 +135,7 @@ func (l *launch) prepare() error {
 	return inOrder(
 		l.plan.FindWritable,
 		l.readRepository,
+		l.planLater,
 		l.confine,
 		l.prepareNetwork,
 	)
@@ -154,6 +158,7 @@ func (l *launch) serve(conn *rpc.Conn) {
 func (l *launch) begin() error {
 	return inOrder(
 		l.beginUndo,
+		l.beginLater,
 		l.openNetwork,
 		l.openPorts,
 	)
@@ -163,6 +168,7 @@ func (l *launch) begin() error {
 // started, and has ended with all that it started in the sandbox.
 func (l *launch) conclude(result *Result, ran bool) {
 	l.settleChanges()
+	l.holdLater()
 	changed := l.endUndo(result)
 	if l.ctx.Err() != nil {
 		result.Ended = context.Cause(l.ctx)

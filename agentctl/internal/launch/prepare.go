@@ -85,7 +85,7 @@ func (l *launch) startKeeper(control *jobControl) (err error) {
 	}
 	l.process, err = sandbox.Start(sandbox.Options{
 		Policy: l.plan.Policy, Describe: l.prepare, Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
-		Files: l.files(), Session: l.Streams != nil, Judge: l.replace, Stopped: control.stopped,
+		Files: l.files(), Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
 		AskCopy: l.askCopy, SaveFailed: l.saveFailed,
 	})
 	if err == nil {

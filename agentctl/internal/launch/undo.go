@@ -109,7 +109,7 @@ func (l *launch) saveRoot(path string) error {
 	if !l.saves() {
 		return nil
 	}
-	return l.process.SaveRoot(path)
+	return cmp.Or(l.later.AddRoot(path), l.process.SaveRoot(path))
 }
 
 func (l *launch) serveSteps(conn *rpc.Conn) {
