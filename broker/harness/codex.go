@@ -34,14 +34,14 @@ var codex = Harness{
 			"skills/.system/", "plugins/cache/openai-*/", "shell_snapshots/", "memories/", "worktrees/", "log/", "tmp/",
 			".tmp/", "cache/", "vendor_imports/",
 		},
-		Trust:      "config.toml",
-		Notes:      []string{"memories/"},
-		Project:    []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
+		Trust:   "config.toml",
+		Notes:   []string{"memories/"},
+		Project: []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
 		Extensions: []string{
 			".codex/hooks/", ".codex/skills/", ".codex/agents/", ".codex/plugins/", ".codex/environments/",
 			".codex/environments.toml", ".agents/skills/", ".agents/plugins/",
 		},
-		Machine:    []string{"etc/codex/"},
+		Machine: []string{"etc/codex/"},
 	},
 	Login: Login{
 		Provider: "openai",

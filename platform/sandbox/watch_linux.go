@@ -3,8 +3,6 @@ package sandbox
 import (
 	"golang.org/x/sys/unix"
 	"slices"
-	"strings"
-	"unicode"
 
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"

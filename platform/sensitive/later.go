@@ -138,7 +138,8 @@ func inProject(folded string) (found Trigger, foundAt int) {
 		return found, foundAt
 	case first == ".env":
 		return Variables, depth - 1
-	case (stem == "lefthook" || stem == "lefthook-local") && isDocument(first), strings.HasSuffix(first, ".code-workspace"):
+	case (stem == "lefthook" || stem == "lefthook-local") && isDocument(first),
+		strings.HasSuffix(first, ".code-workspace"):
 		return Extension, depth - 1
 	}
 	return Never, 0

@@ -149,7 +149,8 @@ func (c *Copy) Settle(again string, hold func([]changes.Proposal) error) error {
 			if part != "" && (part != held[name] || again != "") && len(proposals) < maxProposed {
 				proposals = append(proposals, proposal(path, result))
 			}
-			if held[name] = part; part == "" {
+			held[name] = part
+			if part == "" {
 				delete(held, name)
 			}
 		}

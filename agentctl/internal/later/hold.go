@@ -58,7 +58,8 @@ type Watch struct {
 	Keeper *os.File
 	// Stderr is where the watchdog speaks.
 	Stderr *os.File
-	// Ask reports whether a change may be made and whether the user said so, Tell gives them a notice, and Refuse explains a refusal.
+	// Ask reports whether a change may be made and whether the user said so, Tell gives them a notice, and
+	// Refuse explains a refusal.
 	Ask    func(q Question, atOnce bool) (allowed, approved bool)
 	Tell   func(text string)
 	Refuse func(path, why string)

@@ -22,9 +22,9 @@ import (
 	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/harness"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"
-	"agentctl/platform/dirs"
 )
 
 // A Version is what a path holds. The zero Version is nothing.

@@ -44,6 +44,8 @@ func (w *Watch) Judge(c guard.Change) guard.Ruling {
 	case c.Op == guard.Link && w.trigger(c.From).AtOnce():
 		w.Refuse(c.Path, "it would be a second name for "+c.From+", through which that could change unjudged; copy it")
 		return guard.Denied
+	case c.Op == guard.Write && filepath.Base(c.Program) == "bwrap" && w.trigger(c.Path).AtOnce():
+		return guard.Denied // it wants only something to mount on, and the supervisor gives it that
 	case c.Exchange && !w.moves(c, c.Path, c.From):
 		return guard.Denied
 	case c.Exchange, c.Op == guard.Rename && c.IsDir:
@@ -250,7 +252,8 @@ func (w *Watch) noteSettings(path string, before, after Version, approved bool) 
 func (w *Watch) tellSoon(path string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.untold = append(w.untold, path); len(w.untold) == 1 {
+	w.untold = append(w.untold, path)
+	if len(w.untold) == 1 {
 		time.AfterFunc(tellDelay, w.tell)
 	}
 }

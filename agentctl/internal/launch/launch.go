@@ -10,6 +10,7 @@ import (
 
 	"agentctl/agentctl/internal/confine"
 	"agentctl/agentctl/internal/gitrepo"
+	"agentctl/agentctl/internal/later"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/api"
@@ -18,7 +19,6 @@ import (
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
-	"agentctl/agentctl/internal/later"
 )
 
 // A launch is one run, from the launcher's side. Whatever joins a run has a file of
@@ -41,8 +41,8 @@ type launch struct {
 	plan    *confine.Plan
 	env     *toolenv.Env
 	process *sandbox.Process
-	later *later.Watch // nil without a sandbox of its own
-	tips sync.WaitGroup
+	later   *later.Watch // nil without a sandbox of its own
+	tips    sync.WaitGroup
 	// javaStores are the files of certificates that the sandbox replaces.
 	javaStores []string
 	recorder   recorder

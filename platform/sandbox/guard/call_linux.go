@@ -70,6 +70,7 @@ func (c *call) serve(with func(*call, arguments) error) (err error) {
 			err = unix.EIO
 		}
 	}()
+	c.settleDrafts()
 	if err := c.become(c.who); err != nil {
 		return err
 	}

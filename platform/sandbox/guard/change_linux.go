@@ -246,6 +246,9 @@ func (c *call) content(e *edit, at, from site) ([]byte, error) {
 
 // obey makes a change as it was ruled.
 func (c *call) obey(ruling Ruling, e *edit, change Change, at, from site) error {
+	if ruling == Drafted {
+		return errDrafted
+	}
 	if change.Content == nil {
 		if ruling != Allowed {
 			return errRefused
@@ -265,24 +268,18 @@ func (c *call) obey(ruling Ruling, e *edit, change Change, at, from site) error 
 
 // install puts a new file with the judged content in place.
 func (c *call) install(e *edit, change Change, at site) error {
-	draft := site{Place: undo.Place{Dir: at.Dir, Name: ".agentctl-" + rand.Text()}, lasting: at.lasting}
-	draft.Path = filepath.Join(filepath.Dir(at.Path), draft.Name)
+	spare := site{Place: undo.Place{Dir: at.Dir, Name: ".agentctl-" + rand.Text()}, lasting: at.lasting}
+	spare.Path = filepath.Join(filepath.Dir(at.Path), spare.Name)
 	err := c.save(&edit{op: Write, do: func() error {
-		fd, err := unix.Openat(draft.Dir, draft.Name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|ownFlags, 0o600)
-		if err != nil {
-			return err
-		}
-		file := os.NewFile(uintptr(fd), draft.Path)
-		_, err = file.Write(change.Content)
-		return errors.Join(err, unix.Fchmod(fd, change.Mode&0o777), file.Close())
-	}}, draft, site{})
+		return writeNew(spare.Place, change.Content, change.Mode)
+	}}, spare, site{})
 	if err == nil {
 		err = c.save(&edit{op: Rename, do: func() error {
-			return unix.Renameat2(draft.Dir, draft.Name, at.Dir, at.Name+e.at.slash, e.flags)
-		}}, at, draft)
+			return unix.Renameat2(spare.Dir, spare.Name, at.Dir, at.Name+e.at.slash, e.flags)
+		}}, at, spare)
 	}
 	if err != nil {
-		_ = c.save(&edit{op: Remove, do: func() error { return unix.Unlinkat(draft.Dir, draft.Name, 0) }}, draft, site{})
+		_ = c.save(&edit{op: Remove, do: func() error { return unix.Unlinkat(spare.Dir, spare.Name, 0) }}, spare, site{})
 	}
 	return err
 }

@@ -47,6 +47,8 @@ type Change struct {
 	Program string
 	// Content is the source's, for AskWithContent.
 	Content []byte
+	// Drafted marks the second question about a Write that was ruled Drafted. It has the Content.
+	Drafted bool
 }
 
 // An Interest is what must happen before a change is made.
@@ -76,6 +78,8 @@ const (
 	// Stored says that the judge has itself put a Rename's content in place, and
 	// that only the source is left to remove.
 	Stored
+	// Drafted gives an open a nameless file to write, which is asked about again once it is closed.
+	Drafted
 )
 
 // A Refusal is a call that failed because of the sandbox.

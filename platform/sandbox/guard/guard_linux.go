@@ -74,6 +74,9 @@ type Guard struct {
 	// caller has closed. A file that is open for writing cannot be executed.
 	lingering sync.RWMutex
 
+	drafting sync.Mutex
+	drafts   []*draft // never changed in place
+
 	creating    nameLocks
 	callers     callers
 	sockets     sockets
@@ -122,7 +125,10 @@ func Start(config Config) (*Guard, error) {
 }
 
 // Close removes what the guard itself has left in the file system.
-func (g *Guard) Close() { g.mountPoints.remove() }
+func (g *Guard) Close() {
+	g.settleDrafts()
+	g.mountPoints.remove()
+}
 
 // The kernel's seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.
 type (

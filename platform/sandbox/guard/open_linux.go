@@ -88,7 +88,11 @@ func (c *call) openAt(p place, flags int, mode uint32) error {
 	case kernel.IsAnonymous(file.Device) && kernel.OnFileSystem(handle, unix.PROC_SUPER_MAGIC):
 		fd, err = c.openAsCaller(handle, kernel.DescriptorPath(handle), flags&^(unix.O_CREAT|unix.O_NOFOLLOW))
 	default:
-		return c.openFile(handle, file, flags)
+		err = c.openFile(handle, file, flags)
+		if errors.Is(err, errDrafted) {
+			return c.openDraft(p, handle, flags, uint32(file.Mode))
+		}
+		return err
 	}
 	if err != nil {
 		return err
@@ -119,6 +123,9 @@ func (c *call) openNew(p place, flags int, mode uint32) error {
 		fd, err = c.hold(unix.Openat(p.dir, p.name, flags|ownFlags|unix.O_EXCL, mode))
 		return err
 	}})
+	if errors.Is(err, errDrafted) {
+		return c.openDraft(p, -1, flags, made)
+	}
 	if errors.Is(err, errRefused) && c.isBubblewrap() {
 		return c.makeMountPoint(p, flags)
 	}
