@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 // commands is the whole command tree.
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		newAcceptCommand(),
 		newApproveCommand(),
 		group(newAuditCommand(),
 			newAuditExportCommand(),
@@ -82,6 +83,7 @@ func commands() []*cobra.Command {
 		newUICommand(),
 		newUnlockCommand(),
 		newWatchCommand(),
+		newWatchdogCommand(),
 	}
 }
 
