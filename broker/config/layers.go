@@ -40,7 +40,9 @@ func watchUnder(adminFile, userFile, userName string) *Watched[Config] {
 		c.fixed = slices.Collect(maps.Keys(fixed))
 		return c, err
 	}
-	return &Watched[Config]{FS: overlaid{userfs.Local, adminFile}, Path: userFile, Parse: parse}
+	return &Watched[Config]{
+		FS: overlaid{userfs.Local, adminFile}, Path: userFile, Others: []string{adminFile}, Parse: parse,
+	}
 }
 
 // overlaid shows a config file with the administrator's laid over it.

@@ -15,6 +15,7 @@ import (
 	"agentctl/broker/internal/mcpserver"
 	"agentctl/broker/scan"
 	"agentctl/platform/dirs"
+	"agentctl/platform/filewatch"
 )
 
 // ErrStopped is the cause of everything that ends because the broker does.
@@ -41,6 +42,7 @@ type Broker struct {
 	Values *scan.Values
 
 	config   *config.Watched[config.Config]
+	watch    filewatch.Watch
 	scanners scanners
 	endings  authority.Slot[endings]
 }
@@ -48,6 +50,7 @@ type Broker struct {
 // Open reads the broker's state. The caller must be its only broker.
 func Open(ctx context.Context, layout dirs.Layout, adminPolicy string) (*Broker, error) {
 	b := &Broker{Dirs: layout, User: os.Geteuid(), Values: new(scan.Values), config: config.WatchBroker(layout)}
+	b.config.Watch = &b.watch
 	_, err := b.config.Get()
 	if err != nil {
 		return nil, err
@@ -71,7 +74,7 @@ func Open(ctx context.Context, layout dirs.Layout, adminPolicy string) (*Broker,
 		return nil, err
 	}
 	b.Engine = engine.New(engine.Sources{
-		AdminPolicy: adminPolicy, UserPolicy: layout.PolicyFile(), Own: b.Own,
+		AdminPolicy: adminPolicy, UserPolicy: layout.PolicyFile(), Own: b.Own, Watch: &b.watch,
 		Journal: b.Journal, Approvals: b.Approvals, Budget: b.Budget, Config: b.Config,
 	})
 	b.MCP = mcpserver.New(b.Engine, layout.State)
@@ -104,5 +107,6 @@ func (b *Broker) EndRuns() {
 // Close ends every run and closes the chain.
 func (b *Broker) Close() error {
 	b.EndRuns()
+	b.watch.Close()
 	return b.Journal.Close()
 }

@@ -16,6 +16,7 @@ import (
 	"agentctl/broker/internal/budget"
 	"agentctl/broker/internal/journal"
 	"agentctl/broker/policy"
+	"agentctl/platform/filewatch"
 )
 
 // The entries that a Question can come through.
@@ -49,6 +50,8 @@ type Engine struct {
 type Sources struct {
 	// AdminPolicy and UserPolicy are the paths of the files that it follows.
 	AdminPolicy, UserPolicy string
+	// Watch, if set, is how it learns that a policy file has changed.
+	Watch *filewatch.Watch
 	// Own are agentctl's directories, which no tool call may touch.
 	Own       []string
 	Journal   *journal.Journal
@@ -62,7 +65,7 @@ type Sources struct {
 func New(s Sources) *Engine {
 	return &Engine{
 		own: s.Own, journal: s.Journal, approvals: s.Approvals, budget: s.Budget, config: s.Config,
-		policies: newPolicies(s.AdminPolicy, s.UserPolicy),
+		policies: newPolicies(s.AdminPolicy, s.UserPolicy, s.Watch),
 	}
 }
 

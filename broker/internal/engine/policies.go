@@ -11,6 +11,7 @@ import (
 	"agentctl/broker/policy"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
+	"agentctl/platform/filewatch"
 )
 
 type layer = config.Watched[policy.File]
@@ -18,6 +19,7 @@ type layer = config.Watched[policy.File]
 // policies follows the three layers' files.
 type policies struct {
 	admin, user *layer
+	watch       *filewatch.Watch
 	projects    authority.Slot[project]
 }
 
@@ -28,8 +30,10 @@ type project struct {
 	reported sync.Map
 }
 
-func newPolicies(admin, user string) *policies {
-	return &policies{admin: watchLayer(userfs.Settings, admin), user: watchLayer(userfs.Settings, user)}
+func newPolicies(admin, user string, watch *filewatch.Watch) *policies {
+	p := &policies{admin: watchLayer(userfs.Settings, admin), user: watchLayer(userfs.Settings, user), watch: watch}
+	p.admin.Watch, p.user.Watch = watch, watch
+	return p
 }
 
 func watchLayer(fs userfs.FS, path string) *layer {
@@ -43,7 +47,12 @@ func watchLayer(fs userfs.FS, path string) *layer {
 
 func (p *policies) project(run *authority.Run) *project {
 	own := p.projects.Of(run)
-	own.once.Do(func() { own.layer = watchLayer(run.Files, dirs.ProjectPolicy(run.Spec.Workspace)) })
+	own.once.Do(func() {
+		own.layer = watchLayer(run.Files, dirs.ProjectPolicy(run.Spec.Workspace))
+		if run.Files == userfs.Local {
+			own.layer.Watch = p.watch
+		}
+	})
 	return own
 }
 
