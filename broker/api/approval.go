@@ -11,9 +11,11 @@ var (
 	// ListPending gives the ID of each open question, oldest first. On the agent
 	// socket it and GetPending cover the caller's own run only.
 	ListPending = Method[None, []string]{Name: "pending.list"}
-	GetPending  = Method[Target, Pending]{Name: "pending.get"}
-	Approve     = Method[Answer, Approval]{Name: "approve"}
-	Deny        = Method[Target, None]{Name: "deny"}
+	// ListLeftovers gives the IDs of the questions that runs left unanswered when they ended.
+	ListLeftovers = Method[None, []string]{Name: "pending.ended"}
+	GetPending    = Method[Target, Pending]{Name: "pending.get"}
+	Approve       = Method[Answer, Approval]{Name: "approve"}
+	Deny          = Method[Target, None]{Name: "deny"}
 	// ListApprovals gives the approvals that can still be used.
 	ListApprovals = Method[None, []Approval]{Name: "approval.list"}
 	// Revoke ends whatever has the ID: a run, a question, an approval or a task.
@@ -39,6 +41,8 @@ type Pending struct {
 	// Held is set while the action is waiting. Otherwise it was refused, and
 	// an approval lets its retry pass.
 	Held bool `json:"held"`
+	// Ended is set once its run has. It can then only be approved always.
+	Ended bool `json:"ended,omitzero"`
 	// Digest stands for all of the above that never changes.
 	Digest string `json:"digest"`
 }

@@ -117,6 +117,11 @@ func Pending(ctx context.Context, conn *rpc.Conn) ([]api.Pending, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Questions(ctx, conn, ids)
+}
+
+// Questions returns those with the IDs that have not been answered.
+func Questions(ctx context.Context, conn *rpc.Conn, ids []string) ([]api.Pending, error) {
 	all := make([]api.Pending, 0, len(ids))
 	for _, id := range ids {
 		pending, err := api.GetPending.Call(ctx, conn, api.Target{ID: id})

@@ -15,7 +15,8 @@ func newApproveCommand() *cobra.Command {
 		Use:   "approve ID",
 		Short: "Let a pending action go ahead",
 		Long: `Approve lets the exact action go ahead once, in the run that asked.
---for and --always cover the part that was asked about, whatever surrounds it.`,
+--for and --always cover the part that was asked about, whatever surrounds it.
+After its run has ended, a question can still be approved with --always.`,
 		Example: `  agentctl approve q7k2m9x4a
   agentctl approve q7k2m9x4a --for 30m`,
 		Args: cobra.ExactArgs(1),
@@ -51,7 +52,7 @@ func newApproveCommand() *cobra.Command {
 			return view.JSON(cmd.OutOrStdout(), given)
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Approved %s %s.\n", given.ID, view.Extent(given))
-		if !question.Held {
+		if !question.Held && !question.Ended {
 			fmt.Fprintln(cmd.ErrOrStderr(), "It was refused when it was asked: tell the agent to try again.")
 		}
 		return nil

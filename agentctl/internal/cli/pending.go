@@ -16,26 +16,40 @@ func newPendingCommand() *cobra.Command {
 		Use:   "pending",
 		Short: "Show what is waiting for approval",
 		Example: `  agentctl pending
+  agentctl pending --ended
   agentctl pending --approved`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := jsonFlag(cmd)
 	approved := cmd.Flags().Bool("approved", false, "list the approvals that can still be used instead")
+	ended := cmd.Flags().Bool("ended", false, "list what runs left unanswered when they ended instead")
+	cmd.MarkFlagsMutuallyExclusive("approved", "ended")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *approved {
 			return listApprovals(cmd, *asJSON)
 		}
-		return listPending(cmd, *asJSON)
+		return listPending(cmd, *ended, *asJSON)
 	}
 	return cmd
 }
 
-func listPending(cmd *cobra.Command, asJSON bool) error {
+func listPending(cmd *cobra.Command, ended, asJSON bool) error {
 	var pending []api.Pending
+	var left []string
 	conn, err := client.Operator(cmd.Context(), client.IfRunning)
 	if err == nil {
 		defer conn.Close()
+		left, err = api.ListLeftovers.Call(cmd.Context(), conn, api.None{})
+	}
+	switch {
+	case err == nil && ended:
+		pending, err = client.Questions(cmd.Context(), conn, left)
+	case err == nil:
 		pending, err = client.Pending(cmd.Context(), conn)
+	}
+	if len(left) > 0 && !ended && !asJSON {
+		defer fmt.Fprintf(cmd.ErrOrStderr(), "Runs that have ended left %s. See: agentctl pending --ended\n",
+			view.Count(len(left), "question"))
 	}
 	switch {
 	case err != nil && !errors.Is(err, client.ErrStopped):
@@ -49,7 +63,11 @@ func listPending(cmd *cobra.Command, asJSON bool) error {
 	for _, question := range pending {
 		fmt.Fprintln(cmd.OutOrStdout(), view.Question(question))
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "Answer with: agentctl approve ID [--for DURATION | --always], or agentctl deny ID")
+	extent := "[--for DURATION | --always]"
+	if ended {
+		extent = "--always"
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Answer with: agentctl approve ID %s, or agentctl deny ID\n", extent)
 	return nil
 }
 

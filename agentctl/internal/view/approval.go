@@ -14,7 +14,10 @@ import (
 // held. It ends with a newline.
 func Question(q api.Pending) string {
 	state := "refused for now; a retry passes once it is approved"
-	if q.Held {
+	switch {
+	case q.Ended:
+		state = "the run has ended; it can still be approved always"
+	case q.Held:
 		state = "waiting"
 	}
 	kind := strings.ReplaceAll(string(q.Action.Kind), "_", " ")

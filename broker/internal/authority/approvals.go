@@ -24,6 +24,7 @@ type Approvals struct {
 	questions []*Question
 	denied    []*Question // lately, of those that programs retry
 	given     []*approval
+	leftovers []leftover
 }
 
 // approval is a person's yes, to one exact action or to some parts.
@@ -143,7 +144,16 @@ func (a *Approvals) Sweep() {
 // lock takes the mutex and drops whatever has lapsed, so that no caller sees it.
 func (a *Approvals) lock() {
 	a.mu.Lock()
-	a.close((*Question).stale)
+	a.close(func(q *Question) bool {
+		if q.run.Alive() {
+			return q.lapsed()
+		}
+		a.keepLeftover(q)
+		return true
+	})
+	for len(a.leftovers) > 0 && Passed(a.leftovers[0].shown.Time.Add(leftoverLife)) {
+		a.leftovers = slices.Delete(a.leftovers, 0, 1)
+	}
 	a.denied = slices.DeleteFunc(a.denied, func(q *Question) bool {
 		return !q.run.Alive() || Passed(q.denied.Add(deniedFor))
 	})
@@ -192,7 +202,7 @@ func (a *Approvals) InForce(id string) bool {
 
 // NoQuestion is the error for an ID that names no open question.
 func NoQuestion(id string) error {
-	return api.Errorf(api.Usage, "%.64q is not pending: it was answered, or its run has ended", id).
+	return api.Errorf(api.Usage, "%.64q is not pending: it was answered, or has lapsed", id).
 		WithHint("list what is with: agentctl pending")
 }
 
@@ -212,15 +222,14 @@ func (a *Approvals) Approve(answer api.Answer, record Recorder) (api.Approval, e
 	}
 	a.lock()
 	defer a.mu.Unlock()
-	q, err := a.find(answer.ID)
+	p, shown, err := a.answerTo(answer)
 	if err != nil {
 		return api.Approval{}, err
 	}
-	if answer.Digest != "" && answer.Digest != q.shown.Digest {
-		return api.Approval{}, api.Errorf(api.Denied, "the digest is not that of question %s", q.ID).
+	if answer.Digest != "" && answer.Digest != shown.Digest {
+		return api.Approval{}, api.Errorf(api.Denied, "the digest is not that of question %s", p.ID).
 			WithHint("look at it again with: agentctl pending")
 	}
-	p := q.approval(answer)
 	if err := record(p.Approval); err != nil {
 		return api.Approval{}, err
 	}
@@ -229,9 +238,10 @@ func (a *Approvals) Approve(answer api.Answer, record Recorder) (api.Approval, e
 		if err := a.store(given); err != nil {
 			return api.Approval{}, err
 		}
+		a.dropLeftovers(p)
 	}
 	a.given = given
-	a.close(func(open *Question) bool { return open == q || a.covering(open.run, open.keys) != "" })
+	a.close(func(open *Question) bool { return open.ID == p.ID || a.covering(open.run, open.keys) != "" })
 	return p.Approval, nil
 }
 
@@ -256,6 +266,11 @@ func (q *Question) approval(answer api.Answer) *approval {
 func (a *Approvals) Deny(id string, record Recorder) error {
 	a.lock()
 	defer a.mu.Unlock()
+	if left, ok := a.leftover(id); ok {
+		_ = record(api.Approval{ID: id, Run: left.shown.Run, What: left.always.What})
+		a.dropLeftovers(left.always)
+		return nil
+	}
 	q, err := a.find(id)
 	if err != nil {
 		return err

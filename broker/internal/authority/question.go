@@ -147,6 +147,4 @@ func (q *Question) Done() <-chan struct{} { return q.done }
 // Denied reports, once Done is closed, whether a person said no.
 func (q *Question) Denied() bool { return !q.denied.IsZero() }
 
-func (q *Question) stale() bool {
-	return !q.run.Alive() || (q.holders == 0 && Passed(q.shown.Time.Add(lapse)))
-}
+func (q *Question) lapsed() bool { return q.holders == 0 && Passed(q.shown.Time.Add(lapse)) }

@@ -36,8 +36,19 @@ func (s *Server) listPending(p *Peer, _ api.None) (ids []string, _ error) {
 	return ids, nil
 }
 
+func (s *Server) listLeftovers(*Peer, api.None) (ids []string, _ error) {
+	for _, question := range s.broker.Approvals.Leftovers() {
+		ids = append(ids, question.ID)
+	}
+	return ids, nil
+}
+
 func (s *Server) getPending(p *Peer, target api.Target) (api.Pending, error) {
-	for _, question := range s.visible(p) {
+	questions := s.visible(p)
+	if p.Socket == Operator {
+		questions = append(questions, s.broker.Approvals.Leftovers()...)
+	}
+	for _, question := range questions {
 		if question.ID == target.ID {
 			return question, nil
 		}

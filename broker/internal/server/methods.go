@@ -58,6 +58,7 @@ var permitted = map[string]struct {
 	"auth":            {Operator, nothing},
 	"watch":           {Operator, nothing},
 	"run.list":        {Operator, nothing},
+	"pending.ended":   {Operator, nothing},
 	"approval.list":   {Operator, nothing},
 	"port.reserve":    {Operator, nothing},
 	"deny":            {Operator, nothing},

@@ -60,6 +60,7 @@ func New(broker *core.Broker, parts Parts) *Server {
 	Handle(s, api.DecideCopy, s.decideCopy)
 	Handle(s, api.ReportActivity, s.report)
 	Handle(s, api.ListPending, s.listPending)
+	Handle(s, api.ListLeftovers, s.listLeftovers)
 	Handle(s, api.GetPending, s.getPending)
 	Handle(s, api.Approve, s.approve)
 	Handle(s, api.Deny, s.deny)
