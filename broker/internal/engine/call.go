@@ -64,13 +64,13 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 	j, seen := e.judge(run, &q), newSighting(&q, &call)
 	for announcer := range run.Lineage() {
 		if out, ok := e.ledgers.Of(announcer).again(&q, seen, j.Enforced); ok && run.Alive() {
-			return CallOutcome{Outcome: out}
+			return CallOutcome{Outcome: e.release(ctx, run, &q, out)}
 		}
 		if call.Via != ViaMCP { // only a server can be in a run below its harness's, as a task is
 			break
 		}
 	}
-	out := CallOutcome{Outcome: e.decide(ctx, run, &q, j)}
+	out := CallOutcome{Outcome: e.release(ctx, run, &q, e.decide(ctx, run, &q, j))}
 	e.ledgers.Of(run).add(&q, seen, out.Outcome)
 	if out.Allowed() && restored.Live > 0 {
 		out.Input = restored.Input
