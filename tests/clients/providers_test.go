@@ -159,6 +159,17 @@ func TestClaudeIsGovernedOnEachProvider(t *testing.T) {
 	}
 }
 
+func TestALapsedCloudLoginIsNamedWithoutAStormOfRetries(t *testing.T) {
+	s := newCloudScene(t)
+	s.logInWithSSO()
+	rig.Must(t, s.Command("rm", "-r", filepath.Join(s.User, ".aws/sso")).Run())
+	s.want(s.run([]string{"CLAUDE_CODE_USE_BEDROCK=1", "AWS_PROFILE=work"}, append([]string{"--"}, claude.command...)...),
+		"aws sso login --profile work")
+	if refused := slices.DeleteFunc(s.decisions("/invoke"), func(r audit.Record) bool { return r.Rule != "grant" }); len(refused) > 4 {
+		t.Errorf("got %d refused requests, want 4 at most", len(refused))
+	}
+}
+
 func TestGeminiIsGovernedOnVertex(t *testing.T) {
 	s := newCloudScene(t)
 	s.logInToGoogle()
@@ -270,7 +281,6 @@ func TestATaskSignsForItsServicesAndRegionsAlone(t *testing.T) {
 				signed("eu-west-1", "lambda")+"-T large https://"+s3Host+"/f:1;"+
 				signed("eu-west-1", "sts")+sts+"GetCallerIdentity;"+signed("eu-west-1", "sts")+sts+"GetSessionToken;"+
 				signed("us-west-2", "s3")+"https://"+s3Host))
-			rig.Eventually(t, "the task waits", func() bool { return strings.Contains(s.OK("pending"), "AWS_WORK") })
 			tokenhost.Operate(s.Home, "", "approve", s.Pending().ID)
 			s.want(wait(), "in eu-west-1 as agentctl-standin-", `not for the service "sts"`, "only for the region eu-west-1")
 			sent := slices.DeleteFunc(s.mock.Requests(), func(r *mock.Request) bool { return strings.HasPrefix(r.Host, "portal.") })
@@ -282,6 +292,12 @@ func TestATaskSignsForItsServicesAndRegionsAlone(t *testing.T) {
 			if len(sent) != 3 {
 				t.Errorf("got %d requests, want 3", len(sent))
 			}
+
+			wait = s.Start(s.Command("agentctl", "run", "--secret", "AWS_WORK", "--direct", "--", "sh", "-c",
+				`test "$AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY $AWS_SESSION_TOKEN" = "$(cat keys)" && echo real keys`))
+			s.Write("keys", s.aws.ID+" "+s.aws.Secret+" "+s.aws.Token)
+			tokenhost.Operate(s.Home, "", "approve", s.Pending().ID)
+			s.want(wait(), "real keys")
 		})
 	}
 }

@@ -227,7 +227,7 @@ func TestARunEndsWithOneLineOfCounts(t *testing.T) {
 	body := u.Write("request", `{"messages": [{"role": "user", "content": "`+scantest.Secret("GitHubToken")+`"}]}`)
 	result := u.sh(confined, "probe http "+http.MethodPost+` https://api.anthropic.com/v1/messages "$(cat `+body+`)"; probe http GET https://unlisted.test ''`)
 	lines := strings.Split(strings.TrimSpace(result.Stderr), "\n")
-	if last := lines[len(lines)-1]; last != "agentctl: 1 call allowed, 1 asked, 1 denied; 1 secret redacted; 1 host refused (unlisted.test)" {
+	if last := lines[len(lines)-1]; last != "agentctl: 1 call allowed, 1 asked, 1 denied; 1 secret redacted; 1 host refused (unlisted.test); 120 unpriced tokens" {
 		t.Errorf("%+v", result)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentctl/agentctl/internal/view"
+	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/vmlink"
@@ -133,11 +134,15 @@ func printStatus(w io.Writer, report statusReport) {
 		if status.Passphrase {
 			passphrase = "set"
 		}
+		priced := ""
+		if status.DollarsToday > 0 {
+			priced = " (" + action.Dollars(status.DollarsToday) + " for those with a price)"
+		}
 		fmt.Fprintf(w,
 			"Broker      running (pid %d, %s, %s)\nPassphrase  %s\nSensor      %s\n"+
-				"Pending     %d\nTokens      %d today\nRuns        %d\n",
+				"Pending     %d\nTokens      %d today%s\nRuns        %d\n",
 			status.PID, mode, view.Text(status.Release), passphrase, view.Text(report.Sensor.String()), status.Pending,
-			status.TokensToday, status.Runs)
+			status.TokensToday, priced, status.Runs)
 	}
 	for _, run := range report.Runs {
 		fmt.Fprintf(w, "  %s  %s  %s\n", run.ID, view.Protection(run.Profile, run.Confined), view.Clip(run.Command, 50))

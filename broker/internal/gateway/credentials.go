@@ -130,6 +130,10 @@ func (x *exchange) scrubCredentials(resp *http.Response) error {
 	if err := x.editReply(resp); err != nil {
 		return err
 	}
+	if x.credentials.use.OnlySigns() && resp.StatusCode/100 == 2 {
+		// No secret key was sent, and an object must arrive as it is stored. An error may repeat the session token.
+		x.credentials.echoes = grant.Of(x.run).Echoes(x.target.Host)
+	}
 	if !x.scrubs() {
 		return nil
 	}

@@ -272,7 +272,7 @@ func (x *exchange) inspect() error {
 		return x.redact()
 	}
 	if x.recognise() {
-		if err := x.redact(); err != nil {
+		if err := x.redact(); err != nil || x.observing() {
 			return err
 		}
 		// What redaction spares, such as a key's header, is still not for this host.

@@ -76,3 +76,15 @@ func TestAPieceOfAResumableUploadIsScannedAndNeverChanged(t *testing.T) {
 	}
 	l.stopped(l.post(address, "a "+newSecret(), headers...), "rule secret-in-request")
 }
+
+func TestCopilotsShortLivedTokenIsTheRunsOwnIfItsKeyWas(t *testing.T) {
+	l := newLab(t, api.RunSpec{Given: []string{"mine"}})
+	const chat, exchange = "https://api.githubcopilot.com/chat/completions", "https://api.github.com/copilot_internal/v2/token"
+	l.stopped(l.get(exchange, "Authorization", "token theirs"), "rule unknown-key")
+	l.stopped(l.post(chat, conversation("hi"), "Authorization", "Bearer tid=1;exp=2"), "rule unknown-key")
+	l.handle(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"token":"tid=1;exp=2"}`) })
+	l.get(exchange, "Authorization", "token mine")
+	l.handle(nil)
+	l.passed(l.post(chat, conversation("hi"), "Authorization", "Bearer tid=1;exp=2"))
+	l.stopped(l.post("https://api.githubcopilot.com/mcp/", "{}", "Authorization", "Bearer mine"), "rule unlisted-host")
+}

@@ -53,6 +53,9 @@ func NeedsBody(h http.Header) bool {
 	return IsStandIn(signatureIn(h).keyID) && h.Get(payloadHeader) == ""
 }
 
+// OnlySigns reports whether all that the request will carry is a signature of AWS's.
+func (u *Use) OnlySigns() bool { return len(u.grants) == 1 && u.grants[0].isCloud(api.AWS) }
+
 // awsSigning signs a request again. The run signed it with a stand-in, which says
 // what to sign and for which service; whether that signature was right does not matter.
 type awsSigning struct{ *grant }

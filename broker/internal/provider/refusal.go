@@ -32,7 +32,7 @@ type errorShape struct {
 }
 
 func (e Endpoint) errors() errorShape {
-	if e.format == &unknown || e.format == &relayed {
+	if e.format == &unknown {
 		return formatAt(cleanPath(models.Named(string(e.vendor)).Errors)).errors
 	}
 	return e.format.errors

@@ -16,7 +16,10 @@ var relayed = format{
 	},
 	request: (*walk).shapedRequest,
 	dialect: func(g *Gate) dialect { return &shapeDialect{Gate: g} },
-	errors:  errorShape{body: plainError},
+	// The message is where each of the clients looks for it.
+	errors: errorShape{status: messages.errors.status, eventName: "error", body: func(_ int, quoted string) string {
+		return `{"type":"error","message":` + quoted + `,"error":{"type":"invalid_request_error","message":` + quoted + `}}`
+	}},
 }
 
 // formatOfRequest knows a request to a model by its body, or returns nil.
