@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"syscall"
@@ -25,7 +26,7 @@ func (p *Process) hear() {
 		case e.Change != nil:
 			tell(p.options.Told, *e.Change)
 		case e.Program != nil:
-			tell(p.options.Started, *e.Program)
+			p.started(e)
 		case e.Serving != 0:
 			tell(p.options.Serving, e.Serving)
 		case e.Refusal != nil:
@@ -35,6 +36,12 @@ func (p *Process) hear() {
 		case e.Unsaved == "":
 			p.life <- e
 		}
+	}
+}
+
+func (p *Process) started(e event) {
+	if p.options.Started != nil {
+		p.options.Started(int(p.step.Load()), *e.Program)
 	}
 }
 
@@ -61,6 +68,7 @@ func (p *Process) answer(question event) *answer {
 	case question.Program != nil && o.JudgeProgram != nil:
 		a.Text = o.JudgeProgram(*question.Program)
 		if a.Text == "" {
+			p.started(question)
 			a.Ruling = guard.Allowed
 		}
 	case question.Unsaved != "" && o.AskCopy != nil && o.AskCopy(question.Unsaved, question.Size):
@@ -88,6 +96,8 @@ func (p *Process) call(r request, file *os.File) error {
 		return errKeeperGone
 	case done.Error != "":
 		return errors.New(done.Error)
+	case cmp.Or(r.Save, r.Step) != nil:
+		p.step.Store(int64(cmp.Or(r.Save, r.Step).Step))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +69,7 @@ type Options struct {
 	// These must not wait. They are called in order, if they are set, and all before Run returns.
 
 	Told       func(guard.Change)
-	Started    func(guard.Program)
+	Started    func(step int, p guard.Program)
 	Refused    func(guard.Refusal)
 	SaveFailed func(path string, err error)
 
@@ -104,6 +105,7 @@ type Process struct {
 	receiving, sending sync.Mutex
 
 	calls pending[event]
+	step  atomic.Int64
 	// life has the events that Run waits for. It and gone are closed when the keeper has gone.
 	life chan event
 	gone chan struct{}

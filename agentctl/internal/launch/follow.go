@@ -43,7 +43,7 @@ func (l *launch) follow(watch *changes.Watch) {
 			current = -1
 		}
 		for _, step := range watch.Finished(current) {
-			l.reportChanges(step, calls)
+			l.reportChanges(step)
 		}
 	}
 }
@@ -73,14 +73,8 @@ func some(paths []string) string {
 }
 
 // reportChanges puts the paths that a step changed in the chain. Many are counted, and stand there as a digest.
-func (l *launch) reportChanges(step changes.StepChanges, calls []uint64) {
-	report := api.ActivityReport{Run: l.info().ID, Activity: action.Activity{Step: step.Number}}
-	switch {
-	case len(calls) == 0:
-		report.Step = 1
-	case step.Number > 0 && step.Number <= len(calls):
-		report.Ref = calls[step.Number-1]
-	}
+func (l *launch) reportChanges(step changes.StepChanges) {
+	report := action.Activity{Step: step.Number}
 	digest := sha256.New()
 	for i, c := range l.Recording.run.List(step.Changes) {
 		fmt.Fprintf(digest, "%s %s\x00", c.Change, c.Path)
@@ -90,6 +84,21 @@ func (l *launch) reportChanges(step changes.StepChanges, calls []uint64) {
 	}
 	if len(step.Changes) > maxReported {
 		report.MoreChanges, report.ChangesDigest = len(step.Changes)-maxReported, fmt.Sprintf("%x", digest.Sum(nil))
+	}
+	l.report(report)
+}
+
+// report puts what was seen in a step in the chain, with the call that began the step.
+func (l *launch) report(seen action.Activity) {
+	l.Recording.mu.Lock()
+	calls := l.Recording.calls
+	l.Recording.mu.Unlock()
+	report := api.ActivityReport{Run: l.info().ID, Activity: seen}
+	switch {
+	case len(calls) == 0:
+		report.Step = 1
+	case seen.Step > 0 && seen.Step <= len(calls):
+		report.Ref = calls[seen.Step-1]
 	}
 	_, _ = api.ReportActivity.Call(l.ctx, l.broker(), report) // a run that has lost its broker is ended, and told why
 }
