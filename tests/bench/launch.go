@@ -7,8 +7,7 @@ import (
 
 func init() {
 	rows = append(rows,
-		row{order: 600, name: "run -- true, confined, in a repository", unit: "ms", baseline: "bubblewrap", goal: 4, measure: launchTime},
-		row{order: 610, name: "run: copy and remove 2,000 files", unit: "ms", baseline: "--no-sandbox", measure: fileCreation})
+		row{order: 600, name: "run -- true, confined, in a repository", unit: "ms", baseline: "bubblewrap", goal: 4, measure: launchTime})
 }
 
 // repository is a home whose workspace is a git repository, with its broker up.
@@ -45,21 +44,4 @@ func launchTime(b *bench) (figures, error) {
 			return h.command(bwrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
 				"--tmpfs", "/tmp", "--bind", h.work, h.work, "true")
 		}))
-}
-
-// fileCreation times what the sandbox costs most: it checks each new name.
-func fileCreation(b *bench) (figures, error) {
-	h, err := b.repository()
-	if err != nil {
-		return figures{}, err
-	}
-	if err := h.command("/bin/sh", "-c", "mkdir files; seq 2000 | split -l 1 -a 3 - files/").Run(); err != nil {
-		return figures{}, err
-	}
-	copyFiles := func(flag string) sampler {
-		return wallTime(func() *exec.Cmd {
-			return h.command("agentctl", "run", flag, "--", "sh", "-c", "cp -r files copy && rm -r copy")
-		})
-	}
-	return b.compare(copyFiles("--no-sandbox=false"), copyFiles("--no-sandbox"))
 }

@@ -42,7 +42,7 @@ type figures struct {
 var rows []row
 
 // headline matches the rows that are measured unless others are asked for.
-const headline = `^(gateway|scanner: .* Go$|classifier|hook|run|mcp|revoke|chain|memory)`
+const headline = `^(gateway|scanner: .* Go$|classifier|hook|run|files|undo|mcp|revoke|chain|memory)`
 
 // errSkipped, wrapped, says that this machine cannot measure a row.
 var errSkipped = errors.New("skipped")
