@@ -16,6 +16,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/harness"
+	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
@@ -46,6 +47,9 @@ type launch struct {
 	// javaStores are the files of certificates that the sandbox replaces.
 	javaStores []string
 	recorder   recorder
+	programs   programs
+	// limits are the rules that bind the run's scripts. They are set by prepare, for a confined run.
+	limits *policy.Limits
 
 	spec       api.RunSpec
 	registered atomic.Pointer[registration]
@@ -104,7 +108,7 @@ func (l *launch) run() (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	if err := l.startKeeper(control); err != nil {
+	if err := l.startKeeper(conn, control); err != nil {
 		return result, err
 	}
 	if err := l.enter(conn); err != nil {
@@ -131,8 +135,9 @@ func (l *launch) run() (result Result, err error) {
 }
 
 // prepare gathers what the sandbox is made from, while the keeper is starting.
-func (l *launch) prepare() error {
+func (l *launch) prepare(conn *rpc.Conn) error {
 	return inOrder(
+		func() error { return l.fetchLimits(conn) },
 		l.plan.FindWritable,
 		l.readRepository,
 		l.planLater,
@@ -167,6 +172,7 @@ func (l *launch) begin() error {
 // conclude follows every run that was registered. Ran says that its command was
 // started, and has ended with all that it started in the sandbox.
 func (l *launch) conclude(result *Result, ran bool) {
+	l.reportPrograms()
 	l.settleChanges()
 	l.holdLater()
 	changed := l.endUndo(result)

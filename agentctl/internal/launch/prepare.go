@@ -15,6 +15,7 @@ import (
 	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
+	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 	"agentctl/platform/sandbox/guard"
@@ -63,7 +64,7 @@ func (l *launch) orient() (err error) {
 
 // startKeeper starts the command's parent, which makes the sandbox from what
 // prepare gathers.
-func (l *launch) startKeeper(control *jobControl) (err error) {
+func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 	if l.scratch, err = rundir.New(salvage); err != nil {
 		return fmt.Errorf("cannot make a temporary directory: %w", err)
 	}
@@ -84,9 +85,10 @@ func (l *launch) startKeeper(control *jobControl) (err error) {
 		l.plan.Policy = new(sandbox.Policy)
 	}
 	l.process, err = sandbox.Start(sandbox.Options{
-		Policy: l.plan.Policy, Describe: l.prepare, Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
+		Policy: l.plan.Policy, Describe: func() error { return l.prepare(conn) },
+		Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
-		AskCopy: l.askCopy, SaveFailed: l.saveFailed,
+		AskCopy: l.askCopy, SaveFailed: l.saveFailed, JudgeProgram: l.judgeProgram, Started: l.started,
 	})
 	if err == nil {
 		l.afterwards(l.process.Close)

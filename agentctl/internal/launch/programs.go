@@ -10,6 +10,8 @@ import (
 
 	"agentctl/broker/action"
 	"agentctl/broker/api"
+	"agentctl/broker/policy"
+	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox/guard"
 )
@@ -34,6 +36,19 @@ type programs struct {
 	// step is the latest program's. In it, these lines and the programs at these paths are listed.
 	step         int
 	lines, paths map[string]bool
+}
+
+// fetchLimits learns which rules bind a confined run's scripts.
+func (l *launch) fetchLimits(conn *rpc.Conn) (err error) {
+	if l.NoSandbox {
+		return nil
+	}
+	l.limits, err = policy.FetchLimits(l.ctx, conn,
+		api.LimitsFor{Workspace: l.Workspace, Home: l.home, Profile: l.Profile})
+	if err == nil {
+		l.plan.Policy.JudgePrograms = l.limits.HasPrograms()
+	}
+	return err
 }
 
 // judgeProgram says why a program may not start, or "". Only one that a rule names waits for the broker.
