@@ -21,6 +21,8 @@ const (
 	renewBefore = 2 * time.Minute
 	// recheckAfter is the longest that keys are kept, since a person or a tool may log in anew.
 	recheckAfter = 5 * time.Minute
+	// retryAfter is how long a failure stands. A harness may start with dozens of requests, and a login may prompt.
+	retryAfter = 3 * time.Second
 )
 
 // A cloudLogin keeps the keys that the run's owner last gave for a login.
@@ -30,6 +32,7 @@ type cloudLogin struct {
 
 	mu    sync.Mutex
 	keys  api.CloudKeys
+	err   error
 	until time.Time
 }
 
@@ -38,17 +41,19 @@ func (c *cloudLogin) current(ctx context.Context) (api.CloudKeys, error) {
 	defer c.mu.Unlock()
 	now := time.Now().Round(0) // by the wall clock, which goes on while a laptop sleeps
 	if now.Before(c.until) {
-		return c.keys, nil
+		return c.keys, c.err
 	}
 	keys, err := c.fetch(ctx, c.CloudLogin)
-	if err != nil {
-		return keys, err
-	}
-	c.keys, c.until = keys, now.Add(recheckAfter)
-	if end := keys.Expires.Add(-renewBefore); !keys.Expires.IsZero() && end.Before(c.until) {
+	c.keys, c.err, c.until = keys, err, now.Add(recheckAfter)
+	switch end := keys.Expires.Add(-renewBefore); {
+	case err != nil && ctx.Err() != nil: // only this request gave up
+		c.until = now
+	case err != nil:
+		c.until = time.Now().Add(retryAfter)
+	case !keys.Expires.IsZero() && end.Before(c.until):
 		c.until = end
 	}
-	return keys, nil
+	return keys, err
 }
 
 func (g *grant) isCloud(name string) bool { return g.cloud != nil && g.cloud.Cloud == name }
