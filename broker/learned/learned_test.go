@@ -292,3 +292,12 @@ func FuzzFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestVariablesThatWereLeftOutAreLearned(t *testing.T) {
+	l, password, inURL := newLab(t), "Harbour."+word(), word()
+	l.Variables = map[string]string{"BILLING_PASSWORD": password, "DATABASE_URL": "postgres://app:" + inURL + "@db.example.com/app"}
+	l.Start()
+	if got := []bool{l.knows(password), l.knows(inURL), l.knows("db.example.com")}; !slices.Equal(got, []bool{true, true, false}) {
+		t.Errorf("of the two passwords and the host it knows %v, want the passwords", got)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"sync"
 
@@ -84,9 +85,13 @@ func (b *Broker) NewRun(origin Origin, spec api.RunSpec) (*authority.Run, error)
 	for _, value := range spec.Given {
 		run.Secrets.Trust("", value)
 	}
+	leftOut := map[string]string{}
+	for ancestor := range run.Lineage() {
+		maps.Copy(leftOut, ancestor.Spec.LeftOut)
+	}
 	run.Learned = learned.New(run.Secrets, learned.Project{
 		Files: run.Files, Workspace: spec.Workspace, Dir: spec.Dir, Home: spec.Home, Confined: run.Confined,
-		Variables: run.Root().Spec.LeftOut, Tell: run.Notify,
+		Variables: leftOut, Tell: run.Notify,
 	})
 	if err := b.Runs.Add(origin.Context, run); err != nil {
 		return run, err
