@@ -18,6 +18,9 @@ type MCPCall struct {
 	ReadOnly, Destructive, Changed bool
 }
 
+// unknownServer is the origin of a call that no mediator will see.
+const unknownServer = "unknown"
+
 // Parameters that show a path to be on some other machine.
 const elsewhereKeys = "owner repo repository bucket projectid host hostname server container pod drive driveid"
 
@@ -37,6 +40,9 @@ func (r *reader) mcp(call MCPCall, input rawjson.Value) {
 		r.env.Identify(&call)
 	}
 	t, before := r.newToolCall(call.Tool), len(r.parts)
+	if len(call.Origins) == 0 {
+		call.Origins = []string{unknownServer}
+	}
 	defer func() {
 		for i := min(before, len(r.parts)); i < len(r.parts); i++ {
 			r.parts[i].Servers = call.Origins

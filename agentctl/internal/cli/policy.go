@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,8 @@ type shownLayer struct {
 	Layer  string `json:"layer"`
 	Source string `json:"source"`
 	policy.File
+	// Unlifted has, by a rule's ID, the marks that it matches and leaves denied.
+	Unlifted map[string][]action.Mark `json:"unlifted,omitempty"`
 }
 
 func newPolicyShowCommand() *cobra.Command {
@@ -64,12 +67,17 @@ func newPolicyShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		env, err := checkEnv(cmd.Context(), workspace)
+		if err != nil && env.Describe == nil { // a config that does not load is no matter here
+			return err
+		}
+		probes := explain.NewProbes(env)
 		judged := layers.Profile(*profile)
 		shown := []shownLayer{
-			{"administrator", dirs.AdminPolicy, *layers.Admin},
-			{"user", file.Path, *layers.User},
-			{"profile", judged.Title(), policy.File{Rules: policy.Builtin(judged)}},
-			{"project", dirs.ProjectPolicy(workspace), *layers.Project},
+			{"administrator", dirs.AdminPolicy, *layers.Admin, unlifted(probes, layers.Admin)},
+			{"user", file.Path, *layers.User, unlifted(probes, layers.User)},
+			{"profile", judged.Title(), policy.File{Rules: policy.Builtin(judged)}, nil},
+			{"project", dirs.ProjectPolicy(workspace), *layers.Project, nil},
 		}
 		if *asJSON {
 			return view.JSON(cmd.OutOrStdout(), struct {
@@ -86,6 +94,32 @@ func newPolicyShowCommand() *cobra.Command {
 	return cmd
 }
 
+func unlifted(probes *explain.Probes, f *policy.File) map[string][]action.Mark {
+	byRule := map[string][]action.Mark{}
+	for _, rule := range f.Rules {
+		if marks := probes.Unlifted(rule); len(marks) > 0 {
+			byRule[rule.ID] = marks
+		}
+	}
+	return byRule
+}
+
+// printFloor prints what only the administrator can set.
+func printFloor(out io.Writer, admin *policy.File) {
+	if admin.SetsFloor() {
+		fmt.Fprintln(out, "  no other layer's rule, flag, route or tunnel loosens that profile")
+	}
+	for _, match := range admin.LeaveToUser {
+		fmt.Fprintf(out, "  left to the user: %s\n", view.Text(match.String()))
+	}
+	if admin.RequireRun {
+		fmt.Fprintln(out, "  the hook refuses tool calls outside a run")
+	}
+	if admin.KeepDays > 0 {
+		fmt.Fprintf(out, "  records are kept for at least %s\n", view.Count(int(admin.KeepDays), "day"))
+	}
+}
+
 func printLayer(cmd *cobra.Command, layer shownLayer) {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "%s: %s\n", layer.Layer, view.Text(layer.Source))
@@ -95,6 +129,9 @@ func printLayer(cmd *cobra.Command, layer shownLayer) {
 	if layer.Profile != "" {
 		fmt.Fprintf(out, "  the profile is at least %s\n", layer.Profile.Title())
 	}
+	if layer.Layer == "administrator" {
+		printFloor(out, &layer.File)
+	}
 	if len(layer.Rules) == 0 {
 		fmt.Fprintln(out, "  no rules")
 	}
@@ -102,6 +139,9 @@ func printLayer(cmd *cobra.Command, layer shownLayer) {
 		fmt.Fprintf(out, "  %-5s  %-21s  %s\n", rule.Decision, view.Text(rule.ID), view.Text(rule.Match.String()))
 		if rule.Reason != "" {
 			fmt.Fprintf(out, "         %s\n", view.Text(rule.Reason))
+		}
+		for _, mark := range layer.Unlifted[rule.ID] {
+			fmt.Fprintf(out, "         Note: it matches %[1]s, which stays denied unless a rule has \"mark\": \"%[1]s\"\n", mark)
 		}
 	}
 	fmt.Fprintln(out)

@@ -71,7 +71,8 @@ func (a *Approvals) Seek(need Need) (approved string, question *Question, err er
 	exact, keys := need.exact(), need.readKeys()
 	a.lock()
 	defer a.mu.Unlock()
-	if id := cmp.Or(a.covering(need.Run, keys), a.covering(need.Run, need.keys())); id != "" {
+	if id := cmp.Or(a.covering(need.Run, keys), a.covering(need.Run, need.keys()),
+		a.covering(need.Run, need.commandKeys())); id != "" {
 		return id, nil, nil
 	}
 	if i := slices.IndexFunc(a.given, func(p *approval) bool { return p.run == need.Run && p.exact == exact }); i >= 0 {

@@ -57,6 +57,20 @@ func (n *Need) keys() []string {
 	return keys
 }
 
+// commandKeys are keys without the refs that a command pushes. A stored approval that
+// names no ref is for the command, whatever it is found to push.
+func (n *Need) commandKeys() []string {
+	if n.Action.Kind != action.ToolCall {
+		return nil
+	}
+	bare, plain := *n, *n.Action
+	bare.Action, plain.Parts = &plain, slices.Clone(plain.Parts)
+	for i := range plain.Parts {
+		plain.Parts[i].Ref = ""
+	}
+	return bare.keys()
+}
+
 // what describes the parts that were asked about, in a line.
 func (n *Need) what() string {
 	const longest = 300
