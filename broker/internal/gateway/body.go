@@ -109,7 +109,7 @@ func (x *exchange) readBody() error {
 		x.unmeasured = decode != nil || undecodable != nil
 		return nil
 	}
-	x.body = &heldBody{claim: claim{budget: x.state.memory}}
+	x.body = &heldBody{reservation: reservation{budget: x.state.memory}}
 	x.onDone(x.body.drop)
 	if err := x.holdBody(); err != nil {
 		return malformed(err)
@@ -131,7 +131,7 @@ func (x *exchange) readBody() error {
 func (x *exchange) holdBody() (err error) {
 	b := x.incoming
 	b.patience = stallTimeout
-	if x.body.data, err = x.body.claim.read(x.req.Context(), b, x.req.ContentLength); err != nil {
+	if x.body.data, err = x.body.reservation.read(x.req.Context(), b, x.req.ContentLength); err != nil {
 		return err
 	}
 	// Trailers come after the last byte.
@@ -146,5 +146,5 @@ func (x *exchange) decodeBody(decode decoder) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return x.body.claim.read(x.req.Context(), r, -1)
+	return x.body.reservation.read(x.req.Context(), r, -1)
 }

@@ -28,6 +28,9 @@ type clientConn struct {
 	behind    bool            // the last read left more to read
 	abandoned atomic.Bool
 
+	writing  sync.Mutex
+	gathered []byte // not nil while writes wait for sendGathered
+
 	mu     sync.Mutex
 	bound  map[*authority.Run]func() bool
 	closed bool
@@ -75,6 +78,32 @@ func (c *clientConn) Read(p []byte) (n int, err error) {
 		c.unread, c.burst = nil, nil
 	}
 	return n, err
+}
+
+// gather has what is written wait, and leave in one piece with sendGathered.
+func (c *clientConn) gather() {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.gathered = copyBuffers.Get().(*[copySize]byte)[:0]
+}
+
+func (c *clientConn) Write(p []byte) (int, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.gathered == nil {
+		return c.Conn.Write(p)
+	}
+	c.gathered = append(c.gathered, p...)
+	return len(p), nil
+}
+
+func (c *clientConn) sendGathered() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	_, err := c.Conn.Write(c.gathered)
+	copyBuffers.Put((*[copySize]byte)(c.gathered[:copySize]))
+	c.gathered = nil
+	return err
 }
 
 // peek returns the client's next bytes without consuming them. It waits for at

@@ -62,7 +62,7 @@ func (j *judgement) found(findings []action.Finding) {
 	}
 }
 
-// leaks marks the action as carrying secrets that the host has no claim to. An
+// leaks marks the action as carrying secrets that the host is not trusted with. An
 // approval of it covers those kinds of secret only.
 func (j *judgement) leaks(findings []action.Finding) {
 	if len(findings) == 0 {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -207,9 +208,17 @@ func (w *replyWriter) begin() {
 
 func (w *replyWriter) Write(p []byte) (int, error) {
 	w.begin()
+	// The server would send a few kilobytes, and then the rest.
+	gathers := w.x.req.ProtoMajor == 1 && len(p) <= copySize/2
+	if gathers {
+		w.x.conn.gather()
+	}
 	n, err := w.x.w.Write(p)
 	if err == nil {
 		err = w.control.Flush()
+	}
+	if gathers {
+		err = cmp.Or(err, w.x.conn.sendGathered())
 	}
 	w.failed = err != nil
 	return n, err

@@ -62,6 +62,7 @@ type runState struct {
 	first     sync.Once
 	memory    *budget
 	services  services
+	issued    issued
 }
 
 type connKey struct{}

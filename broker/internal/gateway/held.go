@@ -11,8 +11,8 @@ import (
 // reading it after the reply has begun, so it counts against the budget until
 // the exchange and every reader have let go.
 type heldBody struct {
-	data  []byte
-	claim claim
+	data        []byte
+	reservation reservation
 
 	mu      sync.Mutex
 	readers int
@@ -54,7 +54,7 @@ func (b *heldBody) drop() {
 func (b *heldBody) releaseIfUnused() {
 	if b.dropped && b.readers == 0 {
 		b.data = nil
-		b.claim.release()
+		b.reservation.release()
 	}
 }
 

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -13,10 +12,6 @@ import (
 	"agentctl/broker/netaddr"
 	"agentctl/broker/panics"
 )
-
-// maxIssuingReply is the size up to which a reply is searched for tokens that
-// the server issued.
-const maxIssuingReply = 64 << 10
 
 // findLeaks marks a request whose URL, headers or held body has a secret that
 // the host is not trusted with.
@@ -30,7 +25,7 @@ func (x *exchange) findLeaks() {
 	}
 	var findings []action.Finding
 	for _, text := range texts {
-		findings = append(findings, x.run.Secrets.Leaks(x.target.Host, text)...)
+		findings = append(findings, x.leaksIn(text)...)
 	}
 	x.leaks(findings)
 }
@@ -78,7 +73,7 @@ func (w *leakWatch) allow(findings []action.Finding) bool {
 }
 
 func (w *leakWatch) reader(r io.Reader) io.Reader {
-	return w.x.run.Secrets.StopLeaks(w.x.target.Host, r, w.allow)
+	return w.x.run.Secrets.StopLeaks(w.x.target.Host, searchingReader{r, &w.x.state.issued}, w.allow)
 }
 
 // cause returns the refusal that broke the stream, or else err.
@@ -94,7 +89,7 @@ func (w *leakWatch) cause(err error) error {
 // body watches a request's body, and then its trailers.
 func (w *leakWatch) body(req *http.Request) io.ReadCloser {
 	trailers := &lazyReader{open: func() (io.Reader, error) {
-		if !w.allow(w.x.run.Secrets.Leaks(w.x.target.Host, appendHeader(nil, req.Trailer, nil))) {
+		if !w.allow(w.x.leaksIn(appendHeader(nil, req.Trailer, nil))) {
 			return nil, errors.New("a trailer holds a secret")
 		}
 		return http.NoBody, nil
@@ -126,44 +121,4 @@ func (x *exchange) learnIssued(resp *http.Response) {
 	if x.part.Has(action.Fetches) && resp.StatusCode/100 == 3 {
 		x.noteRedirect(to.Scheme+"://"+target.Authority(egress.UsualPort(to.Scheme))+to.RequestURI(), target.Host)
 	}
-}
-
-// An issuedReader passes a reply on, and has the tokens in its beginning
-// trusted before the client can have seen them.
-type issuedReader struct {
-	io.ReadCloser
-	x      *exchange
-	decode decoder
-	seen   []byte
-	reads  int
-}
-
-// learnIssuedBody watches a reply that is small enough to be a login's.
-func (x *exchange) learnIssuedBody(resp *http.Response) {
-	kind := resp.Header.Get("Content-Type")
-	decode, err := contentDecoder(resp.Header)
-	textual := kind == "" || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json") ||
-		strings.Contains(kind, "xml") || strings.Contains(kind, "form")
-	if err == nil && textual && resp.ContentLength != 0 && resp.ContentLength <= maxIssuingReply {
-		resp.Body = &issuedReader{ReadCloser: resp.Body, x: x, decode: decode}
-	}
-}
-
-func (r *issuedReader) Read(p []byte) (int, error) {
-	const maxReads = 32 // each searches all that came before it again
-	n, err := r.ReadCloser.Read(p)
-	if n == 0 || len(r.seen)+n > maxIssuingReply || r.reads == maxReads {
-		return n, err
-	}
-	r.seen, r.reads = append(r.seen, p[:n]...), r.reads+1
-	text := r.seen
-	if r.decode != nil {
-		plain, failed := r.decode(bytes.NewReader(r.seen))
-		if failed != nil {
-			return n, err
-		}
-		text, _ = io.ReadAll(io.LimitReader(plain, maxIssuingReply))
-	}
-	r.x.run.Secrets.TrustFound(r.x.target.Host, text)
-	return n, err
 }

@@ -88,7 +88,7 @@ func (x *exchange) relayMCP(out *replyWriter, resp *http.Response) error {
 		resp.Header.Del("Content-Length")
 		return x.mcp.RelayEvents(out, resp.Body)
 	}
-	held := claim{budget: x.state.memory}
+	held := reservation{budget: x.state.memory}
 	defer held.release()
 	data, err := held.read(x.req.Context(), resp.Body, resp.ContentLength)
 	if err == nil {

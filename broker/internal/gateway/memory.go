@@ -27,7 +27,7 @@ var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxB
 // A budget bounds the bodies that are held at once. It only counts: they are
 // ordinary slices, which the collector frees.
 //
-// A body of unknown size claims more as it grows. Were it to wait for that,
+// A body of unknown size reserves more as it grows. Were it to wait for that,
 // growing bodies could fill the budget and wait for each other. So room for one
 // whole body is set aside, and whoever holds that never waits again.
 type budget struct {
@@ -68,15 +68,15 @@ func (b *budget) tryAcquire(n int64) bool {
 	return ok
 }
 
-// A claim is one request's share of the budget.
-type claim struct {
+// A reservation is one request's share of the budget.
+type reservation struct {
 	budget   *budget
 	size     int64
 	reserved bool
 }
 
-// grow raises the claim by n bytes, waiting its turn if need be.
-func (c *claim) grow(ctx context.Context, n int) error {
+// grow raises the reservation by n bytes, waiting its turn if need be.
+func (c *reservation) grow(ctx context.Context, n int) error {
 	switch {
 	case c.reserved:
 		return nil
@@ -93,8 +93,8 @@ func (c *claim) grow(ctx context.Context, n int) error {
 	return nil
 }
 
-// release ends the claim.
-func (c *claim) release() {
+// release ends the reservation.
+func (c *reservation) release() {
 	if c.size > 0 {
 		c.budget.shared.Release(c.size)
 		c.budget.own.Release(c.size)
@@ -102,11 +102,11 @@ func (c *claim) release() {
 	if c.reserved {
 		c.budget.reserve.Release(1)
 	}
-	*c = claim{budget: c.budget}
+	*c = reservation{budget: c.budget}
 }
 
-// buffer returns an empty buffer with room for n bytes, once the claim covers them.
-func (c *claim) buffer(ctx context.Context, n int) ([]byte, error) {
+// buffer returns an empty buffer with room for n bytes, once the reservation covers them.
+func (c *reservation) buffer(ctx context.Context, n int) ([]byte, error) {
 	if n > smallBody {
 		if err := c.grow(ctx, n); err != nil {
 			return nil, err
@@ -116,7 +116,7 @@ func (c *claim) buffer(ctx context.Context, n int) ([]byte, error) {
 }
 
 // read returns all of r, whose size is negative if it is not known.
-func (c *claim) read(ctx context.Context, r io.Reader, size int64) ([]byte, error) {
+func (c *reservation) read(ctx context.Context, r io.Reader, size int64) ([]byte, error) {
 	if size > maxBody {
 		return nil, errTooLarge
 	}
@@ -133,7 +133,7 @@ func (c *claim) read(ctx context.Context, r io.Reader, size int64) ([]byte, erro
 
 // readUnsized collects pieces and joins them once, so that a body past the
 // limit costs the limit and no more.
-func (c *claim) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
+func (c *reservation) readUnsized(ctx context.Context, r io.Reader) ([]byte, error) {
 	const largestPiece = 1 << 20
 	var pieces [][]byte
 	total := 0

@@ -16,11 +16,11 @@ import (
 
 func TestBodiesPastTheBudgetWaitTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		memory, admitted := newBudget(), make(chan *claim, 8)
+		memory, admitted := newBudget(), make(chan *reservation, 8)
 		for range cap(admitted) {
 			go func() {
 				// Each starts small and grows to the limit, so all fill the budget together.
-				c := &claim{budget: memory.forRun()}
+				c := &reservation{budget: memory.forRun()}
 				for range 64 {
 					_ = c.grow(context.Background(), maxBody/64)
 				}
@@ -43,10 +43,10 @@ func TestOneRunCannotTakeTheWholeBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		greedy := newBudget()
 		for range 8 {
-			go (&claim{budget: greedy}).grow(t.Context(), maxBody) //nolint:errcheck // it ends with what it serves
+			go (&reservation{budget: greedy}).grow(t.Context(), maxBody) //nolint:errcheck // it ends with what it serves
 		}
 		synctest.Wait()
-		other := claim{budget: greedy.forRun()}
+		other := reservation{budget: greedy.forRun()}
 		if err := other.grow(t.Context(), maxBody); err != nil {
 			t.Error(err)
 		}
@@ -57,7 +57,7 @@ func TestABodyIsReadWholeOrNotAtAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := 1<<rapid.IntRange(1, 19).Draw(t, "power") + rapid.IntRange(-2, 2).Draw(t, "offset")
 		want := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
-		c := claim{budget: newBudget()}
+		c := reservation{budget: newBudget()}
 		defer c.release()
 		if got, err := c.read(context.Background(), iotest.HalfReader(bytes.NewReader(want)), -1); err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("read %d of %d bytes: %v", len(got), size, err)
@@ -77,7 +77,7 @@ func TestTheLimitIsExact(t *testing.T) {
 	zeros := make([]byte, maxBody+1)
 	for size, want := range map[int]error{maxBody: nil, maxBody + 1: errTooLarge} {
 		for _, declared := range []int64{-1, int64(size)} {
-			c := claim{budget: newBudget()}
+			c := reservation{budget: newBudget()}
 			if _, err := c.read(t.Context(), bytes.NewReader(zeros[:size]), declared); !errors.Is(err, want) {
 				t.Errorf("%d bytes, declared as %d: %v", size, declared, err)
 			}
@@ -88,8 +88,8 @@ func TestTheLimitIsExact(t *testing.T) {
 
 func TestAHeldBodyOutlivesItsExchangeWhileItIsBeingSent(t *testing.T) {
 	memory, want := newBudget(), bytes.Repeat([]byte("a"), 4*smallBody)
-	b := &heldBody{claim: claim{budget: memory}}
-	b.data = must(b.claim.read(t.Context(), bytes.NewReader(want), int64(len(want))))
+	b := &heldBody{reservation: reservation{budget: memory}}
+	b.data = must(b.reservation.read(t.Context(), bytes.NewReader(want), int64(len(want))))
 	sending := b.open()
 	if b.drop(); memory.shared.TryAcquire(maxHeld - maxBody) {
 		t.Fatal("its memory was given back too soon")

@@ -23,7 +23,7 @@ func (panicking) Read([]byte) (int, error) { panic("in a parser") }
 
 func TestAPanicInAGoroutineThatReadsABodyIsAnError(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
-	x := &exchange{destination: destination{run: l.run}}
+	x := &exchange{destination: destination{run: l.run}, state: new(runState)}
 	sent := (&leakWatch{x: x}).body(&http.Request{Body: io.NopCloser(panicking{})})
 	for name, body := range map[string]io.ReadCloser{"request": sent, "reply": readAhead(io.NopCloser(panicking{}))} {
 		_, err := io.ReadAll(body)

@@ -35,7 +35,7 @@ func (x *exchange) redact() error {
 	}
 	if strings.Contains(x.req.Header.Get("X-Goog-Upload-Command"), "upload") && x.endpoint.Upload {
 		// A piece of a file, whatever it is called. Its length was declared before, so it cannot be changed.
-		x.leaks(x.run.Secrets.Leaks(x.target.Host, x.plain))
+		x.leaks(x.leaksIn(x.plain))
 		return nil
 	}
 	mediaType, params, _ := mime.ParseMediaType(x.req.Header.Get("Content-Type"))
@@ -77,7 +77,7 @@ func (x *exchange) redactBody(j *judgement, body []byte, mustBeJSON bool) ([]byt
 	default:
 		out, findings := secrets.RedactText(body)
 		j.found(findings)
-		j.leaks(secrets.Leaks(x.target.Host, out)) // one that an encoding kept from being replaced
+		j.leaks(x.leaksIn(out)) // one that an encoding kept from being replaced
 		return out, nil
 	}
 
@@ -146,9 +146,9 @@ func (x *exchange) redactURL() {
 	})
 }
 
-// redactHeader leaves alone what the host has a claim to, such as its own cookies.
+// redactHeader leaves alone what the host is trusted with, such as its own cookies.
 func (x *exchange) redactHeader(h http.Header) {
-	leaks := func(text []byte) []action.Finding { return x.run.Secrets.Leaks(x.target.Host, text) }
+	leaks := func(text []byte) []action.Finding { return x.leaksIn(text) }
 	if len(h) == 0 || len(leaks(appendHeader(nil, h, grant.KeyHeaders))) == 0 {
 		return
 	}

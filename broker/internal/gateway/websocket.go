@@ -150,7 +150,7 @@ func (s *socket) stream(to *websocket.Conn, kind websocket.MessageType, message 
 
 // whole reads a message into memory for as long as use takes.
 func (s *socket) whole(message io.Reader, use func([]byte) error) error {
-	held := claim{budget: s.x.state.memory}
+	held := reservation{budget: s.x.state.memory}
 	defer held.release()
 	buf := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buf)
