@@ -46,6 +46,14 @@ func (c *call) run(words []string) {
 	c.evidence, c.context = c.name, steering(c.state)
 	cmd := c.lookup()
 	switch {
+	case toolIn(first) != "":
+		c.plain = join(words)
+		c.effectBecause(&runs, "a variable chooses the program")
+		c.wrap(slices.Concat([]string{toolIn(first)}, c.args))
+		// Without quotes, a variable's default is the next word.
+		if len(c.args) > 0 && !isOption(c.args[0]) && (!hasGap(c.args[0]) || isForeign(c.args[0])) {
+			c.wrap(c.args)
+		}
 	case isComputed(c.name) || isForeign(first):
 		c.plain = join(words)
 		c.effectBecause(&hidden, "the command's name is computed")
@@ -148,6 +156,9 @@ func (c *call) known(top *command, program string) {
 		c.effectBecause(&hidden, "what "+c.name+" is to do is computed")
 	}
 	c.apply(cmd)
+	if cmd.does == &runs && c.name != "git" { // it runs the project's own tasks
+		c.databaseTask(slices.Concat(named, c.operands))
+	}
 	if cmd != top && top.then != nil {
 		top.then(c)
 	}
@@ -223,7 +234,6 @@ func (c *call) use(kind role, arg string) {
 		c.shell(arg)
 	case target:
 		c.named(arg)
-		c.databaseTask(arg)
 	case opaque:
 		c.effectBecause(&runs, c.name+" loads or runs "+path.Base(arg))
 		c.use(mention, arg)
@@ -316,8 +326,10 @@ func (c *call) unsure(code string) {
 func (c *call) guess(args []string) {
 	const telling = "rm sudo doas su git gh sh bash zsh curl wget ssh kubectl helm terraform aws gcloud docker npm " +
 		"agentctl"
+	c.databaseTask(args)
 	for i, arg := range args {
-		setApart := i > 0 && args[i-1] == "--" && c.commands[arg] != nil
+		known := c.commands[arg]
+		setApart := known != nil && (known.Telling || (i > 0 && args[i-1] == "--"))
 		if i+1 < len(args) && (setApart || among(telling, path.Base(arg))) {
 			printed := c.printed
 			c.capture(func() { c.wrap(args[i:]) })
@@ -327,13 +339,13 @@ func (c *call) guess(args []string) {
 		if i == 0 && among("deploy publish", arg) {
 			c.named(arg)
 		}
-		c.databaseTask(arg)
 		c.use(mention, arg)
 	}
 }
 
 // named takes a script or target at its word if it is called deploy or publish.
 func (c *call) named(name string) {
+	c.databaseTask([]string{path.Base(name)})
 	words := wordsOf(path.Base(name))
 	says := func(list string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return among(list, w) })
@@ -342,15 +354,6 @@ func (c *call) named(name string) {
 	if (releases || says("deploy publish")) &&
 		!says("test tests check lint build dry local preview validate spec notes") {
 		c.effectBecause(&changes, c.name+" runs "+name+", whose name says that it deploys or publishes")
-	}
-}
-
-// databaseTask notices the frameworks' names for emptying a database.
-func (c *call) databaseTask(name string) {
-	if among("db:drop* db:reset* db:purge* db:schema:load db:wipe db:truncate_all migrate:fresh migrate:reset "+
-		"migrate:refresh ecto.drop ecto.reset reset_db", name) ||
-		(name == "flush" && strings.Contains(c.plain, "manage.py")) {
-		c.effectBecause(&changes, name+" empties a database")
 	}
 }
 

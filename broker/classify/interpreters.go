@@ -34,9 +34,7 @@ func (c *call) runFile(name string, args []string, isShell bool) {
 	default:
 		c.code(code)
 	}
-	if len(args) > 0 {
-		c.databaseTask(args[0])
-	}
+	c.databaseTask(slices.Concat([]string{name}, args))
 }
 
 func shellInterpreter(c *call) {
@@ -106,7 +104,7 @@ func perl(c *call) {
 
 // Modules that are commands of the same name when python -m runs them.
 const pythonTools = "pip pytest unittest venv json.tool py_compile compileall black isort ruff mypy flake8 pylint " +
-	"pyflakes pyright pydoc sphinx coverage tox nox build twine poetry uv pipx base64 awscli django"
+	"pyflakes pyright pydoc sphinx coverage tox nox build twine poetry uv pipx base64 awscli django alembic"
 
 // python's options end at -c and -m.
 func python(c *call) {
@@ -144,6 +142,7 @@ func python(c *call) {
 		case arg[letter] == 'm':
 			c.effect(&runs)
 			c.mentions(remaining)
+			c.databaseTask(slices.Concat([]string{value}, remaining))
 			if value == "http.server" {
 				c.touch(tree, ".")
 				for _, arg := range remaining {

@@ -103,7 +103,7 @@ func (p *program) invoke(name string, from, to int) {
 		switch server, tool, isMCP := strings.Cut(strings.TrimPrefix(name, "mcp__"), "__"); {
 		case err != nil || (startsWithGap(v.Text()) && !among(internalTools, name)):
 			p.effectBecause(&hidden, "the script computes the input of "+name)
-		case isMCP:
+		case isMCP && !among(internalTools, name): // a harness groups its own tools in the same way
 			p.mcp(MCPCall{Server: server, Tool: tool}, v)
 		default:
 			p.nested(func() { p.tool(name, v) })

@@ -210,6 +210,16 @@ func copyRemote(c *call) {
 	if last < 1 {
 		return
 	}
+	if c.name == "rsync" && c.has("-n --dry-run --list-only") {
+		for _, operand := range c.operands {
+			if isRemote(operand) {
+				c.reach(operand, "", &queries)
+			} else {
+				c.touch(list, operand)
+			}
+		}
+		return
+	}
 	to := c.operands[last]
 	for _, from := range c.operands[:last] {
 		switch {

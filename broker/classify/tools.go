@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -65,6 +66,9 @@ func (r *reader) tool(name string, input rawjson.Value) string {
 	case name == "exec" && input.Get("code").Kind() == rawjson.String:
 		t.javaScript(input.Get("code").Text())
 	}
+	if t.acts(input) {
+		return ""
+	}
 	t.read(input)
 	switch {
 	case t.judged || len(r.parts) > before:
@@ -82,6 +86,34 @@ func (r *reader) tool(name string, input rawjson.Value) string {
 		return t.lines[0]
 	}
 	return ""
+}
+
+var acts = harness.Collect(func(h *harness.Harness) []harness.Act { return h.Tools.Acts })
+
+// acts reads a use of a tool that its harness knows to reach beyond the run, and reports whether it is one.
+func (t *toolCall) acts(input rawjson.Value) bool {
+	for _, act := range acts {
+		if act.Tool != t.name {
+			continue
+		}
+		given := input.Get(act.Parameter)
+		value := cmp.Or(given.Text(), string(given.Bytes()))
+		if slices.Contains(act.Unless, value) {
+			continue
+		}
+		// An approval is for this input alone.
+		t.plain, t.context = strings.TrimSpace(t.name+" "+value), digest(string(input.Bytes()))
+		effect := &changes
+		if act.Discards {
+			effect = &discards
+		}
+		t.effectBecause(effect, t.name+" "+act.Does)
+		for _, name := range slices.Concat(texts(input.Get("file_path")), texts(input.Get("file_paths"))) {
+			t.path(read, name)
+		}
+		return true
+	}
+	return false
 }
 
 func (r *reader) newToolCall(name string) *toolCall {

@@ -45,3 +45,29 @@ func steering(s state) string {
 	slices.Sort(set)
 	return strings.Join(set, "")
 }
+
+// toolVariables are those by which scripts and makefiles let the user choose a tool's version.
+const toolVariables = "python python3 pip pytest cc cxx gcc clang make cmake go cargo rustc node npm npx pnpm yarn " +
+	"java javac mvn gradle ruby bundle php composer perl ar ld sed awk grep"
+
+// toolIn returns the program that a command's first word stands for, if that is such a
+// variable and the call has not set it: its default, as in ${CC:-gcc}, or else its name.
+func toolIn(word string) string {
+	variable, fallback, _ := strings.Cut(word, "\n")
+	name, isGap := strings.CutPrefix(variable, gapOpen)
+	name, isWhole := strings.CutSuffix(name, gapClose)
+	if !isGap || !isWhole || name != strings.ToUpper(name) || hasGap(name) {
+		return ""
+	}
+	tool := strings.ToLower(name)
+	for _, ending := range [...]string{"_bin", "_exe", "_cmd", "_executable"} {
+		tool = strings.TrimSuffix(tool, ending)
+	}
+	switch {
+	case !among(toolVariables, tool), isComputed(fallback):
+		return ""
+	case fallback != "":
+		return fallback
+	}
+	return strings.Replace(tool, "cxx", "c++", 1)
+}

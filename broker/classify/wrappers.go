@@ -94,7 +94,7 @@ func multiplexer(c *call) {
 			c.shell(strings.Join(words[i:], " "))
 			return
 		}
-		if strings.ContainsAny(w, " \t\n${;|&<>") {
+		if strings.ContainsAny(w, " \t\n${;|&<>") || strings.HasPrefix(w, "./") {
 			c.maybeShell(w)
 		}
 	}

@@ -70,7 +70,9 @@ var codex = Harness{
 		Internal: []string{
 			"update_plan", "request_user_input", "tool_search", "web_search", "wait", "sleep", "spawn_agent",
 			"wait_agent", "close_agent", "resume_agent", "send_input", "send_message", "list_agents",
-			"list_mcp_resource*", "create_goal", "get_goal", "update_goal",
+			"list_mcp_resource*", "create_goal", "get_goal", "update_goal", "followup_task", "interrupt_agent",
+			"list_agent_models", "send_user_message*", "send_message_to_user*", "request_user_input_async", "clock__*",
+			"curr_time", "get_context_remaining", "new_context*", "wait_for_environment", "list_available_plugins_to_install",
 		},
 	},
 	Hook:   Hook{DenialStart: preToolUse, DenialEnd: "}}"},

@@ -158,6 +158,18 @@ type Tools struct {
 	List        []string // the names in a tree
 	// Internal tools only keep the harness's own books, or start agents whose calls are judged in turn.
 	Internal []string
+	// Acts are the uses of those that do more, and so are asked about.
+	Acts []Act
+}
+
+// An Act is a call to Tool, unless the value of Parameter is one of Unless. A value that is left out is "".
+type Act struct {
+	Tool, Parameter string
+	Unless          []string
+	// Does completes a sentence that starts with the tool's name.
+	Does string
+	// Discards says that it loses work here. Otherwise it changes something on the vendor's machines.
+	Discards bool
 }
 
 // A Hook says how agent-hook talks to a harness.

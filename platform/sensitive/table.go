@@ -27,12 +27,21 @@ var groups = []group{
 		".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".huggingface/token", ".kaggle/",
 		// Databases, and histories, which hold whatever was typed.
 		".pgpass", ".my.cnf", ".mylogin.cnf", ".bash_history", ".zsh_history", ".local/share/fish/fish_history",
-		".psql_history", ".mysql_history",
+		".psql_history", ".mysql_history", ".zsh_sessions/", ".bash_sessions/",
+		// Where macOS has what is under .config and .local/share elsewhere.
+		"Library/Application Support/com.vercel.cli/", "Library/Preferences/.wrangler/",
+		"Library/Application Support/.wrangler/", "Library/Application Support/sops/", "Library/Preferences/netlify/",
+		"Library/Application Support/doctl/", "Library/Preferences/helm/registry/", "Library/Application Support/glab-cli/",
+		"Library/Application Support/pypoetry/auth.toml", "Library/Preferences/pypoetry/auth.toml",
+		"Library/Application Support/Bitwarden CLI/", "Library/Application Support/Bitwarden/",
+		"Library/Group Containers/2BUA8C4S2C.com.1password/", "Library/Preferences/pnpm/rc",
 		// Browsers and mail.
 		".mozilla/", ".thunderbird/", ".config/google-chrome/", ".config/chromium/", ".config/BraveSoftware/",
 		".config/microsoft-edge/", "snap/firefox/", "snap/chromium/", ".var/app/org.mozilla.firefox/",
 		"Library/Application Support/Google/Chrome/", "Library/Application Support/Firefox/",
 		"Library/Application Support/BraveSoftware/", "Library/Application Support/Microsoft Edge/",
+		"Library/Application Support/Chromium/", "Library/Application Support/Arc/", "Library/Thunderbird/",
+		"Library/Application Support/Slack/", "Library/Containers/com.apple.Safari/", "Library/Mail/", "Library/Messages/",
 		"Library/Safari/", "Library/Cookies/",
 	}},
 	{root: Machine, class: Credential, entries: []string{

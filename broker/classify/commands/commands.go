@@ -26,6 +26,7 @@ type Row struct {
 	Anywhere bool // the subcommand is a verb, which may follow any number of nouns
 	Here     bool // without a last operand, it works on the current directory
 	Passes   bool // prints lines of its input
+	Telling  bool // its name among the arguments of an unknown program shows that one to be a wrapper
 	Decodes  bool // prints what its input does not show
 
 	// Then names a function of classify/readings.go, which reads what a row cannot
@@ -40,6 +41,6 @@ func All() []Row {
 	return slices.Concat(
 		builtinRows(), wrapperRows(), fileRows(), systemRows(), networkRows(), interpreterRows(),
 		goRows(), pythonRows(), nodeRows(), buildRows(), languageRows(), mediaRows(),
-		gitRows(), forgeRows(), containerRows(), cloudRows(),
+		gitRows(), forgeRows(), containerRows(), cloudRows(), databaseRows(),
 	)
 }

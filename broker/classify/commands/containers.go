@@ -10,7 +10,7 @@ func containerRows() []Row {
 		looks      = ContainerQueries
 		runOptions = "-v --volume --mount -e --env --env-file=read -p --publish --name -w --workdir -u --user " +
 			"--network --net --pid --ipc --userns --cap-add --device --security-opt --entrypoint --platform -m " +
-			"--memory --cpus -l --label -h --add-host --restart --gpus"
+			"--memory --cpus -l --label -h --add-host --restart --gpus --index --pull --hostname --tmpfs --link --shm-size"
 	)
 	common := []Row{
 		{Names: looks, Does: "surveys", Operands: "text"},
@@ -31,6 +31,9 @@ func containerRows() []Row {
 	}
 	const composeOptions = "-f --file -p --project-name --profile --env-file"
 	return []Row{
+		// These start the rest of their arguments in a container or a machine of the user's.
+		{Names: "sail ddev lando toolbox distrobox distrobox-enter devcontainer lxc incus multipass limactl lima orb wsl",
+			Does: "manages", Operands: "text", Then: "elsewhere"},
 		{Names: "docker podman nerdctl finch container", Does: "manages", Options: "-H --host --context --config",
 			Then: "remoteDaemon", Subs: append([]Row{
 				group("container image system builder buildx network manifest context", ""),
@@ -44,7 +47,9 @@ func containerRows() []Row {
 		{Names: "skopeo crane oras cosign", Does: "publishes",
 			Subs: []Row{{Names: "inspect ls manifest digest pull verify list-tags", Does: "downloads"}}},
 		{Names: "kind minikube k3d colima vagrant", Does: "manages", Anywhere: true,
-			Subs: []Row{{Names: "delete destroy", Does: "disrupts"}}},
+			Subs: []Row{
+				{Names: "delete destroy", Does: "disrupts"}, {Names: "ssh", Does: "manages", Operands: "text", Then: "elsewhere"},
+			}},
 
 		{Names: "kubectl oc k", Does: "changes", Operands: "text",
 			Options: "-n --namespace --context --cluster --kubeconfig --user -s --server -o --output -l " +

@@ -19,16 +19,22 @@ func languageRows() []Row {
 			Subs: with(publish, Row{Names: "pub package", Does: "runs", Subs: with(publish)})},
 		{Names: "dotnet", Does: "runs", Subs: with(
 			Row{Names: "nuget", Does: "manages", Subs: []Row{{Names: "push delete", Does: "publishes"}}},
-			Row{Names: "ef", Does: "runs", Anywhere: true, Subs: []Row{{Names: "drop", Does: "changes"}}},
+			Row{Names: "ef", Does: "runs", Anywhere: true, Subs: []Row{{Names: "drop", Does: "changes"},
+				{
+					Names: "update", Does: "runs", Options: "-p --project -s --startup-project -c --context --connection",
+					Then: "efDatabase",
+				}}},
 		)},
 		{Names: "gem pod", Does: "manages", Anywhere: true,
 			Subs: []Row{{Names: "push yank owner", Does: "publishes"}, {Names: "list", Does: "surveys"}}},
-		{Names: "rails", Does: "runs", Subs: []Row{{Names: "db:*", Does: "runs", Then: "railsTask"}}},
+		{Names: "rails", Does: "runs"},
 		{Names: "rspec rubocop standardrb brakeman phpunit pest phpstan psalm phpcs php-cs-fixer pint bats hugo " +
 			"jekyll mdbook", Does: "loads"},
 		{Names: "clang-tidy cppcheck swiftlint swiftformat ktlint detekt hlint ormolu stylua luacheck taplo typos " +
 			"vale semgrep gitleaks ctags c++filt addr2line", Does: "builds"},
-		{Names: "nix nix-shell nix-build devbox", Does: "runs", Options: "--run=shell --command=shell"},
+		{Names: "nix-shell nix-build", Does: "runs", Options: "--run=shell --command=shell"},
+		{Names: "nix", Does: "runs", Then: "commandOption"},
+		{Names: "devbox foreman honcho", Does: "runs", Subs: []Row{{Names: "run", Does: "runs", Operands: "wrapped"}}},
 	}
 }
 

@@ -35,8 +35,7 @@ func networkRows() []Row {
 			Subs: []Row{{Names: "s_client s_server", Does: "connects"}}},
 
 		{Names: "psql mysql mariadb mongo mongosh clickhouse-client cqlsh sqlcmd redis-cli valkey-cli", Does: "runs",
-			Then: "database"},
+			Then: "database", Telling: true},
 		{Names: "sqlite3 duckdb", Does: "runs", Then: "sqlite"},
-		{Names: "dropdb dropuser pg_restore mysqladmin mongorestore", Does: "changes"},
 	}
 }

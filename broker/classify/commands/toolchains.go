@@ -85,7 +85,7 @@ func pythonRows() []Row {
 		{Names: "venv virtualenv", Operands: "create", Options: "-p --python --prompt"},
 		{Names: "coverage", Does: "inspects", Subs: []Row{{Names: "run", Does: "runs"}}},
 		{Names: "pre-commit lefthook husky", Does: "runs", Subs: []Row{{Names: "install init", Does: "persists"}}},
-		{Names: "django-admin django alembic", Does: "runs", Subs: []Row{{Names: "flush downgrade", Does: "changes"}}},
+		{Names: "django-admin django", Does: "runs", Anywhere: true, Subs: []Row{{Names: "flush zero", Does: "changes"}}},
 	}
 }
 
@@ -129,7 +129,6 @@ func nodeRows() []Row {
 		{Names: "lerna changeset vsce ovsx", Does: "runs",
 			Subs: []Row{{Names: "publish unpublish", Does: "publishes"}}},
 		{Names: "semantic-release release-it np gh-pages", Does: "publishes", When: dryRun},
-		{Names: "prisma", Does: "runs", Anywhere: true, Subs: []Row{{Names: "deploy reset push", Does: "changes"}}},
 	}
 }
 
@@ -148,6 +147,7 @@ func buildRows() []Row {
 			{Names: "exec", Does: "runs", Operands: "text wrapped"}}},
 		{Names: "nvm fnm pyenv rbenv sdk rustup corepack volta", Does: "manages", Subs: []Row{
 			{Names: "run", Does: "manages", Operands: "text wrapped"},
+			{Names: "exec", Does: "manages", Operands: "wrapped"},
 			{Names: "list ls show versions version which current", Does: "surveys"},
 		}},
 		{Names: "cargo", Does: "runs",
