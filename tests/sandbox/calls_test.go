@@ -182,3 +182,9 @@ func TestAFileThatWasGivenForReadingCannotBeReopenedForWriting(t *testing.T) {
 	u.outside(`! agentctl run -- sh -c 'echo x > /dev/stdin' < ~/input; grep -q theirs ~/input
 		agentctl run -- sh -c 'echo ours > /dev/stdout' > ~/output; grep -q ours ~/output`)
 }
+
+func TestPathsLongerThanTheKernelCanTellWork(t *testing.T) {
+	u := newUser(t)
+	u.wantIn(u.same(`name=$(printf %0200d 0); i=0; while [ $((i+=1)) -le 25 ]; do mkdir $name; cd -P $name; done 2> /dev/null
+		echo one > file; echo two >> file; chmod 600 file; ln file link; mv link moved; cat moved; rm file; ls`), "two")
+}

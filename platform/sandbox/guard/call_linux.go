@@ -28,6 +28,8 @@ type call struct {
 	result int
 	// aim is where the call was last looking, for a report of its failure.
 	aim place
+	// lookedUp has the place of each handle that was found by a name.
+	lookedUp map[int]place
 	// texts are the strings that were read, by their address.
 	texts []text
 	// traced, if set, runs once the caller has its answer and has been told to stop.

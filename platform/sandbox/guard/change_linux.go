@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +81,7 @@ func (c *call) survey(p place) (s site, err error) {
 	case !c.saver.Covers(path):
 		return s, nil
 	}
-	if s.Dir, err = c.hold(unix.Open(filepath.Dir(path), pathOnly, 0)); err != nil {
+	if s.Dir, err = c.openPath(filepath.Dir(path)); err != nil {
 		return s, err
 	}
 	parent, err := kernel.Identify(s.Dir, "")
@@ -89,6 +90,19 @@ func (c *call) survey(p place) (s site, err error) {
 		s.lasting = false // an overlay's files can show the device below it
 	}
 	return s, err
+}
+
+// openPath opens a directory by a path of any length.
+func (c *call) openPath(path string) (dir int, err error) {
+	for dir = unix.AT_FDCWD; len(path) >= unix.PathMax && err == nil; {
+		cut := strings.LastIndexByte(path[:unix.PathMax], '/')
+		dir, err = c.hold(unix.Openat(dir, path[:cut], pathOnly, 0))
+		path = path[cut+1:]
+	}
+	if err != nil {
+		return -1, err
+	}
+	return c.hold(unix.Openat(dir, path, pathOnly, 0))
 }
 
 // describe surveys an edit, and says what it would change.
@@ -129,7 +143,7 @@ func (e *edit) futile(at, from site) error {
 		return cmp.Or[error](e.from.closed(), e.at.closed(), unix.EXDEV)
 	case e.op == Rename && !from.exists:
 		return cmp.Or(e.from.closed(), e.at.closed(), from.missing)
-	case e.op == Remove && !at.exists:
+	case (e.op == Remove || e.flags&unix.RENAME_EXCHANGE != 0) && !at.exists:
 		return at.missing
 	case e.flags&unix.RENAME_NOREPLACE != 0 && at.exists:
 		return unix.EEXIST

@@ -1,10 +1,8 @@
 package guard
 
 import (
-	"errors"
 	"net/netip"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -14,14 +12,6 @@ import (
 
 	"agentctl/platform/sandbox/internal/kernel"
 	"agentctl/platform/undo"
-)
-
-const (
-	// maxIdle bounds the workers that wait for a call, since the kernel wakes them all.
-	maxIdle = 2
-	// maxSpare bounds those that are kept in reserve. Busy ones need no bound:
-	// each stands for a waiting thread of the command's.
-	maxSpare = 16
 )
 
 // Config is what a guard enforces. Its functions are called from many threads at once.
@@ -84,8 +74,7 @@ type Guard struct {
 	mountPoints mountPoints
 	started     atomic.Bool
 
-	idle, spare atomic.Int32
-	recall      chan struct{}
+	pool
 }
 
 // Start binds the calling thread, which must be the locked main thread, and
@@ -93,7 +82,7 @@ type Guard struct {
 func Start(config Config) (*Guard, error) {
 	g := &Guard{
 		keeper: os.Getpid(), config: config, calls: map[int32]func(*call, arguments) error{},
-		recall: make(chan struct{}), savedAtStart: map[kernel.FileID]bool{},
+		pool: pool{recall: make(chan struct{})}, savedAtStart: map[kernel.FileID]bool{},
 		aliases: map[mountID]alias{}, linked: map[kernel.FileID]string{}, inherited: writableFiles(config.Inherited),
 	}
 	for _, s := range syscalls() {
@@ -168,68 +157,4 @@ func ioctl[T any](fd int, request uintptr, argument *T) (int, error) {
 			return -1, errno
 		}
 	}
-}
-
-// hire has one more worker wait for calls.
-func (g *Guard) hire() {
-	g.idle.Add(1)
-	select {
-	case g.recall <- struct{}{}:
-	default:
-		go g.work()
-	}
-}
-
-// A worker is a thread with a umask, a working directory and an identity of its own.
-type worker struct {
-	*Guard
-	as    identity
-	umask int
-	// buffer is for the caller's memory, and page for its status.
-	buffer, page []byte
-}
-
-func (g *Guard) work() {
-	runtime.LockOSThread() // and never unlocked, so that the thread ends with the worker
-	w := &worker{Guard: g, as: g.own, umask: -1, buffer: make([]byte, unix.PathMax), page: make([]byte, 32<<10)}
-	if errors.Join(unix.Unshare(unix.CLONE_FS), g.usePowers(g.own.powers)) != nil {
-		os.Exit(1)
-	}
-	for {
-		var n notification
-		if _, err := ioctl(g.notifications, unix.SECCOMP_IOCTL_NOTIF_RECV, &n); err != nil {
-			continue // the caller was interrupted
-		}
-		if g.idle.Add(-1) == 0 {
-			g.hire()
-		}
-		c := call{worker: w, notification: n, thread: int(n.thread)}
-		c.handle()
-		if !c.listens && !g.rest() {
-			return
-		}
-	}
-}
-
-// enlist counts a worker as idle, unless enough are.
-func (g *Guard) enlist() bool {
-	for {
-		idle := g.idle.Load()
-		if idle >= maxIdle {
-			return false
-		}
-		if g.idle.CompareAndSwap(idle, idle+1) {
-			return true
-		}
-	}
-}
-
-// rest waits until a worker is needed again, or reports that enough are in reserve.
-func (g *Guard) rest() bool {
-	defer g.spare.Add(-1)
-	if g.spare.Add(1) > maxSpare {
-		return false
-	}
-	<-g.recall
-	return true
 }

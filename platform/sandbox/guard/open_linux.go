@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"hash/crc32"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -61,6 +60,9 @@ func (c *call) openAt(p place, flags int, mode uint32) error {
 	}
 	unlock := c.creating.lock(p.name)
 	defer unlock()
+	if flags&unix.O_EXCL != 0 && p.name != "" && !p.isDots() {
+		return c.openNew(p, flags, mode)
+	}
 	handle, file, err := c.file(p)
 	if creates && errors.Is(err, unix.ENOENT) {
 		return c.openNew(p, flags, mode)
@@ -201,15 +203,16 @@ func (c *call) truncate(address, length uint64) error {
 	case !file.Is(unix.S_IFREG) || kernel.OnFileSystem(handle, unix.PROC_SUPER_MAGIC):
 		return unix.EINVAL
 	}
+	var limit unix.Rlimit
+	var stat unix.Stat_t
+	err = errors.Join(unix.Prlimit(c.process, unix.RLIMIT_FSIZE, nil, &limit), unix.Fstat(handle, &stat))
+	if err == nil && length > max(limit.Cur, uint64(stat.Size)) {
+		_ = unix.Tgkill(c.process, c.thread, unix.SIGXFSZ)
+		return unix.EFBIG
+	}
 	fd, err := c.hold(c.reopen(handle, unix.O_WRONLY))
 	if err != nil {
 		return err
-	}
-	var limit unix.Rlimit
-	size, _ := unix.Seek(fd, 0, io.SeekEnd)
-	if unix.Prlimit(c.process, unix.RLIMIT_FSIZE, nil, &limit) == nil && length > max(limit.Cur, uint64(size)) {
-		_ = unix.Tgkill(c.process, c.thread, unix.SIGXFSZ)
-		return unix.EFBIG
 	}
 	if err := c.commitWrite(handle, file); err != nil {
 		return err

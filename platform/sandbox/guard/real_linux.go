@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -43,7 +44,9 @@ func (a alias) resolve(seen string) string {
 // cannot outlast the run. The tree must be locked.
 func (c *call) realPath(fd int, file kernel.Facts) (path string, direct bool, err error) {
 	n, err := unix.Readlinkat(c.descriptors, strconv.Itoa(fd), c.buffer)
-	if err != nil {
+	if errors.Is(err, unix.ENAMETOOLONG) {
+		return c.longPath(fd, file)
+	} else if err != nil {
 		return "", false, err
 	}
 	seen := string(c.buffer[:n])
@@ -77,6 +80,41 @@ func (c *call) realPath(fd int, file kernel.Facts) (path string, direct bool, er
 	}
 	c.aliases[id] = found
 	return found.resolve(seen), false, nil
+}
+
+// longPath is realPath for a path that is too long for the kernel to tell. It climbs
+// a level, as far as the call's own look-ups or the directories' entries show the way.
+func (c *call) longPath(fd int, file kernel.Facts) (path string, direct bool, err error) {
+	up := c.lookedUp[fd]
+	if file.IsDir {
+		if up.dir, err = c.hold(unix.Openat(fd, "..", pathOnly, 0)); err != nil {
+			return "", false, err
+		}
+		up.name = entryFor(up.dir, file.FileID)
+	}
+	there, missing := kernel.Examine(up.dir, up.name)
+	if up.name == "" || missing != nil || there.FileID != file.FileID || file.IsMount {
+		return "", false, unix.ENAMETOOLONG
+	}
+	parent, err := kernel.Examine(up.dir, "")
+	if err == nil {
+		path, direct, err = c.realPath(up.dir, parent)
+	}
+	if path != "" {
+		path += "/" + up.name
+	}
+	return path, direct, err
+}
+
+// entryFor returns a file's name in a directory, or "".
+func entryFor(dir int, file kernel.FileID) string {
+	entries, _ := os.ReadDir(kernel.DescriptorPath(dir))
+	for _, entry := range entries {
+		if id, _ := kernel.Identify(dir, entry.Name()); entry.IsDir() && id == file {
+			return entry.Name()
+		}
+	}
+	return ""
 }
 
 // empowered is the keeper's identity, with leave to read whatever the user owns.

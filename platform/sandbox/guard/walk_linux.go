@@ -253,6 +253,10 @@ func (c *call) file(p place) (fd int, facts kernel.Facts, err error) {
 		if fd, err = c.hold(unix.Openat(p.dir, p.name, pathOnly|unix.O_NOFOLLOW, 0)); err != nil {
 			return -1, facts, err
 		}
+		if c.lookedUp == nil {
+			c.lookedUp = map[int]place{}
+		}
+		c.lookedUp[fd] = p
 	}
 	facts, err = kernel.Examine(fd, "")
 	if err == nil && p.slash != "" && !facts.IsDir {
