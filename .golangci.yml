@@ -7,6 +7,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - gochecknoinits
     - gocritic
     - misspell
     - nolintlint
@@ -31,6 +32,8 @@ linters:
     rules:
       - path: _test\.go
         linters: [bodyclose]
+      - path: ^tests/|_test\.go
+        linters: [gochecknoinits]
 formatters:
   enable: [gofmt]
 issues:
