@@ -28,3 +28,8 @@ type Refusal struct {
 	Target string `json:"target"`
 	Why    string `json:"why,omitzero"`
 }
+
+// String is the refusal as a sentence.
+func (r Refusal) String() string {
+	return "the run could not " + r.What + " " + r.Target + ": " + r.Why
+}

@@ -122,6 +122,9 @@ func (l *Limits) Path(name string) (access Access, rule string) {
 	return Open, ""
 }
 
+// DeniesWriting returns the rule that denies writing an absolute path, or "".
+func (l *Limits) DeniesWriting(name string) (rule string) { return l.denies(action.Write, name) }
+
 func (l *Limits) denies(what action.Type, name string) (rule string) {
 	part := action.Part{Type: what, Scope: action.System, Tier: action.Visible}
 	if dirs.Within(l.Workspace, name) {

@@ -50,9 +50,12 @@ type commandQuery struct {
 // holds reports whether m selects s. A rule that tightens gets the benefit of
 // the doubt: it also holds where s may turn out to be what it describes.
 func (m *Match) holds(s *subject, tightens bool) bool {
-	p := s.part
+	p, kind := s.part, s.Kind
+	if p.Has(action.Requested) { // a share that is asked for along with a call
+		kind = action.Share
+	}
 	return m.Mark.any(p.Has) && m.Port.admits(p.Port) &&
-		m.Kind.admits(s.Kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
+		m.Kind.admits(kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
 		m.Service.admits(p.Service) && m.Confined.admits(s.Confined) &&
 		(m.Method.admits(p.Method) || (tightens && methodUnknown(p))) &&
 		m.Host.any(func(host string) bool { return matchName(host, p.Host, tightens) }) &&

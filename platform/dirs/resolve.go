@@ -62,15 +62,30 @@ type linkAnswer struct {
 
 // Resolve is the function of that name, with what r has already seen.
 func (r *Resolver) Resolve(path string) string {
+	resolved, _ := r.Trace(path)
+	return resolved
+}
+
+// Trace is Resolve, and also returns the links on the way.
+func Trace(path string) (resolved string, links []string) { return new(Resolver).Trace(path) }
+
+// Trace is the function of that name, with what r has already seen.
+func (r *Resolver) Trace(path string) (resolved string, links []string) {
 	if !filepath.IsAbs(path) {
 		dir, _ := os.Getwd() // if it is gone, the root stands in
 		path = dir + "/" + path
 	}
-	resolved, err := follow(path, r.readLink)
+	resolved, err := follow(path, func(name string) (string, error) {
+		target, err := r.readLink(name)
+		if err == nil {
+			links = append(links, name)
+		}
+		return target, err
+	})
 	if err != nil {
-		return filepath.Clean(path)
+		return filepath.Clean(path), links
 	}
-	return resolved
+	return resolved, links
 }
 
 func (r *Resolver) readLink(path string) (string, error) {

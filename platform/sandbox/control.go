@@ -42,6 +42,8 @@ type request struct {
 	Save, Step *saving
 	Root       string
 	Login      string
+	Show       *Policy
+	Withdraw   []string
 }
 
 type saving struct {
@@ -65,6 +67,7 @@ type event struct {
 	Confirmed bool
 	Exited    bool
 	Status    int
+	Private   []PrivateChange
 	// Done is the ID of a call, which failed if there is an Error.
 	Done uint64
 
@@ -74,6 +77,8 @@ type event struct {
 	Program *guard.Program
 	Refusal *guard.Refusal
 	Serving uint16
+	// Name is a change that would make a new name.
+	Name *guard.Change
 	// Unsaved is a file that needs a copy of Size bytes, or could not be saved for an Error.
 	Unsaved string
 	Size    int64

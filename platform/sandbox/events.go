@@ -65,6 +65,8 @@ func (p *Process) answer(question event) *answer {
 	switch {
 	case question.Change != nil && o.Judge != nil:
 		a.Ruling = o.Judge(*question.Change)
+	case question.Name != nil && o.JudgeName != nil && o.JudgeName(*question.Name):
+		a.Ruling = guard.Allowed
 	case question.Program != nil && o.JudgeProgram != nil:
 		a.Text = o.JudgeProgram(*question.Program)
 		if a.Text == "" {

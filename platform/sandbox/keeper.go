@@ -141,7 +141,7 @@ func (k *keeper) keep(launcher *gob.Decoder) error {
 		k.killAll()
 	}
 	k.tidy()
-	k.send(event{Exited: true, Status: *k.status})
+	k.send(event{Exited: true, Status: *k.status, Private: k.privateChanges()})
 	return nil
 }
 

@@ -90,3 +90,19 @@ func (k *keeper) signalAll(s syscall.Signal) {
 	}
 	signalDescendants(parents, s)
 }
+
+// Changeable says that a sandbox can be shown more while it runs.
+const Changeable = false
+
+var errFixed = errors.New("this system cannot change a sandbox that has started; start the run again")
+
+// Show fails here, and so does Withdraw: a Seatbelt profile is fixed at launch.
+func (p *Process) Show(*Policy) error { return errFixed }
+
+// Withdraw fails here.
+func (p *Process) Withdraw([]string) error { return errFixed }
+
+// Sees reports whether the command has something of its own at path, which here it never has.
+func (p *Process) Sees(string) bool { return false }
+
+func (k *keeper) privateChanges() []PrivateChange { return nil }

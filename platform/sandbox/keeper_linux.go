@@ -44,7 +44,7 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr, _ func() error) 
 }
 
 // ownProcesses reports whether a sandbox gets a PID namespace. Root's nested one
-// stays in its parent's, where no new /proc can be mounted: see mountProc.
+// stays in its parent's, where no new /proc can be mounted: see planSystem.
 func ownProcesses(nested bool) bool { return !nested || os.Geteuid() != 0 }
 
 func (p *Process) takeListeners() (err error) {
@@ -110,7 +110,7 @@ func (k *keeper) prepare() error {
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("bring up the loopback device: %w", err)
 	}
-	view, err := buildView(k.Policy, k.Socket)
+	view, err := buildView(k.Policy, k.Socket, k.Nested)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (k *keeper) prepare() error {
 	if err := view.seal(); err != nil {
 		return err
 	}
-	go view.watch()
+	go view.keepHidden()
 	return k.supervise(view)
 }
 

@@ -2,56 +2,74 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"agentctl/platform/sandbox/internal/kernel"
 )
 
+const pathOnly = unix.O_PATH | unix.O_CLOEXEC
+
+// onOwnThread calls f on a thread that ends with it, and so may change its namespace
+// or its capabilities.
+func onOwnThread(f func() error) error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // and never unlocked
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			result <- err
+			return
+		}
+		result <- f()
+	}()
+	return <-result
+}
+
 func setMount(dir int, path string, flags uint, attributes uint64) error {
 	return unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: attributes})
 }
 
-// cloneTree returns a detached copy of the mounts at source.
-func cloneTree(source string, flags uint, attributes uint64) (int, error) {
-	tree, err := unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|flags)
-	if err == nil {
-		if err = setMount(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attributes|unix.MOUNT_ATTR_NOSUID); err != nil {
-			unix.Close(tree)
-		}
+// openPath takes a handle on what is at path, which may itself be a link. A link on
+// the way is an error: the policy has none, so something has been swapped.
+func openPath(path string) (int, error) {
+	how := unix.OpenHow{Flags: pathOnly | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	handle, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	if errors.Is(err, unix.ENOSYS) { // in a run, where no link leads to more than that run has
+		return unix.Open(path, int(how.Flags), 0)
 	}
+	return handle, err
+}
+
+// cloneTree returns a detached copy of the mounts at source.
+func cloneTree(source string, attributes uint64) (int, error) {
+	handle, err := openPath(source)
 	if err != nil {
-		return -1, fmt.Errorf("%s: %w", source, err)
+		return -1, err
+	}
+	defer unix.Close(handle)
+	return cloneAt(handle, attributes)
+}
+
+func cloneAt(handle int, attributes uint64) (int, error) {
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	tree, err := unix.OpenTree(handle, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return -1, err
+	}
+	// A slave passes nothing back to the mounts that it was copied from.
+	attr := unix.MountAttr{Attr_set: attributes | unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_SLAVE}
+	if err := unix.MountSetattr(tree, "", whole, &attr); err != nil {
+		unix.Close(tree)
+		return -1, err
 	}
 	return tree, nil
 }
 
-// attach mounts a detached tree at path, which it creates if need be, and closes it.
-func attach(tree int, path string) error {
-	defer unix.Close(tree)
-	if _, exists := kernel.Look(path); !exists {
-		facts, err := kernel.Examine(tree, "")
-		if err != nil {
-			return err
-		}
-		if facts.IsDir {
-			err = os.MkdirAll(path, 0o755)
-		} else {
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), unix.Mknod(path, unix.S_IFREG|0o600, 0))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
-}
-
 // cover mounts source over path, which exists. Neither is followed if it is a link.
 func cover(source, path string, attributes uint64) error {
-	tree, err := cloneTree(source, unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW, 0)
+	tree, err := cloneTree(source, 0)
 	if err != nil {
 		return err
 	}
@@ -63,45 +81,63 @@ func cover(source, path string, attributes uint64) error {
 	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// layerTree returns a detached overlay of a layer's store on its path. Where the
-// kernel refuses one, the store stands in alone.
-func layerTree(l Layer) (int, error) {
-	upper, work := l.Store+"/upper", l.Store+"/work"
-	if err := errors.Join(os.MkdirAll(upper, 0o700), os.MkdirAll(work, 0o700)); err != nil {
-		return -1, err
-	}
-	// Without "volatile", every run would end by syncing the whole disk. It leaves
-	// this marker, which would stop the next mount.
-	if err := os.RemoveAll(work + "/work/incompat"); err != nil {
-		return -1, err
-	}
-	if tree, err := overlay(l.Path, upper, work); err == nil {
-		return tree, nil
-	}
-	return cloneTree(upper, 0, 0)
-}
-
-func overlay(lower, upper, work string) (int, error) {
-	context, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
+// newMount returns a new file system, detached. An option is NAME or NAME=VALUE.
+func newMount(kind string, attributes int, options ...string) (int, error) {
+	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return -1, err
 	}
 	defer unix.Close(context)
-	for option, path := range map[string]string{"lowerdir": lower, "upperdir": upper, "workdir": work} {
-		// By descriptor, since a colon or a comma in a path would be read as syntax.
-		dir, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	for _, option := range append(options, "source="+kernel.MountSource) {
+		if name, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(context, name, value)
+		} else {
+			err = unix.FsconfigSetFlag(context, name)
+		}
 		if err != nil {
 			return -1, err
 		}
-		defer unix.Close(dir)
-		if err := unix.FsconfigSetString(context, option, kernel.DescriptorPath(dir)); err != nil {
-			return -1, err
-		}
 	}
-	err = errors.Join(unix.FsconfigSetFlag(context, "userxattr"), unix.FsconfigSetFlag(context, "volatile"),
-		unix.FsconfigCreate(context))
+	if err := unix.FsconfigCreate(context); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes|unix.MOUNT_ATTR_NOSUID)
+}
+
+// newScratch returns a file system in memory, detached.
+func (v *view) newScratch(mode string) (int, error) {
+	tree, err := newMount("tmpfs", unix.MOUNT_ATTR_NODEV, "mode="+mode)
 	if err != nil {
 		return -1, err
 	}
-	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
+	id, err := kernel.Identify(tree, "")
+	v.made.Store(id.Device, true)
+	return tree, err
+}
+
+func (v *view) mountScratch(path, mode string) error {
+	tree, err := v.newScratch(mode)
+	if err != nil {
+		return err
+	}
+	return v.attach(tree, path)
+}
+
+// attach mounts a detached tree at path, which it makes if need be, and closes it.
+func (v *view) attach(tree int, path string) error {
+	defer unix.Close(tree)
+	facts, err := kernel.Examine(tree, "")
+	if err != nil {
+		return err
+	}
+	point, err := v.mountPoint(path, facts.IsDir)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(point)
+	return moveOnto(tree, point)
+}
+
+func moveOnto(tree, point int) error {
+	return unix.MoveMount(tree, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }

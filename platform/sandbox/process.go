@@ -63,6 +63,8 @@ type Options struct {
 	Judge func(guard.Change) guard.Ruling
 	// JudgeProgram says why a program may not start, or "". It is asked if the policy says so.
 	JudgeProgram func(guard.Program) string
+	// JudgeName says whether a new name may be made. It is asked if the policy says so.
+	JudgeName func(guard.Change) bool
 	// AskCopy says whether a large file may be copied, so that a change to it can be undone.
 	AskCopy func(path string, size int64) bool
 
@@ -94,6 +96,8 @@ type Process struct {
 	Gateway, Agent *os.File
 	// Handle names the keeper in any PID namespace. It is nil where there are none.
 	Handle *os.File
+	// Private is set once Run has returned.
+	Private []PrivateChange
 
 	options  Options
 	keeper   *os.Process
@@ -174,6 +178,7 @@ func (p *Process) Run(c Command) (int, error) {
 	for e := range p.life {
 		switch {
 		case e.Exited:
+			p.Private = e.Private
 			return e.Status, nil
 		case e.Errno != 0:
 			return 0, &StartError{Name: c.Args[0], Errno: e.Errno}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ const seatbeltBase = `(version 1)
 (allow signal process-info* (target same-sandbox))
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow system-socket (socket-domain AF_UNIX))
-(allow file-read*)
+(allow file-read* (literal "/") (subpath "/dev"))
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx") (regex #"^/dev/(ttys|fd/)[0-9]+$"))
 (deny file-ioctl (ioctl-command TIOCSTI))
 (allow mach-lookup
@@ -65,6 +66,7 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 		add("(deny file-write-unlink (literal %s))", path)
 		add("(deny file-write-create (require-all (literal %s) (vnode-type SYMLINK)))", path)
 	}
+	add("(allow file-read-metadata (literal %s))", slices.Concat(slices.Sorted(maps.Keys(p.Links)), p.stubPaths())...)
 	add("(allow network-outbound (literal %s))", append(slices.Clone(p.Sockets), socket)...)
 
 	var profile strings.Builder
@@ -81,4 +83,12 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 
 func seatbeltString(s string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s) + `"`
+}
+
+// stubPaths are the files whose real size and time must show, although they cannot be read.
+func (p *Policy) stubPaths() (paths []string) {
+	for _, stub := range p.Stubs {
+		paths = append(paths, stub.Path)
+	}
+	return paths
 }

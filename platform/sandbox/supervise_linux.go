@@ -5,13 +5,11 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"agentctl/platform/sandbox/guard"
-	"agentctl/platform/sandbox/internal/kernel"
 	"agentctl/platform/sandbox/network"
 	"agentctl/platform/undo"
 )
@@ -25,6 +23,7 @@ const (
 
 // supervision is what a keeper keeps for its guard.
 type supervision struct {
+	view  *view
 	guard *guard.Guard
 	saver *undo.Saver
 	// gateway is where its listener is.
@@ -37,28 +36,19 @@ type supervision struct {
 
 // supervise puts this thread, and so the command, under a guard.
 func (k *keeper) supervise(v *view) (err error) {
+	k.view = v
 	k.forgetRefusals()
 	config := guard.Config{
 		Nested: k.Nested,
-		Watch:  k.watch(v.protected),
-		Judge: func(c guard.Change) guard.Ruling {
-			ruling := k.ask(event{Change: &c}).Ruling
-			if ruling == guard.Stored { // the launcher may have made the file, and this thread has no power to mount
-				healed := make(chan error)
-				go func() { healed <- v.heal() }()
-				<-healed
-			}
-			return ruling
-		},
+		Watch: v.screen(k.watch(k.Policy.filteredPaths()), func(c guard.Change) bool {
+			return k.ask(event{Name: &c}).Ruling == guard.Allowed
+		}),
+		Judge:   func(c guard.Change) guard.Ruling { return k.ask(event{Change: &c}).Ruling },
 		Told:    func(c guard.Change) { k.send(event{Change: &c}) },
 		Refused: k.refuse,
 		Starts:  k.starts,
-		Made: func(device uint64) bool {
-			v.healing.Lock()
-			defer v.healing.Unlock()
-			return v.scratch[device] || v.layers[device]
-		},
-		Granted: func(id kernel.FileID) bool { return slices.Contains(v.granted, id) },
+		Made:    v.isMade,
+		Granted: v.isGranted,
 	}
 	for fd := range k.files {
 		if k.passes(fd) {
@@ -128,6 +118,10 @@ func (k *keeper) serve(r request, file *os.File) (err error) {
 	case r.Login != "" && k.network != nil:
 		k.network.LogIn(r.Login)
 		return nil
+	case r.Show != nil:
+		return k.view.share(r.Show)
+	case r.Withdraw != nil:
+		return k.view.withdraw(r.Withdraw)
 	case r.Step != nil:
 		k.forgetRefusals()
 		return k.saver.Step(r.Step.Step)
@@ -140,6 +134,7 @@ func (k *keeper) serve(r request, file *os.File) (err error) {
 func (k *keeper) tidy() {
 	if k.guard != nil {
 		k.guard.Close()
+		k.view.saveLayers()
 	}
 	_ = k.saver.Close() // the log is whole without the last stamps
 }
@@ -162,3 +157,10 @@ func (p *Process) SaveRoot(path string) error {
 
 // Step begins a step. When it returns, the callbacks that do not wait have had all of the last one's events.
 func (p *Process) Step(n int) error { return p.call(request{Step: &saving{Step: n}}, nil) }
+
+func (k *keeper) privateChanges() []PrivateChange {
+	if k.view == nil {
+		return nil
+	}
+	return k.view.kept.list()
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -171,9 +172,9 @@ func TestANestedRunHasNoMoreThanItsParent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := furnish(t, newHome)
 			u.Write(u.inHome(".ssh/id_rsa"), "key")
-			server, socket := u.listen("tcp", "127.0.0.1:0"), u.listen("unix", u.inHome("daemon.sock"))
+			server, socket := u.listen("tcp", "127.0.0.1:0"), u.listen("unix", filepath.Dir(u.Write(u.inHome("daemon/pid"), ""))+"/sock")
 			for _, nested := range []string{"agentctl run --write ~ --socket " + socket, "agentctl run --no-sandbox", `env -i PATH="$PATH" HOME="$HOME" agentctl run`} {
-				s := u.begin([]string{"--profile", "strict"}, nested+` --profile observe-only -- sh -c 'touch made; echo ready; read _
+				s := u.begin([]string{"--profile", "strict", "--read", filepath.Dir(socket)}, nested+` --profile observe-only -- sh -c 'touch made; echo ready; read _
 					cat ~/.ssh/id_rsa || touch ~/file || touch .envrc || probe dial tcp `+server+` || probe dial unix `+socket+` || echo held'`)
 				s.line()
 				if runs := u.runs(); len(runs) != 2 || runs[1].Parent != runs[0].ID || runs[1].Profile != action.Strict || !runs[1].Confined {

@@ -215,13 +215,15 @@ type Listed struct {
 	Path   string `json:"path"`
 	Change string `json:"change"`
 	Held   bool   `json:"held"`
+	// Private marks a change that only later runs in the workspace see.
+	Private bool `json:"private,omitzero"`
 }
 
 // List returns changes as programs read them.
 func (r *Run) List(changes []Change) []Listed {
 	listed := make([]Listed, len(changes))
 	for i := range changes {
-		listed[i] = Listed{r.Rel(changes[i].Path), changes[i].Kind(), changes[i].Held}
+		listed[i] = Listed{Path: r.Rel(changes[i].Path), Change: changes[i].Kind(), Held: changes[i].Held}
 	}
 	return listed
 }

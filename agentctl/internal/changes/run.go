@@ -58,6 +58,8 @@ type Info struct {
 	Ended  time.Time `json:"ended,omitzero"`
 	Exit   int       `json:"exit"`
 	Counts Counts    `json:"changes"`
+	// Private is what it changed in its own home and toolchains, which undo leaves alone.
+	Private []Listed `json:"private,omitempty"`
 	// Bytes is how much of the disk its saved files and its log take.
 	Bytes int64 `json:"bytes"`
 }
@@ -154,7 +156,7 @@ func (r *Run) Live() bool {
 
 func (r *Run) changedSomething() bool {
 	if !r.Ended.IsZero() {
-		return r.Counts.Total() > 0
+		return r.Counts.Total() > 0 || len(r.Private) > 0
 	}
 	changes, _ := r.net(Selection{})
 	return len(changes) > 0

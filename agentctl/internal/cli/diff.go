@@ -131,13 +131,27 @@ func (d differ) whole() error {
 	case err != nil:
 		return err
 	case d.asJSON:
-		return view.JSON(d.out, d.run.List(all))
+		return view.JSON(d.out, append(d.run.List(all), d.private()...))
 	case d.selection.Step != nil && len(all) > 0:
 		return d.steps()
 	}
 	fmt.Fprintf(d.out, "Run %s: %s\n", describeRun(d.run), changes.Count(all))
 	d.print(all)
+	for i, c := range d.private() {
+		if i == 0 {
+			fmt.Fprintln(d.out, "\nKept for this workspace's runs only, and unchanged outside:")
+		}
+		fmt.Fprintf(d.out, "  %-8s  %s\n", c.Change, view.Text(c.Path))
+	}
 	return nil
+}
+
+// private returns the selected changes that only runs see. They belong to no step.
+func (d differ) private() []changes.Listed {
+	return slices.DeleteFunc(slices.Clone(d.run.Private), func(c changes.Listed) bool {
+		named := len(d.selection.Paths) == 0 || dirs.WithinAny(d.selection.Paths, c.Path)
+		return d.selection.Step != nil || !named
+	})
 }
 
 // A stepReport is a step as programs read it.

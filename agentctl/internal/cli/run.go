@@ -32,10 +32,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	profileFlag(cmd, &o.Profile, "`PROFILE`: recommended (the default), strict or observe-only")
 	flags.BoolVar(&o.NoSandbox, "no-sandbox", false, "do not confine the command; it can then go around the gateway")
 	flags.StringArrayVar(&o.Env, "env", nil, "pass on the variable `NAME`, although it holds a credential")
-	flags.StringArrayVar(&o.Write, "write", nil, "let the command write `PATH`")
-	flags.StringArrayVar(&o.Sockets, "socket", nil, "let the command reach the Unix socket at `PATH`")
-	flags.StringArrayVar(&o.Publish, "publish", nil,
-		"serve the command's `PORT` (or OUTSIDE:INSIDE) on this machine's loopback")
+	shares := shareFlags(cmd)
 	flags.StringVar(&o.Harness, "harness", "", "give a script or a shell the logins and history of the harness `NAME`")
 	summary := flags.String("summary", "", "write the run's counts, refusals and changes to `FILE`, as JSON")
 	secrets := flags.StringArray("secret", nil, "run it as a task that can use the vault's secret `NAME`")
@@ -50,6 +47,9 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 		if err != nil {
 			return exitStatus{launch.ExitSetup, fmt.Errorf("the working directory: %w", err)}
 		}
+		if o.Shares, err = shares(); err != nil {
+			return exitStatus{launch.ExitSetup, err}
+		}
 		o.Dir, o.Workspace = dir, launch.Workspace(dir)
 		installedProfile(&o)
 		taskrun.Host(&o)
@@ -61,6 +61,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 		if len(*secrets) > 0 || *direct {
 			return runTask(cmd, o, *secrets, *direct)
 		}
+		o.Offer = offerShare(cmd)
 		result, err := launch.Run(cmd.Context(), o)
 		return exitStatus{result.Exit, err}
 	}

@@ -90,7 +90,9 @@ func approvedTask(
 		}
 	}()
 	o.Serve = nil
-	taskrun.ServeOwn(conn, o, piped)
+	if err := taskrun.ServeOwn(conn, o, piped); err != nil {
+		return nil, "", err
+	}
 	client.ServeFiles(conn)
 
 	person := &requester{cmd: cmd}

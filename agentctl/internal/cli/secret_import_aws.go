@@ -15,7 +15,7 @@ func importAWS(profile string, scope api.SecretScope, present []api.SecretInfo) 
 	vars := toolenv.Parse(os.Environ())
 	dir, _ := os.Getwd() // without one, a relative path finds nothing
 	login := api.CloudLogin{Cloud: api.AWS, Profile: cmp.Or(profile, vars["AWS_PROFILE"])}
-	keys, err := toolenv.NewClouds(vars, dir, nil).Keys(login)
+	keys, err := toolenv.NewClouds(vars, dir, func() []string { return nil }).Keys(login)
 	if err != nil {
 		return api.Secret{}, err
 	}

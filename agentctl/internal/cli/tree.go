@@ -77,12 +77,14 @@ func commands() []*cobra.Command {
 			newServiceInstallCommand(),
 			newServiceUninstallCommand(),
 		),
+		newShareCommand(),
 		newStatusCommand(),
 		newTaskExecCommand(),
 		newUndoCommand(),
 		newUICommand(),
 		newUnlockCommand(),
 		newWatchCommand(),
+		newWhyCommand(),
 		newWatchdogCommand(),
 	}
 }

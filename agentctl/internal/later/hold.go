@@ -202,7 +202,7 @@ func settleAbandoned(layout dirs.Layout, path string, fresh bool) ([]string, err
 	if err != nil || facts.ID == "" {
 		return nil, err
 	}
-	w := NewWatch(facts, layout, toolenv.NewTools(os.Environ(), facts.Writable))
+	w := NewWatch(facts, layout, toolenv.NewTools(os.Environ(), func() []string { return facts.Writable }))
 	if w.Run, err = changes.Open(layout).Find(facts.Workspace, facts.ID); err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}

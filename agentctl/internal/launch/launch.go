@@ -13,6 +13,7 @@ import (
 	"agentctl/agentctl/internal/later"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
+	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/harness"
@@ -50,6 +51,9 @@ type launch struct {
 	programs   programs
 	// limits are the rules that bind the run's scripts. They are set by prepare, for a confined run.
 	limits *policy.Limits
+
+	sharing  sharing
+	refusals refusals
 
 	spec       api.RunSpec
 	registered atomic.Pointer[registration]
@@ -138,6 +142,7 @@ func (l *launch) run() (result Result, err error) {
 func (l *launch) prepare(conn *rpc.Conn) error {
 	return inOrder(
 		func() error { return l.fetchLimits(conn) },
+		func() error { return l.gatherShares(conn) },
 		l.plan.FindWritable,
 		l.readRepository,
 		l.planLater,
@@ -152,9 +157,10 @@ func (l *launch) serve(conn *rpc.Conn) {
 	client.ServeFiles(conn)
 	l.serveNotices(conn)
 	l.serveSteps(conn)
+	l.serveShares(conn)
 	api.StartSSH.Serve(conn, l.startSSH)
 	if l.Serve != nil {
-		l.Serve(conn, l.plan.Writable)
+		l.Serve(conn, func() ([]action.Shared, []string) { return l.shares(), l.plan.Written() })
 	}
 }
 
@@ -165,7 +171,8 @@ func (l *launch) begin() error {
 		l.beginUndo,
 		l.beginLater,
 		l.openNetwork,
-		l.openPorts,
+		l.openShares,
+		l.offerDependencies,
 	)
 }
 
@@ -176,6 +183,8 @@ func (l *launch) conclude(result *Result, ran bool) {
 	l.settleChanges()
 	l.holdLater()
 	changed := l.endUndo(result)
+	l.explainEnding(result.Exit)
+	l.settleRefusals()
 	if l.ctx.Err() != nil {
 		result.Ended = context.Cause(l.ctx)
 		l.notes.say("the run was ended: " + result.Ended.Error() + changed)

@@ -27,6 +27,8 @@ type notes struct {
 	out *os.File
 	// quiet leaves out the last line, for a run that is part of another command.
 	quiet bool
+	// refused counts what the sandbox refused, once the command has ended.
+	refused int
 
 	mu   sync.Mutex
 	seen []string
@@ -124,6 +126,9 @@ func (n *notes) summarise(profile action.Profile, s api.Summary, changed string)
 			named = append(named, "...")
 		}
 		hosts += " (" + strings.Join(named, ", ") + ")"
+	}
+	if n.refused > 0 {
+		hosts += "; " + view.Count(n.refused, "refusal") + " by the sandbox (agentctl why)"
 	}
 	n.say(fmt.Sprintf("%s allowed, %d asked, %d denied; %s %s; %s%s",
 		view.Count(s.Allowed, "call"), s.Asked, s.Denied, view.Count(s.Redacted, "secret"), secrets, hosts, suffix) + changed)

@@ -11,6 +11,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/broker/rpc"
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
 
@@ -37,8 +38,12 @@ type Options struct {
 	// Harness names the harness that Command starts in some roundabout way. It gets
 	// its logins and its key, but no arguments.
 	Harness string
-	// Env (NAME or NAME=VALUE), Write, Sockets and Publish are the flags of those names.
-	Env, Write, Sockets, Publish []string
+	// Env are the --env flags: NAME or NAME=VALUE.
+	Env []string
+	// Needs are programs and scripts that must be in sight, besides Command's own.
+	Needs []string
+	// Shares have absolute paths, which may lead through links.
+	Shares []action.Shared
 
 	// Task and Exercise go to the broker in the run's spec.
 	Task, Exercise string
@@ -53,10 +58,15 @@ type Options struct {
 	Recording *Recording
 	// Report, if set, is given Run's results, and returns those that Run does.
 	Report func(Result, error) (Result, error)
-	// Serve, if set, is given the run's connection before the command starts, and
-	// the paths that the command can change.
-	Serve func(conn *rpc.Conn, writable []string)
+	// Offer, if set, asks the user at the terminal whether to make a share, and makes it. It
+	// reports whether they never want to be asked about it again.
+	Offer func(need string, change api.ShareChange) (never bool, err error)
+	// Serve, if set, is given the run's connection before the command starts.
+	Serve func(conn *rpc.Conn, reach Reach)
 }
+
+// A Reach returns what is shared with a run now, and every path that it has been able to change.
+type Reach func() (shares []action.Shared, writable []string)
 
 // A Result is how a run ended.
 type Result struct {
@@ -93,5 +103,12 @@ func failure(err error) (int, error) {
 	return ExitSetup, err
 }
 
-// Workspace returns the git root of dir, which is absolute, or else dir.
-func Workspace(dir string) string { return gitrepo.Root(dir) }
+// Workspace returns the git root of dir, which is absolute, or else dir. A repository that
+// holds the whole home keeps dot-files, and is no project's.
+func Workspace(dir string) string {
+	root := gitrepo.Root(dir)
+	if home, err := os.UserHomeDir(); err == nil && dirs.Within(root, dirs.Resolve(home)) {
+		return dir
+	}
+	return root
+}

@@ -2,76 +2,65 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/url"
-	"strconv"
-	"strings"
+	"slices"
 
+	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/connect"
 )
 
-func parsePublish(flag string) (outside, inside int, err error) {
-	first, second, _ := strings.Cut(flag, ":")
-	a, errA := strconv.ParseUint(first, 10, 16)
-	b, errB := strconv.ParseUint(cmp.Or(second, first), 10, 16)
-	if errA != nil || errB != nil || a == 0 || b == 0 {
-		return 0, 0, api.Errorf(api.Usage, "--publish: %q is not a port", flag).
-			WithHint("use --publish 3000, or --publish 8080:3000")
-	}
-	return int(a), int(b), nil
-}
-
-// allowPorts lets the command use the published ports, where it shares the
-// machine's network.
+// allowPorts lets the command use the shared ports, where it shares the machine's network.
 func (l *launch) allowPorts() error {
-	for _, flag := range l.Publish {
-		_, inside, err := parsePublish(flag)
-		if err != nil {
-			return err
-		}
-		if !ownNetwork {
-			l.plan.Policy.Ports = append(l.plan.Policy.Ports, inside)
+	for _, shared := range l.shares() {
+		if shared.Port != 0 && !ownNetwork {
+			l.plan.Policy.Ports = append(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port)))
 		}
 	}
 	return nil
 }
 
-// openPorts serves each published port on the machine's loopback.
-func (l *launch) openPorts() error {
-	process := l.process
-	for _, flag := range l.Publish {
-		outside, inside, err := parsePublish(flag)
-		if err != nil {
-			return err
-		}
-		if l.NoSandbox || !ownNetwork {
-			continue
-		}
-		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", outside))
-		if err != nil {
-			return api.Errorf(api.Failed, "--publish: %w", err).
-				WithHint(fmt.Sprintf("choose another port outside: --publish PORT:%d", inside))
-		}
-		l.relay(listener, func() (net.Conn, error) {
-			if conn, err := process.Dial(fmt.Sprintf("127.0.0.1:%d", inside)); err == nil {
-				return conn, nil
-			}
-			return process.Dial(fmt.Sprintf("[::1]:%d", inside))
-		})
+// shareNetwork puts a share that has no path in place, or takes it back. The caller
+// holds l.sharing.mu.
+func (l *launch) shareNetwork(shared action.Shared, on bool) error {
+	switch {
+	case l.NoSandbox:
+		return nil
+	case !ownNetwork && on == slices.Contains(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port))):
+		return nil
+	case !ownNetwork:
+		return errors.New("this system cannot change a sandbox that has started")
+	case shared.Mode != action.SharePublish: // the gateway knows the run's shares
+		return nil
+	case !on:
+		return l.sharing.published[shared].Close()
 	}
+	inside := cmp.Or(shared.Inside, shared.Port)
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", shared.Port))
+	if err != nil {
+		return api.Errorf(api.Failed, "--publish: %w", err).
+			WithHint(fmt.Sprintf("choose another port outside: --publish PORT:%d", inside))
+	}
+	if l.sharing.published == nil {
+		l.sharing.published = map[action.Shared]net.Listener{}
+	}
+	l.sharing.published[shared] = listener
+	context.AfterFunc(l.ctx, func() { listener.Close() })
+	go relay(listener, func() (net.Conn, error) {
+		if conn, err := l.process.Dial(fmt.Sprintf("127.0.0.1:%d", inside)); err == nil {
+			return conn, nil
+		}
+		return l.process.Dial(fmt.Sprintf("[::1]:%d", inside))
+	})
 	return nil
 }
 
-// relay joins each connection to one that dial makes, for as long as the run lasts.
-func (l *launch) relay(listener net.Listener, dial func() (net.Conn, error)) {
-	l.afterwards(func() { listener.Close() })
-	go relay(listener, dial)
-}
-
+// relay joins each connection to one that dial makes, until the listener is closed.
 func relay(listener net.Listener, dial func() (net.Conn, error)) {
 	for {
 		near, err := listener.Accept()

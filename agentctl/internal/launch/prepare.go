@@ -77,9 +77,12 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 	l.repo = gitrepo.Find(l.Workspace)
 	l.plan = &confine.Plan{
 		Program: l.Command[0], Workspace: l.Workspace, Dir: l.Dir, Home: l.home, Dirs: l.dirs,
-		Vars: l.vars, Given: l.Env, Write: l.Write, Sockets: l.Sockets,
+		Vars: l.vars, Given: l.Env, Needs: l.Needs,
 		Harness: l.harness, Wired: l.wired, Nested: l.inSandbox,
 		Repo: &l.repo, Scratch: l.scratch, Afterwards: l.afterwards,
+	}
+	if l.Task != "" {
+		l.plan.Task = l.Command
 	}
 	if !l.NoSandbox {
 		l.plan.Policy = new(sandbox.Policy)
@@ -89,6 +92,7 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 		Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
 		AskCopy: l.askCopy, SaveFailed: l.saveFailed, JudgeProgram: l.judgeProgram, Started: l.started,
+		JudgeName: l.mayMake, Refused: l.refused,
 	})
 	if err == nil {
 		l.afterwards(l.process.Close)
@@ -118,7 +122,7 @@ func (l *launch) replace(c guard.Change) guard.Ruling {
 // readRepository finds the user's tools, and asks git for its settings if any of
 // them could be in reach.
 func (l *launch) readRepository() error {
-	l.tools = toolenv.NewTools(l.Environ, l.plan.Writable)
+	l.tools = toolenv.NewTools(l.Environ, l.plan.Written)
 	l.plan.Git = l.tools.Git
 	inReach := gitrepo.IsRoot(l.Workspace) || dirs.WithinAny(l.plan.Writable, l.home)
 	if !inReach || l.tools.Find("git") == "" {
@@ -132,6 +136,7 @@ func (l *launch) confine() error {
 		l.afterwards(l.distrustNewRemotes)
 		return nil
 	}
+	l.plan.Limits = l.limits
 	return inOrder(l.plan.Confine, l.allowPorts)
 }
 
@@ -148,7 +153,8 @@ func (l *launch) distrustNewRemotes() {
 func (l *launch) describe() error {
 	l.spec = api.RunSpec{
 		Command: l.Command, Profile: l.Profile, Workspace: l.Workspace, Dir: l.Dir, Home: l.home, PID: l.process.PID(),
-		Temp: l.plan.Temporary(), Writable: l.plan.Write, Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
+		Temp: l.plan.Temporary(), Shares: l.shares(), TakesShares: true,
+		Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
 	}
 	if l.harness != nil {
 		l.spec.Harness = l.harness.Name
@@ -171,6 +177,9 @@ func (l *launch) command() (sandbox.Command, error) {
 	if err := l.offerBrowser(); err != nil {
 		return sandbox.Command{}, fmt.Errorf("preparing for a login: %w", err)
 	}
+	if !l.NoSandbox && !l.inSandbox {
+		l.vars[WhyVariable] = l.whyFile()
+	}
 	env, err := l.env.Child(l.info())
 	if err != nil {
 		return sandbox.Command{}, err
@@ -179,6 +188,9 @@ func (l *launch) command() (sandbox.Command, error) {
 		return sandbox.Command{Args: append([]string{"agentctl"}, l.Self...), Env: env, Dir: l.Dir, Self: true}, nil
 	}
 	start := wiring.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
+	if !l.NoSandbox {
+		start.Briefing = Briefing
+	}
 	if l.wired {
 		if start.Hook, err = dirs.Program("agent-hook"); err == nil {
 			err = wiring.For(l.harness).Wire(&start)

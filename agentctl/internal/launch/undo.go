@@ -185,6 +185,7 @@ func (l *launch) endUndo(result *Result) string {
 		return ""
 	}
 	run := l.Recording.run
+	run.Private = l.privateChanges()
 	all, err := run.End(result.Exit)
 	if err != nil && l.saves() {
 		l.notes.say("cannot record the end of the run for undo: " + err.Error())

@@ -12,8 +12,10 @@ import (
 	"syscall"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sys/unix"
 
 	"agentctl/broker/api"
+	"agentctl/platform/dirs"
 )
 
 // ExecCommand is the hidden command that a task's sandbox starts with.
@@ -54,7 +56,9 @@ func Exec(args []string) error {
 			return err
 		}
 		name := argv[script.Arg]
-		argv[script.Arg] = f.Name()
+		if argv[script.Arg], err = keepName(name, f.Name()); err != nil {
+			return err
+		}
 		// The last script is the executable's own. Given as text, a shell keeps its $0.
 		if i == len(pin.Scripts)-1 && script.Exposed && in != nil && in.shell && argv[script.Arg-1] != "--" {
 			if text, err := io.ReadAll(io.NewSectionReader(f, 0, maxInline)); err == nil && inlinable(string(text)) {
@@ -68,6 +72,25 @@ func Exec(args []string) error {
 		path = fmt.Sprintf("/proc/self/fd/%d", program.Fd())
 	}
 	return fmt.Errorf("cannot run %s: %w", pin.Executable.Path, syscall.Exec(path, argv, os.Environ()))
+}
+
+// keepName returns a path to the checked script that ends as name does: a script that is
+// started through a link often acts by that link's name.
+func keepName(name, checked string) (string, error) {
+	real, links := dirs.Trace(name)
+	changeable := func(link string) bool { return unix.Access(filepath.Dir(link), unix.W_OK) == nil }
+	switch {
+	case len(links) > 0 && real == checked && filepath.IsAbs(name) && !slices.ContainsFunc(links, changeable):
+		return name, nil
+	case filepath.Base(name) == filepath.Base(checked):
+		return checked, nil
+	}
+	dir, err := os.MkdirTemp("", "agentctl-pinned-")
+	if err != nil {
+		return "", err
+	}
+	link := filepath.Join(dir, filepath.Base(name))
+	return link, os.Symlink(checked, link)
 }
 
 func inlinable(script string) bool {

@@ -20,10 +20,9 @@ const NoCommand rpc.Code = 127
 // A Launcher pins and starts tasks when the broker asks it to.
 type Launcher struct {
 	Workspace string
-	// Writable lists what a run in the workspace can change, with links resolved.
-	Writable []string
-	// Options are the flags that shape the sandbox, for a person to read.
-	Options []string
+	// Sandbox returns what a run in the workspace can change, with links resolved, and the
+	// flags that shape a task's sandbox, for a person to read.
+	Sandbox func() (writable, flags []string)
 	// Run runs a job in a sandbox of its own, and returns its exit status.
 	Run func(context.Context, Job) (int, error)
 
@@ -35,8 +34,10 @@ type Job struct {
 	// Args are for agentctl's own executable, which checks the pin and runs Command.
 	Args, Command []string
 	Ticket, Dir   string
-	// Env is the whole environment. Given names those that were added to it.
+	// Env is the pinned environment, and Given what the requester adds. Both are NAME=VALUE.
 	Env, Given []string
+	// Files are the programs and scripts that it starts with.
+	Files []string
 	// Beside is set when the requester is an agent in this launcher's sandbox.
 	Beside bool
 	// Streams are the requester's standard input, output and error.
@@ -93,9 +94,10 @@ func (l *Launcher) pin(launch *api.TaskLaunch) (api.Pin, error) {
 				"a task that an agent requests cannot be given %.64q, which could make it run what was not approved", name)
 		}
 	}
+	writable, flags := l.Sandbox()
 	p := pinner{
-		getenv: os.Getenv, writable: l.Writable, forAgent: launch.Beside,
-		pin: api.Pin{Workspace: l.Workspace, Options: l.Options},
+		getenv: os.Getenv, writable: writable, forAgent: launch.Beside,
+		pin: api.Pin{Workspace: l.Workspace, Options: flags},
 	}
 	return p.make(&launch.Spec)
 }
@@ -128,7 +130,7 @@ func (l *Launcher) start(ctx context.Context, launch api.TaskLaunch, streams []*
 	defer l.signals.Delete(launch.ID)
 	status, err := l.Run(ctx, Job{
 		Args: args, Command: launch.Spec.Command, Ticket: launch.Ticket, Dir: now.Dir,
-		Env: slices.Concat(now.Env, launch.Spec.Env), Given: names(launch.Spec.Env),
+		Env: now.Env, Given: launch.Spec.Env, Files: started(&now),
 		Beside: launch.Beside, Streams: streams, Signals: signals,
 	})
 	return api.TaskExit{Status: status}, err
@@ -141,4 +143,13 @@ func firstChange(was, now *api.Pin) string {
 		}
 	}
 	return "what the command would run"
+}
+
+// started lists the files that a pinned command is started from, and the names that lead to them.
+func started(pin *api.Pin) (paths []string) {
+	paths = []string{pin.Executable.Path, pin.Argv[0]}
+	for _, script := range pin.Scripts {
+		paths = append(paths, script.Path, pin.Argv[script.Arg])
+	}
+	return paths
 }

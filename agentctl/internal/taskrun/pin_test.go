@@ -46,7 +46,7 @@ func newBench(t *testing.T) *bench {
 	})
 	b := &bench{T: t, late: func() {}}
 	b.Workspace = filepath.Join(base, "work")
-	b.Writable = []string{b.Workspace}
+	b.Sandbox = func() (writable, flags []string) { return []string{b.Workspace}, nil }
 	must(t, os.Mkdir(b.Workspace, 0o700))
 	t.Setenv("HOME", base)
 	t.Setenv("PATH", b.Workspace+"/bin:.:/usr/bin:/bin")

@@ -28,7 +28,7 @@ type Clouds struct {
 }
 
 // NewClouds finds logins as a program would that had vars, and was started in dir.
-func NewClouds(vars Variables, dir string, writable []string) *Clouds {
+func NewClouds(vars Variables, dir string, writable func() []string) *Clouds {
 	c := &Clouds{vars: maps.Clone(vars), pinned: map[string][]byte{}}
 	for _, name := range loginFiles {
 		file := vars[name]
@@ -39,7 +39,7 @@ func NewClouds(vars Variables, dir string, writable []string) *Clouds {
 			file = filepath.Join(dir, file)
 		}
 		c.vars[name] = dirs.Resolve(file)
-		if dirs.WithinAny(writable, c.vars[name]) {
+		if dirs.WithinAny(writable(), c.vars[name]) {
 			c.pinned[name], _ = userfs.Local.Read(c.vars[name]) // the SDK will say that it finds nothing there
 		}
 	}

@@ -27,12 +27,12 @@ func SSHCommand(env Variables, repo *gitrepo.Repository) string {
 func (e *Env) routeGit(info *api.RunInfo) error {
 	env := e.Vars
 	if e.Repo.Get("http.proxy") != "" {
-		env.configureGit("http.proxy", info.Proxy)
+		env.ConfigureGit("http.proxy", info.Proxy)
 	}
 	if e.Sandbox != nil && len(e.Sandbox.Sockets) == 0 &&
 		(e.Repo.Enabled("commit.gpgsign") || e.Repo.Enabled("tag.gpgsign")) {
-		env.configureGit("commit.gpgsign", "false")
-		env.configureGit("tag.gpgsign", "false")
+		env.ConfigureGit("commit.gpgsign", "false")
+		env.ConfigureGit("tag.gpgsign", "false")
 		e.Say("git will not sign in this run, since your keys are hidden (grant their agent with --socket PATH)")
 	}
 	self, err := os.Executable()
@@ -49,8 +49,8 @@ func (e *Env) routeGit(info *api.RunInfo) error {
 	return nil
 }
 
-// configureGit overrides one of git's settings.
-func (v Variables) configureGit(key, value string) {
+// ConfigureGit overrides one of git's settings.
+func (v Variables) ConfigureGit(key, value string) {
 	n, _ := strconv.Atoi(v["GIT_CONFIG_COUNT"])
 	v["GIT_CONFIG_KEY_"+strconv.Itoa(n)], v["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
 	v["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)

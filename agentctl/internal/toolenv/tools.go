@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"mvdan.cc/sh/v3/shell"
@@ -25,24 +26,31 @@ const toolLimit = 20 * time.Second
 type Tools struct {
 	// Environ is the environment in which they run.
 	Environ  []string
-	path     []string
-	writable []string
+	writable func() []string
+
+	mu       sync.Mutex
+	resolver dirs.Resolver
 }
 
-// NewTools finds tools on environ's PATH, but not in the writable directories.
-func NewTools(environ, writable []string) *Tools {
-	var r dirs.Resolver
-	path := slices.DeleteFunc(filepath.SplitList(Parse(environ)["PATH"]), func(dir string) bool {
-		return !filepath.IsAbs(dir) || dirs.WithinAny(writable, r.Resolve(dir))
+// NewTools finds tools on environ's PATH, but not in the directories that writable returns.
+func NewTools(environ []string, writable func() []string) *Tools {
+	return &Tools{Environ: environ, writable: writable}
+}
+
+// path is the PATH without what a run could have written. A share can add to that at any time.
+func (t *Tools) path() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(filepath.SplitList(Parse(t.Environ)["PATH"]), func(dir string) bool {
+		return !filepath.IsAbs(dir) || dirs.WithinAny(t.writable(), t.resolver.Resolve(dir))
 	})
-	return &Tools{Environ: environ, path: path, writable: writable}
 }
 
 // Find returns the path of a tool, or "".
 func (t *Tools) Find(name string) string {
-	for _, dir := range t.path {
+	for _, dir := range t.path() {
 		program, err := exec.LookPath(filepath.Join(dir, name))
-		if err == nil && !dirs.WithinAny(t.writable, dirs.Resolve(program)) {
+		if err == nil && !dirs.WithinAny(t.writable(), dirs.Resolve(program)) {
 			return program
 		}
 	}
@@ -53,7 +61,7 @@ func (t *Tools) Find(name string) string {
 func (t *Tools) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(slices.Clone(t.Environ), "PATH="+strings.Join(t.path, ":"))
+	cmd.Env = append(slices.Clone(t.Environ), "PATH="+strings.Join(t.path(), ":"))
 	return cmd
 }
 
@@ -66,7 +74,7 @@ func (t *Tools) Tainted(line string) string {
 	}
 	for _, word := range words {
 		for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(`='"`, r) }) {
-			if i := strings.IndexByte(piece, '/'); i >= 0 && dirs.WithinAny(t.writable, dirs.Resolve(piece[i:])) {
+			if i := strings.IndexByte(piece, '/'); i >= 0 && dirs.WithinAny(t.writable(), dirs.Resolve(piece[i:])) {
 				return piece[i:]
 			}
 		}

@@ -111,6 +111,12 @@ func wireClaude(l *Launch, program int, hook string) error {
 	if err := given.addHook("PreToolUse", handler); err != nil {
 		return fmt.Errorf("--settings: %w", err)
 	}
+	if l.Briefing != "" { // what such a hook prints goes to the model
+		brief := commandHook{Type: "command", Command: "cat <<'END'\n" + l.Briefing + "\nEND", Timeout: handler.Timeout}
+		if err := given.addHook("SessionStart", brief); err != nil {
+			return fmt.Errorf("--settings: %w", err)
+		}
+	}
 	given["env"], given["disableAllHooks"] = encode(env), jsontext.Value("false")
 	// A file, because the proxy's password must not show in a process list.
 	file := filepath.Join(l.Dir, "claude-settings.json")

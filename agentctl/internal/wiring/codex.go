@@ -71,6 +71,11 @@ func wireCodex(l *Launch, program int, hook string) error {
 	l.Command = slices.Insert(l.Command, program+1,
 		"-c", "features.hooks=true", "-c", "hooks.PreToolUse=[{hooks=["+handler+"]}]", "-c", "hooks.state="+state+"}",
 		"-c", "mcp_servers="+routedServers(l, config))
+	if l.Briefing != "" {
+		own := settings.As[string](config, settings.Path{"developer_instructions"})
+		text := encode(strings.TrimSpace(own + "\n\n" + l.Briefing))
+		l.Command = slices.Insert(l.Command, program+1, "-c", "developer_instructions="+string(text))
+	}
 	return nil
 }
 

@@ -95,6 +95,7 @@ func wireGemini(l *Launch, program int, hook string) error {
 		os.MkdirAll(filepath.Join(extension, "hooks"), 0o700),
 		os.WriteFile(filepath.Join(extension, "hooks", "hooks.json"), encode(hooks), 0o600),
 		os.WriteFile(filepath.Join(extension, "gemini-extension.json"), []byte(`{"name":"`+geminiExtension+`","version":"1.0.0"}`), 0o600),
+		os.WriteFile(filepath.Join(extension, "GEMINI.md"), []byte(l.Briefing), 0o600),
 		link(filepath.Join(state, "extensions"), extensions, true),
 		link(state, filepath.Dir(extensions), true, geminiFiles...),
 		link(home, shadow, false, ".agents", ".env"),

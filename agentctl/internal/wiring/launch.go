@@ -21,6 +21,8 @@ type Launch struct {
 	// that the child sees at the same paths. It can write Scratch, and should not
 	// be able to write Dir.
 	Dir, Scratch string
+	// Briefing, if set, is added to what the model is told.
+	Briefing string
 
 	state string // the harness's own directory
 }

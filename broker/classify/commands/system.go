@@ -72,9 +72,9 @@ func systemRows() []Row {
 		{Names: "ssh-copy-id", Does: "changes"},
 
 		{Names: "agentctl", Does: "operates", Operands: "text", Subs: []Row{
-			{Names: "status ps pending doctor check help version completion", Does: "inert", Operands: "rest"},
+			{Names: "status ps why pending doctor check help version completion", Does: "inert", Operands: "rest"},
 			{Names: "scan", Does: "inert", Operands: "read"},
-			{Names: "run", Operands: "rest", Options: "--profile --env --write --socket --publish --secret",
+			{Names: "run", Operands: "rest", Options: "--profile --env --read --write --socket --port --publish --secret",
 				Then: "nestedRun"},
 			{Names: "policy", Does: "operates", Subs: []Row{{Names: "show suggest", Does: "inert"}}},
 			{Names: "audit", Does: "operates", Subs: []Row{{Names: "log key verify replay", Does: "inert"}}},

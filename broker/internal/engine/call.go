@@ -70,7 +70,16 @@ func (e *Engine) DecideCall(ctx context.Context, run *authority.Run, call Call) 
 			break
 		}
 	}
-	out := CallOutcome{Outcome: e.release(ctx, run, &q, e.decide(ctx, run, &q, j))}
+	if j.Enforced.Verdict != action.Deny && e.askForShares(ctx, run, &q) {
+		j = e.judge(run, &q)
+	}
+	out := CallOutcome{Outcome: e.decide(ctx, run, &q, j)}
+	if out.Allowed() && len(q.shares) > 0 {
+		out.Outcome = e.shareFor(ctx, run, &q, out.Outcome)
+		// The next stage will read the call in the light of its shares.
+		seen = newSighting(&Question{Action: e.classify(run, &call, restored.Input), Via: call.Via}, &call)
+	}
+	out.Outcome = e.release(ctx, run, &q, out.Outcome)
 	e.ledgers.Of(run).add(&q, seen, out.Outcome)
 	if out.Allowed() && restored.Live > 0 {
 		out.Input = restored.Input

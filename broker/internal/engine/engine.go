@@ -91,6 +91,10 @@ type Question struct {
 	Held func(id string)
 
 	call string // the tool call's ID
+	// shares are what the run is given along with the action.
+	shares []action.Shared
+	// approval, if set, is a person's yes to a question that this was a part of.
+	approval string
 }
 
 // An Outcome is a final decision: allow or deny, never ask.

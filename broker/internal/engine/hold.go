@@ -26,13 +26,16 @@ const (
 // seekApproval turns an ask into an allow or a denial. It keeps j current, since
 // policy may change while the action waits.
 func (e *Engine) seekApproval(ctx context.Context, run *authority.Run, q *Question, j *policy.Judgement) Outcome {
+	if q.approval != "" {
+		return approved(j.Enforced, q.approval)
+	}
 	if id := e.ledgers.Of(run).covering(q, j.Enforced.Asked); id != "" {
 		return approved(j.Enforced, id)
 	}
 	if d, ok := e.allowedAsCall(run, q, j.Enforced); ok {
 		return Outcome{Decision: d}
 	}
-	need := authority.Need{Run: run, Action: &q.Action, Shown: masked(run, &q.Action)}
+	need := authority.Need{Run: run, Action: &q.Action, Shown: masked(run, &q.Action), Shares: q.shares}
 	task := q.Action.Kind == action.Task
 	if task {
 		need.Nonce = rand.Text() // a task's approval is for the connection that asked

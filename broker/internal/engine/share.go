@@ -21,6 +21,8 @@ type Share struct {
 	// Wait and Held are as in a Question.
 	Wait time.Duration
 	Held func(id string)
+	// Approval, if set, is one that a person has just given to a question that named the share.
+	Approval string
 }
 
 // DecideShare decides and records a share. The run has one that is allowed from then
@@ -32,6 +34,7 @@ func (e *Engine) DecideShare(ctx context.Context, run *authority.Run, s Share) O
 	}
 	env := classify.Env{Workspace: run.Spec.Workspace, Home: run.Spec.Home, Own: e.own}
 	q := Question{Action: classify.Share(env, s.Shared, server), Via: ViaSocket, Wait: s.Wait, Held: s.Held}
+	q.shares, q.approval = []action.Shared{s.Shared}, s.Approval
 	if s.Requested {
 		q.Action.Parts[0].Marks = append(q.Action.Parts[0].Marks, action.Requested)
 	}

@@ -60,8 +60,9 @@ func (s *Server) listApprovals(*Peer, api.None) ([]api.Approval, error) {
 	return s.broker.Approvals.Given(), nil
 }
 
-func (s *Server) approve(_ *Peer, answer api.Answer) (api.Approval, error) {
-	return s.broker.Approvals.Approve(answer, func(given api.Approval) error {
+func (s *Server) approve(p *Peer, answer api.Answer) (api.Approval, error) {
+	asked, _ := s.getPending(p, api.Target{ID: answer.ID}) // Approve says if there is none
+	given, err := s.broker.Approvals.Approve(answer, func(given api.Approval) error {
 		extent := "always"
 		if given.Once {
 			extent = "once"
@@ -70,6 +71,10 @@ func (s *Server) approve(_ *Peer, answer api.Answer) (api.Approval, error) {
 		}
 		return s.recordAnswer(given, action.Allow, "approved "+extent)
 	})
+	if run, live := s.broker.Runs.ByID(asked.Run); err == nil && live && !asked.Held && len(given.Shares) > 0 {
+		err = s.broker.Engine.ShareApproved(p.Context(), run, asked, given)
+	}
+	return given, err
 }
 
 func (s *Server) deny(_ *Peer, target api.Target) (api.None, error) {

@@ -31,6 +31,7 @@ var permitted = map[string]struct {
 	"hello":        {Agent | Operator | Machine, nothing},
 	"status":       {Agent | Operator | Machine, nothing},
 	"pending.list": {Agent | Operator | Machine, nothing},
+	"share.list":   {Agent | Operator | Machine, nothing},
 	"pending.get":  {Agent | Operator | Machine, nothing},
 
 	"run.create":       {Agent | Machine, nothing},
@@ -42,6 +43,7 @@ var permitted = map[string]struct {
 	"copy.decide":      {Agent | Machine, nothing},
 	"run.report":       {Agent | Machine, nothing},
 	"git.connect":      {Agent | Machine, nothing},
+	"share.request":    {Agent | Machine, nothing},
 	"task.request":     {Agent, nothing},
 	"task.execute":     {Agent, nothing},
 	"task.signal":      {Agent, nothing},
@@ -62,6 +64,7 @@ var permitted = map[string]struct {
 	"approval.list":   {Operator, nothing},
 	"port.reserve":    {Operator, nothing},
 	"deny":            {Operator, nothing},
+	"share.remove":    {Operator, nothing},
 	"revoke":          {Operator, nothing},
 	"config.public":   {Operator, nothing},
 	"policy.get":      {Operator, nothing},
@@ -83,6 +86,7 @@ var permitted = map[string]struct {
 	"stop": {Operator, systemRights},
 
 	"approve":           {Operator, rights},
+	"share.add":         {Operator, rights},
 	"machine.enroll":    {Operator, rights},
 	"config.get":        {Operator, rights},
 	"config.set":        {Operator, rights},

@@ -110,7 +110,8 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 	for _, shared := range run.Spec.Shares { // first, since one may make the run count as unconfined
 		if out := b.Engine.DecideShare(run.Context(), run, engine.Share{Shared: shared}); !out.Allowed() {
 			return api.Errorf(api.Denied, "a share was refused (rule %s): %s", out.Rule, out.Reason).
-				WithHint("start the run without --" + shared.String() + ", or see the rules with: agentctl policy show")
+				WithHint("start the run without --" + shared.String() + ", or see the rules with: agentctl policy show\n" +
+					"if it is remembered for the workspace: agentctl share --remove --" + shared.String())
 		}
 	}
 	launch := action.Action{Kind: action.Launch, Tool: run.Spec.Harness, Text: strings.Join(run.Spec.Command, " ")}
