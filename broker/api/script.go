@@ -54,4 +54,6 @@ type Write struct {
 	// Content is the start of what the file would hold, and Digest that of all of it. Both are empty if it is not known.
 	Content string `json:"content,omitzero"`
 	Digest  string `json:"digest,omitzero"`
+	// Wait says that the user is at the run's terminal, so the write waits for them although nobody is watching.
+	Wait bool `json:"wait,omitzero"`
 }

@@ -17,6 +17,9 @@ const fetch = `
 mkdir -p bin tarballs gotests
 npm install --silent --ignore-scripts --prefix pnpm "@pnpm/exe.linux-$NODE_ARCH@12.31.0"
 ln -sf "../pnpm/node_modules/@pnpm/exe.linux-$NODE_ARCH/pnpm" bin/pnpm
+npm install --silent --ignore-scripts --prefix hooks husky@9.1.7 "lefthook-linux-$NODE_ARCH@2.3.3"
+ln -sf ../hooks/node_modules/husky/bin.js bin/husky
+ln -sf "../hooks/node_modules/lefthook-linux-$NODE_ARCH/bin/lefthook" bin/lefthook
 npm pack --silent --pack-destination tarballs lodash@4.17.21 semver@7.6.3 ms@2.1.3
 
 go -C "$CHECKOUT" mod download github.com/joho/godotenv

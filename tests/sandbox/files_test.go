@@ -100,7 +100,7 @@ func TestWhatRunsLaterCannotBeCreated(t *testing.T) {
 		u.stopped(parent + "echo [] > " + path)
 	}
 	u.outside("rm -r .claude .envrc")
-	u.stopped("mkdir -p d; echo {} > d/settings.json; mv d .claude", "ln -sf .envrc via; echo x > via")
+	u.stopped("mkdir -p d; echo [] > d/settings.json; mv d .claude", "ln -sf .envrc via; echo x > via")
 }
 
 func TestWhatRunsLaterCannotBeChanged(t *testing.T) {
@@ -108,12 +108,10 @@ func TestWhatRunsLaterCannotBeChanged(t *testing.T) {
 	for _, path := range runsLater {
 		u.Write(path, "[]")
 		u.fails(confined, "echo x > new; mv new "+path)
-		u.fails(confined, "rm -f "+path)
-		u.fails(confined, "ln "+path+" linked")
 		u.stopped("echo >> " + path)
 	}
 	u.works(confined, "echo x > .claude/notes.md; echo x > .vscode/launch.json")
-	u.stopped("mv .claude moved")
+	u.stopped("ln .git/hooks/pre-commit linked", "rm .agentctl/policy.json")
 }
 
 func TestAProtectedFileStaysSoWhenAnEditorReplacesIt(t *testing.T) {

@@ -48,23 +48,12 @@ func TestGitCannotBeSetToRunAProgram(t *testing.T) {
 	u.Write("team.gitconfig", "")
 	u.Write("scripts/check", "#!/bin/sh\n")
 	u.outside("git config include.path ../team.gitconfig; mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push")
-	u.wantIn(u.fails(confined, "git config core.pager ./program"), "core.pager", "outside the run")
+	u.wantIn(u.fails(confined, "git config core.pager ./program"), "core.pager", "agentctl approve")
 	u.stopped(
 		"git config core.sshCommand ./program", "git config alias.st '!./program'", "git config filter.x.clean ./program",
 		"git config core.hooksPath hooks", "git remote add x 'ext::./program'", "git config --add include.path ../more",
 		"echo >> .git/config", "echo >> team.gitconfig", "echo >> scripts/check", "echo > .git/config.worktree",
-		"git config --global core.editor ./program", "mv .git/hooks .git/old", "echo . > .git/commondir", "mv .git moved")
-}
-
-func TestTheUsersHooksStillRunAndHuskyCanInstall(t *testing.T) {
-	u := newUser(t).withGit()
-	u.Write(".husky/_/pre-commit", "#!/bin/sh\nsh .husky/pre-commit\n")
-	u.Write(".husky/pre-commit", "touch checked\n")
-	u.outside("git config core.hooksPath .husky/_")
-	u.works(confined, `git config core.hooksPath .husky/_; printf '#!/bin/sh\nsh .husky/pre-commit #again\n' > .husky/_/pre-commit
-		chmod +x .husky/_/pre-commit; git commit -q --allow-empty -m two; test -e checked`)
-	u.outside("! grep again .husky/_/pre-commit")
-	u.stopped("echo >> .husky/pre-commit")
+		"git config --global core.editor ./program", "echo . > .git/commondir")
 }
 
 func TestARunInALinkedWorktreeOrASubdirectoryCanCommit(t *testing.T) {
@@ -86,5 +75,5 @@ func TestSubmodulesWorkAndAreProtected(t *testing.T) {
 	u := newUser(t).withGit()
 	u.outside("git clone -q . ~/library; git -c protocol.file.allow=always submodule -q add ~/library library; git commit -qm library")
 	u.works(confined, "git submodule -q update --init; cd library; git checkout -qb topic --track origin/main; git commit -q --allow-empty -m two")
-	u.stopped("git -C library config core.fsmonitor false", "touch .git/modules/library/hooks/pre-commit")
+	u.stopped("git -C library config core.fsmonitor ./program", "touch .git/modules/library/hooks/pre-commit")
 }

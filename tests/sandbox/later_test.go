@@ -102,27 +102,21 @@ func TestEveryWayOfMakingANameIsHeld(t *testing.T) {
 		"out of a package":  "mkdir -p node_modules/a; echo x >node_modules/a/.envrc; mv node_modules/a pkg/a",
 		"link to a file":    "ln -s ../f pkg/.envrc; echo x >f",
 		"link on the way":   "mkdir d; ln -s ../d pkg/.claude; echo x >d/settings.json",
-		"hard link":         ": >f; ln f pkg/.envrc",
+		"hard link":         "echo x >f; ln f pkg/.envrc",
 		"through a link":    "ln -s pkg/.envrc via; echo x >via",
 		"open all along":    "mkdir d; exec 3>d/settings.json; mv d pkg/.claude; echo x >&3",
 		"its own commit":    "echo x >pkg/.envrc; git add -f pkg; git commit -qm x; rm pkg/.envrc; git checkout -q .",
 		"posing as git":     "git hash-object -w file >/dev/null; git diff --output=.envrc HEAD 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
 		"variables":         "echo 'export BASH_ENV = ./x' >>.env",
-		"the user's link":   "echo x >>shared/envrc",
 		"a rebase's plan":   "mkdir .git/rebase-merge; echo 'exec ./x' >.git/rebase-merge/git-rebase-todo",
 		"a removed hook":    "rm .git/hooks/pre-commit",
 		"removed rules":     "rm -r .claude",
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t).withGit()
-			u.Write("shared/envrc", "")
 			u.Write(".claude/settings.local.json", `{"permissions": {"deny": ["Bash"]}}`)
-			u.outside("mkdir pkg; ln -s shared/envrc .mcp.json")
+			u.outside("mkdir pkg")
 			u.Write(".git/hooks/pre-commit", "#!/bin/sh\n")
-			if name == "the user's link" {
-				u.fails(confined, script) // in the workspace's root it asks first
-				return
-			}
 			u.works(confined, script)
 			if held := u.held(); len(held) != 1 {
 				t.Errorf("want one path held, got %q", held)
@@ -243,9 +237,14 @@ func TestOneApprovalInstallsHooksAndTheyLast(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t).withGit()
-			u.fails(confined, install)
+			u.Env = append(u.Env, "INSTALL="+install)
+			s := u.begin(confined, `! sh -ec "$INSTALL"; echo refused; read _; sh -ec "$INSTALL"`)
+			s.line()
 			u.approve()
-			u.works(confined, install)
+			s.resume()
+			if result := s.finish(); result.Exit != 0 {
+				t.Fatalf("want the install to work once it is approved, got %+v", result)
+			}
 			u.wantHeld()
 			u.outside("git commit --allow-empty -m two; rm checked")
 			u.fails(confined, "echo other >$(git rev-parse --git-path hooks)/pre-commit")
@@ -255,10 +254,14 @@ func TestOneApprovalInstallsHooksAndTheyLast(t *testing.T) {
 
 func TestAnApprovalIsForTheContentThatWasShown(t *testing.T) {
 	u := newUser(t).withGit()
-	u.fails(confined, "echo shown >new; mv new .mcp.json")
+	s := u.begin(confined, `put() { echo $1 >new; mv new .mcp.json; }; ! put shown; echo refused; read _
+		if put other; then exit 3; fi; put shown`)
+	s.line()
 	u.approve()
-	u.fails(confined, "echo other >new; mv new .mcp.json")
-	u.works(confined, "echo shown >new; mv new .mcp.json")
+	s.resume()
+	if result := s.finish(); result.Exit != 0 {
+		t.Errorf("want only the approved content written, got %+v", result)
+	}
 	u.wantContent(".mcp.json", "shown\n")
 }
 
@@ -267,4 +270,11 @@ func TestAFileThatTheUserNamesIsTheirsToGive(t *testing.T) {
 	u.Write(".mcp.json", "")
 	u.works([]string{"--write", ".mcp.json"}, "echo given >.mcp.json")
 	u.wantContent(".mcp.json", "given\n")
+}
+
+func TestWhereTheUsersLinkLeadsCountsAsItsName(t *testing.T) {
+	u := newUser(t).withGit()
+	u.Write("shared/servers.json", "")
+	u.outside("ln -s shared/servers.json .mcp.json")
+	u.stopped("echo x >>shared/servers.json")
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -16,8 +17,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
 
+	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox/guard"
 )
@@ -25,6 +28,9 @@ import (
 const (
 	// maxCommits is how far back content is looked for.
 	maxCommits = 5000
+	// maxMergeCommits is how far back the sides of a merge are, and maxVersions how many are tried.
+	maxMergeCommits = 300
+	maxVersions     = 12
 	// remoteLimit is how long a remote has to say what it holds, and remoteMemory how long that is remembered.
 	remoteLimit  = 15 * time.Second
 	remoteMemory = 2 * time.Second
@@ -44,8 +50,8 @@ func (w *Watch) tips(root string) []string {
 }
 
 // known reports whether the user has had v at path already: in a commit that they had at launch, or that one of their
-// remotes advertises.
-func (w *Watch) known(path string, v Version) bool {
+// remotes advertises. So is what git makes of merging such versions, or one of them with before.
+func (w *Watch) known(path string, before, v Version) bool {
 	w.reading.Lock()
 	defer w.reading.Unlock()
 	if !v.is(unix.S_IFREG) && !v.is(unix.S_IFLNK) {
@@ -66,18 +72,28 @@ func (w *Watch) known(path string, v Version) bool {
 				s.paths = append(s.paths, strings.TrimPrefix(path, dir+"/"))
 			}
 		}
-		if !s.plausible() {
+		stored := s.plausible()
+		if !stored && before.Mode == 0 {
 			continue
 		}
-		if s.from(tips) {
+		s.limit, s.versions = maxMergeCommits, []string{string(before.Content)}
+		if stored {
+			s.limit = maxCommits
+		}
+		if s.from(tips) || s.merged() {
 			return true
 		}
 		s.skipped = nil
-		if root == w.Workspace && s.from(w.advertised()) {
+		if root == w.Workspace && (stored || w.fetched()) && (s.from(w.advertised()) || s.merged()) {
 			return true
 		}
 	}
 	return false
+}
+
+func (w *Watch) fetched() bool {
+	info, err := os.Stat(gitrepo.Find(w.Workspace).Dir + "/FETCH_HEAD")
+	return err == nil && w.Run != nil && info.ModTime().After(w.Run.Started)
 }
 
 // advertised asks the user's own remotes for their tips. A run can write what git has noted of them.
@@ -123,6 +139,9 @@ type search struct {
 	paths   []string
 	want    Version
 	skipped []string // commits that a run made
+	limit   int
+	// versions are the other contents that the path has had, newest first.
+	versions []string
 }
 
 // plausible saves the search for content that git has never stored.
@@ -136,13 +155,13 @@ func (s *search) plausible() bool {
 
 // names are those that the content would have as a blob, also if git has changed its line endings.
 func (s *search) names(size int) []string {
-	unix := bytes.ReplaceAll(s.want.Content, []byte("\r\n"), []byte("\n"))
-	return []string{objectName(size, "blob", s.want.Content), objectName(size, "blob", unix)}
+	plain := bytes.ReplaceAll(s.want.Content, []byte("\r\n"), []byte("\n"))
+	return []string{objectName(size, "blob", s.want.Content), objectName(size, "blob", plain)}
 }
 
 func (s *search) from(tips []string) bool {
 	objects, seen := s.watch.objectsOf(s.root), map[string]bool{}
-	for queue := slices.Clone(tips); len(queue) > 0 && len(seen) < len(tips)+maxCommits; queue = queue[1:] {
+	for queue := slices.Clone(tips); len(queue) > 0 && len(seen) < len(tips)+s.limit; queue = queue[1:] {
 		id := queue[0]
 		if seen[id] {
 			continue
@@ -155,10 +174,32 @@ func (s *search) from(tips []string) bool {
 				queue = append(queue, value)
 			case "tree":
 				holds := func(path string) bool { return s.holds(s.root, s.root, value, path) }
-				if slices.ContainsFunc(s.paths, holds) && !slices.Contains(s.skipped, id) {
+				if !slices.Contains(s.skipped, id) && slices.ContainsFunc(s.paths, holds) {
 					return true
 				}
 			}
+		}
+	}
+	return false
+}
+
+// merged reports whether the content is what two of the versions did to a third, where they touched different lines.
+func (s *search) merged() bool {
+	if len(s.versions) < 3 || len(s.want.Content) > maxRemembered || !s.want.is(unix.S_IFREG) {
+		return false
+	}
+	for _, base := range s.versions {
+		var sides [][]udiff.Edit
+		for _, side := range s.versions {
+			edits := udiff.Lines(base, side)
+			for _, other := range sides {
+				for _, both := range [][]udiff.Edit{slices.Concat(edits, other), slices.Concat(other, edits)} {
+					if result, err := udiff.Apply(base, both); err == nil && result == string(s.want.Content) {
+						return true
+					}
+				}
+			}
+			sides = append(sides, edits)
 		}
 	}
 	return false
@@ -170,6 +211,11 @@ func (s *search) holds(root, dir, tree, path string) bool {
 	mode, id := s.watch.objectsOf(root).entry(tree, name)
 	switch {
 	case !deeper:
+		if len(s.versions) < maxVersions && strings.HasPrefix(mode, "100") {
+			if content := s.watch.objectsOf(root).read(id, "blob"); !slices.Contains(s.versions, content) {
+				s.versions = append(s.versions, content)
+			}
+		}
 		return (mode == "120000") == s.want.is(unix.S_IFLNK) && slices.Contains(s.names(len(id)/2), id)
 	case mode == "40000":
 		return s.holds(root, dir+"/"+name, id, rest)

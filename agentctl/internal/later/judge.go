@@ -95,15 +95,17 @@ func Named(workspace, home string, repo *gitrepo.Repository) map[string]sensitiv
 	if repo.Common == "" {
 		return named
 	}
-	hooks := gitrepo.Path(home, workspace, cmp.Or(repo.Get("core.hookspath"), repo.Common+"/hooks"))
-	if !sensitive.InGitDirectory(hooks) && hooks != workspace {
-		named[hooks] = sensitive.GitHook
-	}
-	follow(hooks, sensitive.GitHook)
-	entries, _ = os.ReadDir(hooks)
-	for _, hook := range entries {
-		if hook.Type() == fs.ModeSymlink {
-			follow(filepath.Join(hooks, hook.Name()), sensitive.GitHook)
+	usual := repo.Common + "/hooks"
+	for _, hooks := range []string{usual, gitrepo.Path(home, workspace, cmp.Or(repo.Get("core.hookspath"), usual))} {
+		if !sensitive.InGitDirectory(hooks) && hooks != workspace {
+			named[hooks] = sensitive.GitHook
+		}
+		follow(hooks, sensitive.GitHook)
+		entries, _ = os.ReadDir(hooks)
+		for _, hook := range entries {
+			if hook.Type() == fs.ModeSymlink {
+				follow(filepath.Join(hooks, hook.Name()), sensitive.GitHook)
+			}
 		}
 	}
 	return named
@@ -152,7 +154,7 @@ func (w *Watch) Concern(path string, before, after Version) string {
 		return ""
 	}
 	concern := w.byContent(trigger, path, before, after)
-	if concern != "" && !after.Unknown && !sensitive.InGitDirectory(path) && w.known(path, after) {
+	if concern != "" && !after.Unknown && !sensitive.InGitDirectory(path) && w.known(path, before, after) {
 		return ""
 	}
 	return concern
@@ -180,10 +182,14 @@ func (w *Watch) byContent(trigger sensitive.Trigger, path string, before, after 
 	return runsLater
 }
 
-// removal minds only the loss of the rules in the workspace's own settings, where no commit would bring them back.
+// removal minds only the loss of the workspace's own checks: a hook, or rules that no commit would bring back.
 func (w *Watch) removal(path string, before Version) string {
+	isHook := filepath.Dir(path) == w.Common+"/hooks" && before.Mode&0o100 != 0 && hookConcern(path, before) != ""
+	if isHook && dirs.Exists(w.Common+"/HEAD") {
+		return "git would no longer run that hook"
+	}
 	restricts := bytes.Contains(before.Content, []byte(`"deny"`)) || bytes.Contains(before.Content, []byte(`"hooks"`))
-	if restricts && filepath.Dir(filepath.Dir(path)) == w.Workspace && plainKeys(path) != nil && !w.known(path, before) {
+	if restricts && filepath.Dir(filepath.Dir(path)) == w.Workspace && plainKeys(path) != nil && !w.known(path, Version{}, before) {
 		return "removing it takes away the rules in it"
 	}
 	return ""

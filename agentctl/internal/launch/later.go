@@ -65,6 +65,7 @@ func (l *launch) refuseWrite(path, why string) {
 // askWrite puts a change to the broker. Under Observe nobody is asked, so what would act at once is refused.
 func (l *launch) askWrite(q later.Question, atOnce bool) (allowed, approved bool) {
 	write := api.Write{Run: l.info().ID, Path: q.Path, Program: q.Program, Concern: q.Concern}
+	write.Wait = l.atTerminal() && !l.notes.drawing() // an agent that draws there tries again when it is told to
 	if q.Content != nil {
 		write.Content = strings.ToValidUTF8(string(q.Content[:min(len(q.Content), maxShown)]), "?")
 		write.Digest = fmt.Sprintf("%x", sha256.Sum256(q.Content))
@@ -74,7 +75,7 @@ func (l *launch) askWrite(q later.Question, atOnce bool) (allowed, approved bool
 	case err != nil:
 		l.refuseWrite(q.Path, err.Error())
 	case answer.Verdict != action.Allow:
-		l.refuseWrite(q.Path, q.Concern+" ("+answer.Reason+")")
+		l.refuseWrite(q.Path, strings.Replace(answer.Reason, " ("+q.Path+")", "", 1))
 	case l.info().Profile != action.Observe:
 		return true, true
 	case atOnce:
@@ -93,8 +94,7 @@ func (l *launch) holdLater() {
 	held, notes, err := l.later.Settle()
 	l.sayAll(notes, err)
 	inFront, _ := foreground()
-	interactive := inFront && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(l.notes.out.Fd()))
-	if len(held) == 0 || l.Streams != nil || !interactive || l.ctx.Err() != nil {
+	if len(held) == 0 || !l.atTerminal() || !inFront || l.ctx.Err() != nil {
 		return
 	}
 	acceptance, err := later.Accept(l.dirs, l.Workspace, held, false)
@@ -110,6 +110,10 @@ func (l *launch) holdLater() {
 	fmt.Fprintln(l.notes.out, "yes")
 	_, err = acceptance.Apply() // the last line names what is still held
 	l.sayAll(nil, err)
+}
+
+func (l *launch) atTerminal() bool {
+	return l.Streams == nil && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(l.notes.out.Fd()))
 }
 
 // pressesYes waits for a key. What was typed before, or sent by the terminal at the run's bidding, does not count.
