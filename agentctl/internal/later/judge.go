@@ -189,7 +189,8 @@ func (w *Watch) removal(path string, before Version) string {
 		return "git would no longer run that hook"
 	}
 	restricts := bytes.Contains(before.Content, []byte(`"deny"`)) || bytes.Contains(before.Content, []byte(`"hooks"`))
-	if restricts && filepath.Dir(filepath.Dir(path)) == w.Workspace && plainKeys(path) != nil && !w.known(path, Version{}, before) {
+	if restricts && filepath.Dir(filepath.Dir(path)) == w.Workspace && plainKeys(path) != nil &&
+		!w.known(path, Version{}, before) {
 		return "removing it takes away the rules in it"
 	}
 	return ""
