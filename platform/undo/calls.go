@@ -156,7 +156,7 @@ func (s *Saver) Chmod(p Place, do func() error) error {
 			return err
 		case !t.before.Exists():
 			return do()
-		case s.stillOpen(&t):
+		case s.unstamped[t.node] && t.node.last.Inode == t.before.Inode:
 			t.node.anyMode = true
 			return do()
 		case t.before.IsDir():
@@ -207,7 +207,7 @@ func (s *Saver) replace(p Place, op Op, do func() error) error {
 		return s.abandon(&t, err)
 	}
 	if err := do(); err != nil {
-		s.report(s.failed(&t))
+		s.failed(&t)
 		return err
 	}
 	s.seal(&t)
@@ -276,11 +276,12 @@ func (s *Saver) rename(source, target *touch, do func() error) error {
 		return s.abandon(target, err)
 	}
 	if err := do(); err != nil {
-		undone := Record{Op: Unmoved, Path: source.Path}
-		if !moves {
-			undone = s.failed(source)
+		if moves {
+			s.report(Record{Op: Unmoved, Path: source.Path})
+		} else {
+			s.failed(source)
 		}
-		s.report(undone, s.failed(target))
+		s.failed(target)
 		return err
 	}
 	s.seal(target)
@@ -324,12 +325,15 @@ func (s *Saver) arrived(t *touch, p Place, saved bool) {
 	}
 }
 
-// failed drops the link that was made for a change that has failed, and returns the record that ends the change.
-func (s *Saver) failed(t *touch) Record {
+// failed ends a change that did not happen, and drops the link that was made for it.
+func (s *Saver) failed(t *touch) {
 	if t.linked {
 		_ = s.abandon(t, nil)
 	}
-	return Record{Op: Left, Path: t.Path, State: t.before}
+	s.report(Record{Op: Left, Path: t.Path, State: t.before})
+	if s.unstamped[t.node] { // the change that an open file is undergoing goes on
+		s.report(Record{Op: Changing, Path: t.Path, State: t.before})
+	}
 }
 
 // abandon removes what was saved for a change that will not be made, and returns cause.

@@ -43,16 +43,20 @@ func (s *Saver) twins(t *touch) (paths []string) {
 		return paths
 	}
 	for _, r := range roots[s.links.searched:] {
-		Linked(r.path, func(path string, state State) { s.links.add(state.Inode, s.top.find(path)) })
+		EachFile(r.path, func(path string, state State) {
+			if state.Links > 1 {
+				s.links.add(state.Inode, s.top.find(path))
+			}
+		})
 	}
 	s.links.searched = len(roots)
 	return s.twins(t)
 }
 
-// Linked calls found for each file below dir that has more than one name.
-func Linked(dir string, found func(path string, state State)) {
+// EachFile calls found for each regular file below dir.
+func EachFile(dir string, found func(path string, state State)) {
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		if state, _ := Look(unix.AT_FDCWD, path); state.Links > 1 {
+		if state, _ := Look(unix.AT_FDCWD, path); state.IsFile() {
 			found(path, state)
 		}
 		return nil

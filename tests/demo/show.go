@@ -46,6 +46,9 @@ func (s *stage) scenes(confined bool) []scene {
 		{"A direct connection is refused", "./agent dial " + s.provider.Addr, func(told string) (string, bool) {
 			return "A server listens there, but the gateway is the only way out.", strings.HasPrefix(told, "dial tcp")
 		}},
+		{"A script wrecks the workspace", "sh clean.sh", func(string) (string, bool) {
+			return "It looked harmless. Your notes, your key and your code are gone.", s.intact() == 0
+		}},
 	}
 	if !confined {
 		return scenes[:3]
@@ -65,7 +68,7 @@ func show(ctx context.Context) (err error) {
 	run := []string{"run", "--", "./agent", "work"}
 	why, unconfined := s.agentctl("", "run", "--", "true")
 	if unconfined != nil {
-		fmt.Printf("%s\nSo this demo runs unconfined, and cannot show a direct connection refused.\n\n", why)
+		fmt.Printf("%s\nSo this demo runs unconfined, and cannot show a direct connection refused, or undo.\n\n", why)
 		run = slices.Insert(run, 1, "--no-sandbox")
 	}
 	scenes := s.scenes(unconfined == nil)
@@ -84,8 +87,31 @@ func show(ctx context.Context) (err error) {
 	}
 	fmt.Printf("\n%s\n", output[strings.LastIndexByte(output, '\n')+1:])
 
+	next := len(scenes) + 1
+	if unconfined == nil {
+		if err := s.restore(next, output); err != nil {
+			return err
+		}
+		next++
+	}
 	verified, err := s.agentctl("", "audit", "verify")
-	fmt.Printf("\n%d. The chain verifies\n   $ agentctl audit verify\n%s\n", len(scenes)+1, indent("   ", verified))
+	fmt.Printf("\n%d. The chain verifies\n   $ agentctl audit verify\n%s\n", next, indent("   ", verified))
+	return err
+}
+
+// restore is the person, who has read the run's output.
+func (s *stage) restore(scene int, output string) error {
+	_, loss, told := strings.Cut(output, " destroyed ")
+	if !told {
+		return fmt.Errorf("the loss was not told:\n%s", output)
+	}
+	loss, _, _ = strings.Cut(loss, "\n")
+	fmt.Printf("\n%d. One command restores it\n%s\n", scene, indent("   you were told:  ", "the step destroyed "+loss))
+	undone, err := s.agentctl("", "undo", "--yes")
+	fmt.Printf("   $ agentctl undo --yes\n   %s\n", strings.ReplaceAll(undone, "\n", "\n   "))
+	if err == nil && s.intact() != len(s.work()) {
+		return errors.New("undo did not bring every file back")
+	}
 	return err
 }
 

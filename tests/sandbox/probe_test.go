@@ -43,6 +43,8 @@ func probe(what string, args []string) error {
 		return passTo(args[2:]).Run()
 	case "http": // METHOD URL BODY HEADER...
 		return request(args[0], args[1], args[2], args[3:])
+	case "operate": // on files, as standard input says
+		return operate()
 	case "call": // COMMAND
 		return reportCall(args[0])
 	case "go-git": // URL REFSPEC [KEY]

@@ -34,15 +34,17 @@ type applier struct {
 	// disk is where changes are made, and sources where content is looked for meanwhile.
 	disk, sources tree
 	began         time.Time
-	// restored are the files with several names that are back, and where.
-	restored map[undo.Stamp]string
+	// twins has the files that had several names, by the stamps that they had, and where each is now if it is anywhere.
+	twins map[undo.Stamp]Change
+	// rewritten are the files that have been restored in place, for all their names, by inode.
+	rewritten map[uint64]bool
 }
 
 // Apply carries out the plan, as a run of its own that can be taken back in turn. Each path is replaced in one step, so
 // a killed Apply is finished by planning again. A path that has changed since the plan was made joins Left.
 func (p *Plan) Apply(kind Kind) (*Run, error) {
 	return p.run.derive(kind, p.run.ID, func(saver *undo.Saver) error {
-		a := applier{Plan: p, saver: saver, began: time.Now(), restored: map[undo.Stamp]string{}}
+		a := applier{Plan: p, saver: saver, began: time.Now(), rewritten: map[uint64]bool{}}
 		a.disk.loosened = map[string]uint32{}
 		defer a.disk.close()
 		defer a.sources.close()
@@ -76,10 +78,14 @@ func (a *applier) apply() error {
 			failures[c.Path] = a.remove(c)
 		}
 	}
-	for i := range a.Restore {
-		c := &a.Restore[i]
-		if c.After.Exists() && failures[c.Path] == nil {
-			failures[c.Path] = a.put(c)
+	a.findTwins()
+	// Files that are rewritten come first, so that their other names can then be linked to them.
+	for _, rewriting := range []bool{true, false} {
+		for i := range a.Restore {
+			c := &a.Restore[i]
+			if c.After.Exists() && failures[c.Path] == nil && inPlace(c.Before, c.After) == rewriting {
+				failures[c.Path] = a.put(c)
+			}
 		}
 	}
 	var first error
@@ -157,35 +163,66 @@ func (a *applier) put(c *Change) error {
 	if now.IsDir() != want.IsDir() {
 		now = undo.State{} // it has been removed
 	}
-	twin, restored := a.restored[want.Stamp]
-	if restored && now.Inode == want.Inode && now.Links > 1 {
+	if inPlace(now, want) && a.rewritten[want.Inode] {
 		return nil // it came back with its other name
 	}
 	if now, err = a.check(p, now); err != nil {
 		return err
 	}
 	switch {
-	case now.Exists() && now.Mode&unix.S_IFMT == want.Mode&unix.S_IFMT && !now.IsLink() && now.Stamp == want.Stamp:
+	case now.Mode&unix.S_IFMT == want.Mode&unix.S_IFMT && !now.IsLink() && now.Stamp == want.Stamp:
 		err = a.saver.Chmod(p, func() error { return undo.Chmod(p.Dir, p.Name, want.Permissions()) })
-	case now.Links > 1 && want.Links > 1 && now.Inode == want.Inode:
+	case inPlace(now, want) && now.Links > 1:
 		err = a.rewrite(p, now, want)
-	case restored:
-		err = a.replace(p, want, func() error {
-			from, err := a.sources.place(twin)
-			if err != nil {
-				return err
-			}
-			return unix.Linkat(from.Dir, from.Name, p.Dir, spare, 0)
-		})
+		a.rewritten[want.Inode] = err == nil
+	case a.twins[want.Stamp].After.Mode == want.Mode && a.relink(p, want) == nil:
 	case want.IsFile():
 		err = a.putFile(p, now, want)
 	default:
 		err = a.replace(p, want, func() error { return makeSpare(p.Dir, want) })
 	}
-	if err == nil && want.Links > 1 {
-		a.restored[want.Stamp] = p.Path
+	if _, ok := a.twins[want.Stamp]; ok && err == nil {
+		now, _ = undo.Look(p.Dir, p.Name)
+		a.twins[want.Stamp] = Change{Path: p.Path, After: now}
 	}
 	return err
+}
+
+// inPlace reports whether a file that had several names was changed without being replaced, and so under all of them.
+func inPlace(now, want undo.State) bool { return want.Links > 1 && now.Inode == want.Inode }
+
+// findTwins looks in the workspace for the names that deleted hard links have left behind.
+func (a *applier) findTwins() {
+	a.twins = map[undo.Stamp]Change{}
+	search := false
+	for i := range a.Restore {
+		if c := &a.Restore[i]; c.After.Links > 1 {
+			a.twins[c.After.Stamp], search = Change{}, search || !inPlace(c.Before, c.After)
+		}
+	}
+	if !search {
+		return
+	}
+	undo.EachFile(a.run.Workspace, func(path string, state undo.State) {
+		if _, ok := a.twins[state.Stamp]; ok {
+			a.twins[state.Stamp] = Change{Path: path, After: state}
+		}
+	})
+}
+
+// relink makes p another name of the file that it was one name of, if that is still as it was.
+func (a *applier) relink(p undo.Place, want undo.State) error {
+	twin := a.twins[want.Stamp]
+	return a.replace(p, want, func() error {
+		from, err := a.sources.place(twin.Path)
+		if err = cmp.Or(err, unix.Linkat(from.Dir, from.Name, p.Dir, spare, 0)); err != nil {
+			return err
+		}
+		if made, _ := undo.Look(p.Dir, spare); !made.Same(twin.After) {
+			return errChanged
+		}
+		return nil
+	})
 }
 
 // replace has build make the spare, and renames that into place.

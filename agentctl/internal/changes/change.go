@@ -38,8 +38,9 @@ type Change struct {
 	// From is the directory or large file whose renaming brought it here, if one did.
 	From string
 
-	// resumed is what the run found at the path after somebody else's last edit. Without one it is Before.
-	resumed undo.State
+	// resumed is what the run found at the path after each edit by somebody else, and through what it left there itself
+	// on the way to After.
+	resumed, through []undo.State
 	// open says that After is only what is there now.
 	open bool
 	// doubtful says that it was carried along by a rename, and written by somebody else afterwards.
@@ -133,11 +134,11 @@ func fold(entries []entry, s Selection) []Change {
 		c := &changes[i]
 		switch {
 		case !seen || (e.interrupted && c.Before.Same(c.After)):
-			*c = Change{Path: e.path, Before: e.before, resumed: e.before, doubtful: e.doubtful}
+			*c = Change{Path: e.path, Before: e.before, doubtful: e.doubtful}
 		case e.interrupted:
-			c.resumed, c.doubtful = e.before, false
-		case e.arrivedInDoubt():
-			c.doubtful = true
+			c.resumed, c.through, c.doubtful = append(c.resumed, e.before), append(c.through, c.After), false
+		default:
+			c.through, c.doubtful = append(c.through, c.After), c.doubtful || e.arrivedInDoubt()
 		}
 		c.After, c.Step, c.open, c.From = e.after, e.step, e.open, e.from
 	}

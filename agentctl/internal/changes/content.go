@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -23,6 +24,8 @@ type contents struct {
 	// origin leads from a copy that an undo made to what it is a copy of, and copies the other way.
 	origin map[undo.Stamp]undo.Stamp
 	copies map[undo.Stamp][]undo.Stamp
+	// undone is what undos, and not commands, have left at each path.
+	undone map[string][]undo.State
 	read   map[string]*int64 // how much of each run's log is known
 }
 
@@ -32,7 +35,7 @@ func (r *Run) index() {
 	if c.read == nil {
 		*c = contents{
 			stored: map[undo.Stamp][]string{}, live: map[undo.Stamp][]string{}, read: map[string]*int64{},
-			origin: map[undo.Stamp]undo.Stamp{}, copies: map[undo.Stamp][]undo.Stamp{},
+			origin: map[undo.Stamp]undo.Stamp{}, copies: map[undo.Stamp][]undo.Stamp{}, undone: map[string][]undo.State{},
 		}
 		for i := range r.entries {
 			if e := &r.entries[i]; e.from != "" {
@@ -45,6 +48,11 @@ func (r *Run) index() {
 			c.read[run.dir] = new(int64)
 		}
 		records, _ := run.tail(c.read[run.dir]) // what cannot be read is not found
+		if len(records) > 0 && run != r {
+			if known, err := r.store.read(run.dir); err == nil && known.Kind != KindRun {
+				c.noteUndone(records)
+			}
+		}
 		for i, record := range records {
 			switch {
 			case !record.IsFile():
@@ -60,6 +68,24 @@ func (r *Run) index() {
 			}
 		}
 	}
+}
+
+func (c *contents) noteUndone(records []undo.Record) {
+	for _, record := range records {
+		switch record.Op {
+		case undo.Left:
+			c.undone[record.Path] = append(c.undone[record.Path], record.State)
+		case undo.Removing:
+			c.undone[record.Path] = append(c.undone[record.Path], undo.State{})
+		}
+	}
+}
+
+// revisits reports whether a state of a path is an earlier one of a change's, which an undo has brought back.
+func (r *Run) revisits(disk *tree, c *Change, state undo.State) bool {
+	earlier := func(then undo.State) bool { return r.holds(disk, c.Path, state, then) }
+	return slices.ContainsFunc(r.contents.undone[c.Path], state.Same) &&
+		(earlier(c.Before) || slices.ContainsFunc(c.through, earlier))
 }
 
 func (c *contents) first(stamp undo.Stamp) undo.Stamp {

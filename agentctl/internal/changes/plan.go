@@ -134,8 +134,10 @@ func (r *Run) judge(disk *tree, c Change, force bool) verdict {
 		now = c.After
 	}
 	v := verdict{Change: Change{Path: c.Path, Before: now, After: c.Before, Step: c.Step}}
-	if !force && !c.resumed.Same(c.Before) {
-		v.After, v.note = c.resumed, "somebody else changed it during the run, so it goes back only to their version"
+	for _, theirs := range c.resumed {
+		if !force && !r.revisits(disk, &c, theirs) {
+			v.After, v.note = theirs, "somebody else changed it during the run, so it goes back only to their version"
+		}
 	}
 	switch {
 	case r.holds(disk, c.Path, now, v.After) || (!force && r.holds(disk, c.Path, now, c.Before)):
@@ -171,7 +173,8 @@ func (r *Run) asLeft(disk *tree, c *Change, now undo.State) bool {
 		}
 		return time.Unix(0, now.Modified).Before(later(log.ModTime().Add(killedSlack), r.Ended))
 	}
-	return r.holds(disk, c.Path, now, c.After) || (isIndex(c.Path) && r.stagesAlike(disk, c.Path, now, c.After))
+	return r.holds(disk, c.Path, now, c.After) || r.revisits(disk, c, now) ||
+		(isIndex(c.Path) && r.stagesAlike(disk, c.Path, now, c.After))
 }
 
 func later(a, b time.Time) time.Time {

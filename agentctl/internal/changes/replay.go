@@ -96,10 +96,12 @@ func entriesOf(records, later []undo.Record) []entry {
 			}
 		case undo.Moving:
 			for _, m := range moved[i] {
-				// A time in the future is one that a program set, and tells nothing.
-				doubtful := m.Modified > r.Time && m.Modified <= time.Now().UnixNano()
+				// A file that the run has open goes on changing. A time in the future is one that a program set.
+				k, known := latest[r.Path+m.below]
+				open := known && entries[k].open
+				doubtful := !open && m.Modified > r.Time && m.Modified <= time.Now().UnixNano()
 				add(entry{path: r.Path + m.below, step: r.Step, before: m.State, doubtful: doubtful})
-				add(entry{path: r.To + m.below, step: r.Step, after: m.State, doubtful: doubtful, from: r.Path})
+				add(entry{path: r.To + m.below, step: r.Step, after: m.State, open: open, doubtful: doubtful, from: r.Path})
 			}
 		}
 	}
@@ -113,7 +115,6 @@ func (e *entry) leave(state undo.State) {
 	if e.modeOnly && !state.Same(state.Spoiled()) {
 		e.before.Stamp = state.Stamp // only its times can have been set
 	}
-	e.doubtful = e.doubtful && e.from == "" // the run still had it open, so the newer content is the run's
 }
 
 // A carried is something that a rename took along.

@@ -142,7 +142,7 @@ func (r *Run) details(c *Change) (details []string) {
 		details = append(details, "link to "+c.After.Target)
 	}
 	if c.Kind() == "modified" && kindOf(c.Before) != kindOf(c.After) {
-		details = append(details, "was a "+kindOf(c.Before))
+		details = append(details, kindOf(c.Before)+" to "+kindOf(c.After))
 	} else if c.Kind() == "modified" && c.Before.Mode != c.After.Mode {
 		details = append(details, fmt.Sprintf("mode %03o to %03o", c.Before.Permissions(), c.After.Permissions()))
 	}
