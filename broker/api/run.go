@@ -58,6 +58,8 @@ type RunSpec struct {
 	Exercise string `json:"exercise,omitzero"`
 	// Task is the one-use ticket of an approved task that this run carries out.
 	Task string `json:"task,omitzero"`
+	// Resume is set for a run that takes the place of one whose broker has gone.
+	Resume *Resumption `json:"resume,omitzero"`
 
 	// Keys are the harness's own provider keys, to be replaced by stand-ins.
 	Keys []ProviderKey `json:"keys,omitzero"`

@@ -19,8 +19,8 @@ import (
 
 const (
 	keeperName = "agentctl-keeper"
-	// grace is how long a command has between SIGTERM and SIGKILL.
-	grace = time.Second
+	// grace is how long a command has to save its work, between SIGTERM and SIGKILL.
+	grace = 10 * time.Second
 	// sameSignal is how far apart the launcher and the keeper may see one signal
 	// that was sent to their process group.
 	sameSignal = 100 * time.Millisecond

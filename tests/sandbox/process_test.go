@@ -84,7 +84,7 @@ func TestTheTreeDiesWithItsRun(t *testing.T) {
 		"the command exits":      func(s *session) { s.resume() },
 		"the launcher is killed": func(s *session) { rig.Must(t, s.cmd.Process.Kill()) },
 		"the run is revoked":     func(*session) { u.OK("revoke", u.runs()[0].ID) },
-		"the broker is killed":   func(*session) { u.KillBroker() },
+		"the service is stopped": func(*session) { u.OK("service", "stop", "--yes") },
 	} {
 		s := u.begin(confined, `setsid sh -c 'trap "" TERM HUP; echo ready; sleep 60; echo survived' & read _`)
 		s.line()

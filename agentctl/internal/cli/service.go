@@ -69,9 +69,10 @@ func brokerStatus(cmd *cobra.Command, start client.Start) (api.BrokerStatus, err
 }
 
 func newServiceStopCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "stop",
 		Short:   "Stop the broker, which ends every run",
+		Long:    "Stop the broker. If there are live runs it asks first, and each then has ten seconds to save its work.",
 		Example: "  agentctl service stop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -86,11 +87,30 @@ func newServiceStopCommand() *cobra.Command {
 			return err
 		},
 	}
+	cmd.Flags().BoolP("yes", "y", false, "end live runs without asking")
+	return cmd
+}
+
+// confirmEnding asks before live runs are ended.
+func confirmEnding(cmd *cobra.Command, conn *rpc.Conn) error {
+	runs, err := api.ListRuns.Call(cmd.Context(), conn, api.None{})
+	if yes, _ := cmd.Flags().GetBool("yes"); err != nil || yes || len(runs) == 0 {
+		return err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Stopping the broker ends:")
+	for _, run := range runs {
+		fmt.Fprintf(cmd.ErrOrStderr(), "  %s  %s  (in %s)\n", run.ID, view.Clip(run.Command, 60), view.Text(run.Workspace))
+	}
+	if canAsk() && confirm("End "+view.Count(len(runs), "run")) {
+		return nil
+	}
+	return api.Errorf(api.Aborted, "the broker was not stopped: it has %s", view.Count(len(runs), "live run")).
+		WithHint("to go ahead: agentctl service stop --yes")
 }
 
 func (s brokerService) stop(cmd *cobra.Command) error {
 	err := stopBroker(cmd)
-	if s.managed() {
+	if s.managed() && !api.Is(err, api.Aborted) {
 		// The broker has exited in good order, which no manager answers with a
 		// restart. launchd must still unload the job before it can load it again.
 		_ = s.Stop()
@@ -108,6 +128,9 @@ func stopBroker(cmd *cobra.Command) error {
 	status, err := api.Status.Call(cmd.Context(), conn, api.None{})
 	if err == nil && status.System {
 		err = authenticate(cmd, conn)
+	}
+	if err == nil {
+		err = confirmEnding(cmd, conn)
 	}
 	if err == nil {
 		_, err = api.Stop.Call(cmd.Context(), conn, api.None{})

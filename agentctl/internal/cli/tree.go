@@ -25,6 +25,7 @@ func commands() []*cobra.Command {
 		newDenyCommand(),
 		newDiffCommand(),
 		newDoctorCommand(),
+		newGatewayCommand(),
 		newGitSSHCommand(),
 		group(newIntegrationsCommand(),
 			newIntegrationsPlanCommand(),

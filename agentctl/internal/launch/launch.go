@@ -61,6 +61,10 @@ type launch struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 
+	// resuming is held while the run is registered again. Once concluding is set, it no longer is.
+	resuming   sync.Mutex
+	concluding bool
+
 	cleanups []func()
 	// notifying is read-locked while a notification is on its way, which a short
 	// command would otherwise cut off.
@@ -125,6 +129,11 @@ func (l *launch) run() (result Result, err error) {
 		err = l.begin()
 	}
 	if err == nil {
+		go l.outlive()
+	}
+	if err == nil && l.Fixed != nil {
+		err = l.holdFixed(command.Env)
+	} else if err == nil {
 		stop := context.AfterFunc(l.ctx, l.process.End)
 		l.afterwards(func() { stop() })
 		l.afterwards(control.forward(l.process))
@@ -179,6 +188,7 @@ func (l *launch) begin() error {
 // conclude follows every run that was registered. Ran says that its command was
 // started, and has ended with all that it started in the sandbox.
 func (l *launch) conclude(result *Result, ran bool) {
+	conn := l.stopResuming()
 	l.reportPrograms()
 	l.settleChanges()
 	l.holdLater()
@@ -190,7 +200,7 @@ func (l *launch) conclude(result *Result, ran bool) {
 		l.notes.say("the run was ended: " + result.Ended.Error() + changed)
 		return
 	}
-	summary, err := api.FinishRun.Call(l.ctx, l.broker(), api.Finish{ID: l.info().ID, Exit: result.Exit})
+	summary, err := api.FinishRun.Call(l.ctx, conn, api.Finish{ID: l.info().ID, Exit: result.Exit})
 	if err == nil && ran {
 		result.Summary = summary
 		l.notes.summarise(l.info().Profile, summary, changed)

@@ -45,6 +45,9 @@ type Options struct {
 	// Shares have absolute paths, which may lead through links.
 	Shares []action.Shared
 
+	// Fixed, if set, is held open in Command's place. It needs NoSandbox.
+	Fixed *Fixed
+
 	// Task and Exercise go to the broker in the run's spec.
 	Task, Exercise string
 	// Start says whether a broker may be started.

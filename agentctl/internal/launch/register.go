@@ -30,12 +30,16 @@ func (l *launch) broker() *rpc.Conn {
 // info is what the broker made of the run, which must have been registered.
 func (l *launch) info() *api.RunInfo { return &l.registered.Load().info }
 
-// connect reaches a broker. The connection outlives l.ctx, so that the run can
-// still be finished.
+// dial reaches a broker. The connection outlives l.ctx, so that the run can still be finished.
+func (l *launch) dial() (*rpc.Conn, error) {
+	return vmlink.Agent(context.WithoutCancel(l.ctx), l.Start)
+}
+
+// connect reaches the first broker.
 func (l *launch) connect() (*rpc.Conn, error) {
-	conn, err := vmlink.Agent(context.WithoutCancel(l.ctx), l.Start)
+	conn, err := l.dial()
 	if err == nil {
-		l.afterwards(func() { conn.Close() })
+		l.afterwards(func() { cmp.Or(l.broker(), conn).Close() })
 	}
 	return conn, err
 }
@@ -47,11 +51,12 @@ func (l *launch) enter(conn *rpc.Conn) error {
 	if err := cmp.Or(described, l.process.Ready()); err != nil {
 		return err
 	}
-	err := l.register(conn)
-	// From here on only the broker listens, so a run that has ended is refused at once.
-	l.process.Gateway.Close()
-	l.process.Agent.Close()
-	if err != nil {
+	if l.Fixed != nil {
+		if err := l.listenFixed(); err != nil {
+			return err
+		}
+	}
+	if err := l.register(conn); err != nil {
 		return err
 	}
 	l.notes.begin(l.info())
@@ -72,8 +77,10 @@ func (l *launch) register(conn *rpc.Conn) error {
 	if err != nil {
 		return err
 	}
+	if l.NoSandbox {
+		info.Unattested = "" // none was offered
+	}
 	l.registered.Store(&registration{conn, info})
-	context.AfterFunc(conn.Context(), func() { l.end(errors.New("the broker has gone")) })
 	return nil
 }
 

@@ -20,7 +20,7 @@ import (
 	"agentctl/systemd"
 )
 
-// exitRestart asks systemd to start the new program at once. A virtual machine's
+// exitRestart asks the service manager to start the new program at once. A virtual machine's
 // connection would not: systemd holds no vsock listener.
 const exitRestart = 75
 
@@ -49,7 +49,7 @@ func main() {
 		err = servePerUser(*onDemand && !shedLimits(), func() { report(nil) })
 	}
 	switch {
-	case errors.Is(err, errSuperseded) && *serveUID >= 0:
+	case errors.Is(err, errSuperseded) && !*onDemand:
 		os.Exit(exitRestart)
 	case err == nil, errors.Is(err, errSuperseded), *onDemand && errors.Is(err, errRunning):
 		return
@@ -76,9 +76,13 @@ func servePerUser(limited bool, ready func()) error {
 		}
 		ready()
 	}
+	upgraded, err := watchProgram()
+	if err != nil {
+		return err
+	}
 	return serve(layout, new(sockets), started, func() bool {
 		now, _ := dirs.Find()
-		return now.System
+		return now.System || upgraded()
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ const (
 	// MaxNested is how many live runs there can be below one outermost run.
 	MaxNested = 256
 )
+
+// secretForm is that of rand.Text.
+var secretForm = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
 
 var errParentEnded = errors.New("its parent ended")
 
@@ -47,7 +51,9 @@ func (g *Registry) Add(ctx context.Context, run *Run) error {
 	if g.nested[run.Root()] > MaxNested {
 		return api.Errorf(api.Denied, "this run is past the limit of %d nested runs", MaxNested)
 	}
-	run.ID, run.Capability, run.Token = NewID("r"), rand.Text(), rand.Text()
+	if err := g.name(run); err != nil {
+		return err
+	}
 	run.Started, run.gone, run.noticed = time.Now(), make(chan struct{}), map[string]bool{}
 	run.ctx, run.cancel = context.WithCancelCause(ctx)
 	g.nested[run.Root()]++
@@ -65,6 +71,25 @@ func (g *Registry) Add(ctx context.Context, run *Run) error {
 		}
 		g.remove(run)
 	})
+	return nil
+}
+
+// name gives run a new ID, and new secrets unless it resumes with those that its
+// processes hold. The caller holds mu.
+func (g *Registry) name(run *Run) error {
+	run.ID, run.Capability, run.Token = NewID("r"), rand.Text(), rand.Text()
+	old := run.Spec.Resume
+	switch {
+	case old == nil:
+		return nil
+	case run.Entry == nil: // every program on the machine can try secrets on the shared listeners
+		return api.Errorf(api.Usage, "only a run with listeners of its own, or inside one, can be resumed")
+	case !secretForm.MatchString(old.Token), !secretForm.MatchString(old.Capability), old.Token == old.Capability:
+		return api.Errorf(api.Usage, "a run is resumed with the token and the capability that it was given")
+	case g.bySecret[hash(old.Token)] != nil, g.bySecret[hash(old.Capability)] != nil:
+		return api.Errorf(api.Denied, "a live run has that token or capability").WithHint("end it first: agentctl ps")
+	}
+	run.Capability, run.Token = old.Capability, old.Token
 	return nil
 }
 

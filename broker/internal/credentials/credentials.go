@@ -101,7 +101,7 @@ func (svc *Service) RunStarted(run *authority.Run, info *api.RunInfo) (err error
 			Event: audit.EventCredential, Claim: audit.Evaluated, Host: host, Note: note,
 		})
 	}}
-	holder.Models, holder.Clouds = run.Models, run.Spec.Clouds
+	holder.Capability, holder.Models, holder.Clouds = run.Capability, run.Models, run.Spec.Clouds
 	holder.CloudKeys = func(ctx context.Context, login api.CloudLogin) (api.CloudKeys, error) {
 		return api.GetCloudKeys.Call(ctx, run.Owner, login)
 	}

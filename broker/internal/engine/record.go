@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ func (e *Engine) record(run *authority.Run, q *Question, j policy.Judgement, out
 		r.Event = audit.EventRunStart
 		if run.Parent != nil {
 			r.Note = "inside run " + run.Parent.ID
+		} else if old := run.Spec.Resume; old != nil && old.Run != "" {
+			r.Note = fmt.Sprintf("its owner says that it continues run %.32s, whose broker went away", old.Run)
 		}
 	}
 	write := e.journal.Commit

@@ -73,7 +73,8 @@ func (t *Table) cloudGrant(h Holder, login api.CloudLogin) *grant {
 	if login.Cloud == api.AWS {
 		g = t.modelGrant(h, api.ProviderKey{Provider: models.Bedrock, Variable: "AWS_ACCESS_KEY_ID"})
 	}
-	g.standIn, g.cloud = cmp.Or(login.KeyID, randomStandIn()), &cloudLogin{CloudLogin: login, fetch: h.CloudKeys}
+	g.standIn = cmp.Or(login.KeyID, t.standInFor(h.Capability+"\x00"+g.provider))
+	g.cloud = &cloudLogin{CloudLogin: login, fetch: h.CloudKeys}
 	return g
 }
 

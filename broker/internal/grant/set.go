@@ -20,6 +20,8 @@ import (
 type Holder struct {
 	Context context.Context
 	Secrets *scan.Session
+	// Capability is the run's. Its logins' stand-ins follow from it, so a resumed run has the same.
+	Capability string
 	// Record returns once a note about a credential is synced to the chain.
 	Record func(host, note string) error
 	// Models and Clouds are what its launch named, and CloudKeys asks its owner for a login's keys.

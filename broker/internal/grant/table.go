@@ -87,7 +87,9 @@ func (t *Table) ForRun(h Holder, keys []api.ProviderKey, parent *Set) *Set {
 		t.mu.Lock()
 		for _, s := range t.held {
 			if s.Login != "" {
-				set.grants = append(set.grants, t.issue(h.Context, forLogin, s, s.SecretScope))
+				g := t.issue(h.Context, forLogin, s, s.SecretScope)
+				g.standIn = t.standInFor(h.Capability + "\x00" + s.Name)
+				set.grants = append(set.grants, g)
 			}
 		}
 		t.mu.Unlock()
@@ -105,11 +107,16 @@ func (t *Table) ForRun(h Holder, keys []api.ProviderKey, parent *Set) *Set {
 	return set.introduce()
 }
 
+// standInFor returns the same stand-in for the same text, in every broker of this user's.
+func (t *Table) standInFor(text string) string {
+	mac := hmac.New(sha256.New, t.key)
+	mac.Write([]byte(text))
+	return standIn(mac.Sum(nil))
+}
+
 // modelGrant sends a key to its provider's hosts, and to those that the launch named for it.
 func (t *Table) modelGrant(h Holder, key api.ProviderKey) *grant {
-	mac := hmac.New(sha256.New, t.key)
-	mac.Write([]byte(key.Value))
-	g := &grant{kind: forModel, provider: key.Provider, standIn: standIn(mac.Sum(nil))}
+	g := &grant{kind: forModel, provider: key.Provider, standIn: t.standInFor(key.Value)}
 	g.secret.Name, g.secret.Value = key.Variable, key.Value
 	g.ctx, g.end = context.WithCancelCause(h.Context)
 	for _, route := range h.Models {

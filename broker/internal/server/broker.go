@@ -5,10 +5,13 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"agentctl/broker/api"
 	"agentctl/broker/audit"
+	"agentctl/broker/internal/core"
 	"agentctl/broker/rpc"
 )
 
@@ -38,8 +41,25 @@ func (s *Server) stop(p *Peer, _ api.None) (api.None, error) {
 	_ = s.broker.Engine.Commit(nil, audit.Record{
 		Event: audit.EventOperator, Claim: audit.Observed, Note: "the broker was told to stop",
 	})
+	s.dismissOwners()
 	s.broker.Stop()
 	return api.None{}, nil
+}
+
+// dismissOwners ends every run while its owner can still be told. An owner that only
+// saw its connection close would take the run to a new broker.
+func (s *Server) dismissOwners() {
+	const patience = 2 * time.Second
+	ctx, cancel := context.WithTimeout(s.broker.Context, patience)
+	defer cancel()
+	var told sync.WaitGroup
+	for _, run := range s.broker.Runs.List() {
+		run.End(core.ErrStopped)
+		if run.Owner != nil {
+			told.Go(func() { _, _ = api.Ended.Call(ctx, run.Owner, api.Notice{Run: run.ID, Text: core.ErrStopped.Error()}) })
+		}
+	}
+	told.Wait()
 }
 
 func (s *Server) watch(p *Peer, _ api.None) (api.None, error) {

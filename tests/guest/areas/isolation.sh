@@ -48,12 +48,14 @@ fed=$output
 fed_again() { [ "$(systemctl show -P WatchdogTimestampMonotonic "$unit")" != "$fed" ]; }
 check "and again" eventually fed_again
 
-as alice 'agentctl run -- sh -c "touch up; sleep 600"' >/out/killed.log 2>&1 &
+as alice 'agentctl run -- sh -c "touch up; until [ -e down ]; do sleep 1; done"' >/out/killed.log 2>&1 &
 owner=$!
 check "a run is live" eventually test -e /home/alice/project/up
 kill -9 "$pid"
+check "it goes on under the next broker" eventually grep "goes on as" /out/killed.log
+touch /home/alice/project/down
 wait $owner
-says "kill -9 ends it" 'broker has gone' cat /out/killed.log
+says "and finishes" 'calls allowed' cat /out/killed.log
 restarted() { systemctl is-active "$unit" && [ "$(systemctl show -P MainPID "$unit")" != "$pid" ]; }
 check "systemd restarts the broker unasked" eventually restarted
 says "it serves, and the chain verifies with the crash in it" 'resumed 1 time' as alice 'agentctl run -- true && agentctl audit verify'
