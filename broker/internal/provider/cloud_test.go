@@ -362,3 +362,16 @@ func FuzzAnyReply(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkCloudStream(b *testing.B) {
+	for _, w := range cloudWires {
+		if reply := w.reply(strings.Repeat("twelve bytes", 1000)); w.request.Stream {
+			b.Run(w.name, func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					_ = Locate(OpenAI, http.MethodPost, w.request.Path).NewGate("", allow).Copy(io.Discard, strings.NewReader(reply), http.Header{})
+				}
+			})
+		}
+	}
+}

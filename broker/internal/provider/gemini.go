@@ -32,22 +32,21 @@ type geminiPiece struct {
 
 func (d *geminiDialect) waiting() bool { return len(d.open) > 0 }
 
-func (d *geminiDialect) read(e *event) bool {
-	known := false
-	for _, chunk := range [...]value{e.data, d.get(e.data, "response")} { // Code Assist has an envelope
-		var m [2]value
-		d.pick(chunk, m[:], "candidates", "usageMetadata")
-		for candidate := range d.list(m[0]).Elements() {
-			for part := range d.list(d.get(d.get(candidate, "content"), "parts")).Elements() {
-				if call := d.either(part, "functionCall", "function_call"); filled(call) {
-					d.extend(d.index(d.get(candidate, "index")), geminiPiece{e, part, call})
-				}
+func (d *geminiDialect) read(e *event) bool { return d.readChunk(e, e.data) }
+
+func (d *geminiDialect) readChunk(e *event, chunk value) (known bool) {
+	var m [3]value
+	d.pick(chunk, m[:], "candidates", "usageMetadata", "response")
+	for candidate := range d.list(m[0]).Elements() {
+		for part := range d.list(d.get(d.get(candidate, "content"), "parts")).Elements() {
+			if call := d.either(part, "functionCall", "function_call"); filled(call) {
+				d.extend(d.index(d.get(candidate, "index")), geminiPiece{e, part, call})
 			}
 		}
-		d.count(chunk, m[1])
-		known = known || present(m[0])
 	}
-	return known
+	d.count(chunk, m[1])
+	wrapped := filled(m[2]) && d.readChunk(e, m[2]) // Code Assist has an envelope
+	return wrapped || present(m[0])
 }
 
 func (d *geminiDialect) extend(candidate int, p geminiPiece) {
