@@ -81,10 +81,10 @@ func codexModels(l *Launch, program int, found *Models) {
 			server, field, _ = strings.Cut(rest, ".")
 			server = "codex-" + server // so that OpenAI's key is not sent there
 		}
-		switch {
-		case field == "env_key":
+		switch field {
+		case "env_key":
 			found.Keys = append(found.Keys, harness.Key{Variable: value, Provider: server})
-		case field == "requires_openai_auth":
+		case "requires_openai_auth":
 			base := codexServers(l, program)[strings.TrimSuffix(key, field)+"base_url"]
 			found.Hosts = append(found.Hosts, api.ModelHost{Provider: "openai", URL: base})
 		default:
