@@ -4,6 +4,7 @@ package undo
 
 import (
 	"errors"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,6 +68,13 @@ func (s State) Spoiled() State {
 func Look(dir int, name string) (State, error) {
 	var info unix.Stat_t
 	err := unix.Fstatat(dir, name, &info, unix.AT_SYMLINK_NOFOLLOW)
+	if cut := strings.LastIndexByte(name[:min(len(name), 1000)], '/'); errors.Is(err, unix.ENAMETOOLONG) && cut > 0 {
+		var nearer int // the kernel takes a long path only in parts
+		if nearer, err = unix.Openat(dir, name[:cut], Search, 0); err == nil {
+			defer unix.Close(nearer)
+			return Look(nearer, name[cut+1:])
+		}
+	}
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return State{}, nil
 	} else if err != nil {

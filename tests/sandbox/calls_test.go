@@ -15,14 +15,17 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"agentctl/tests/support/rig"
 )
 
 // callProbes make system calls, and print what came of them.
 var callProbes = map[string]func(args []string) error{
 	"starved": starved, "shuffle": shuffle, "older": older, "peers": peers, "unnamed": unnamed, "terminal": terminal,
 	"interrupted": interrupted, "restarted": restarted, "pestered": pestered, "crowd": crowd, "abandoned": abandoned,
-	"mkfifo": func(args []string) error { return unix.Mkfifo(args[0], 0o600) },
-	"chown":  func(args []string) error { return unix.Chown(args[0], 0, -1) },
+	"destroy": destroy,
+	"mkfifo":  func(args []string) error { return unix.Mkfifo(args[0], 0o600) },
+	"chown":   func(args []string) error { return unix.Chown(args[0], 0, -1) },
 	"mount": func(args []string) error { // KIND SOURCE TARGET FLAGS OPTIONS
 		flags, _ := strconv.ParseUint(args[3], 0, 64)
 		return unix.Mount(args[1], args[2], args[0], uintptr(flags), args[4])
@@ -187,4 +190,26 @@ func TestPathsLongerThanTheKernelCanTellWork(t *testing.T) {
 	u := newUser(t)
 	u.wantIn(u.same(`name=$(printf %0200d 0); i=0; while [ $((i+=1)) -le 25 ]; do mkdir $name; cd -P $name; done 2> /dev/null
 		echo one > file; echo two >> file; chmod 600 file; ln file link; mv link moved; cat moved; rm file; ls`), "two")
+}
+
+func TestAPipeThatIsOnlyShownCannotBeWritten(t *testing.T) {
+	u := newUser(t)
+	u.outside("mkdir ~/shown; probe mkfifo ~/shown/pipe; probe mkfifo own")
+	shown := []string{"--read", u.inHome("shown")}
+	u.wantIn(u.fails(shown, "true 3<> ~/shown/pipe"), "Read-only")
+	u.works(shown, `true 3<> own; probe as-root sh -ec "probe mount none . . 0x5000 ''; cd $PWD
+		probe mount none none . 0x1027 ''; true 3<> own"`)
+}
+
+func TestASocketThatTakesThePlaceOfTheRunsOwnIsRefused(t *testing.T) {
+	u := newUser(t)
+	s := u.begin(confined, "probe serve unix socket probe dial unix socket; echo ready; read _; probe dial unix socket")
+	s.line()
+	listener, err := net.Listen("unix", u.Workspace+"/socket") // which may well get the same inode number
+	rig.Must(t, errors.Join(err, os.Chmod(u.Workspace+"/socket", 0o777)))
+	defer listener.Close()
+	go answer(listener)
+	s.resume()
+	u.wantIn(s.finish().Stderr, "connection refused")
+	u.outside("probe dial unix socket")
 }

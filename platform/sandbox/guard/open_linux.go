@@ -82,6 +82,8 @@ func (c *call) openAt(p place, flags int, mode uint32) error {
 		return unix.ELOOP
 	case file.Is(unix.S_IFCHR):
 		fd, err = c.openDevice(handle, file, flags)
+	case file.Is(unix.S_IFIFO) && flags&unix.O_ACCMODE != unix.O_RDONLY && c.onlyShown(handle, file):
+		return errRefused // the kernel would allow it, and a program outside may be reading
 	case file.Is(unix.S_IFIFO):
 		err = c.blocking(func() (err error) {
 			fd, err = c.hold(c.reopen(handle, flags))
@@ -100,6 +102,21 @@ func (c *call) openAt(p place, flags int, mode uint32) error {
 		return err
 	}
 	return c.answerWith(fd, flags)
+}
+
+// onlyShown reports whether a file is on a read-only mount, and the sandbox has it on no other.
+func (c *call) onlyShown(handle int, file kernel.Facts) bool {
+	var mount unix.Statfs_t
+	if unix.Fstatfs(handle, &mount) == nil && mount.Flags&unix.ST_RDONLY == 0 {
+		return false
+	}
+	c.tree.Lock()
+	defer c.tree.Unlock()
+	path, _, err := c.realPath(handle, file)
+	if err == nil && path == "" {
+		return false // the command's own
+	}
+	return err != nil || unix.Statfs(path, &mount) != nil || mount.Flags&unix.ST_RDONLY != 0
 }
 
 // reopen opens the file that a handle names.
