@@ -16,7 +16,7 @@ import (
 
 // withTool puts a script in the workspace that leaves a file named after its first argument.
 func (u user) withTool() user {
-	u.Write("bin/deploy", "#!/bin/sh\ntouch \"$1.done\"\n")
+	u.Write("bin/deploy", "#!/usr/bin/env sh\ntouch \"$1.done\"\n")
 	u.outside("chmod +x bin/deploy; ln -s deploy bin/alias")
 	return u
 }
@@ -25,7 +25,7 @@ func TestARuleAboutACommandBindsAScriptThatStartsIt(t *testing.T) {
 	u := newUser(t).withTool()
 	u.Policy(`[{"id": "no-apply", "decision": "deny", "reason": "ask the team", "match": {"command": "deploy apply*"}}]`)
 	u.Write("indirect.sh", "PATH=$PWD/bin:$PATH; \"$@\"\n")
-	for _, start := range []string{"deploy", "./bin/deploy", "bin/alias", "env deploy", "probe as-root deploy"} {
+	for _, start := range []string{"deploy", "./bin/deploy", "bin/alias", "env deploy", "sh -e bin/deploy", "probe as-root deploy"} {
 		u.wantIn(u.fails(confined, "sh indirect.sh "+start+" apply"), "no-apply", "ask the team")
 		u.works(confined, "sh indirect.sh "+start+" plan; rm plan.done")
 	}
@@ -39,7 +39,7 @@ func TestAScriptsCommandThatARuleAsksAboutWaitsForTheAnswer(t *testing.T) {
 	u.wantIn(u.fails(confined, "sh indirect.sh"), "careful")
 	u.outside("test ! -e apply.done")
 	s := u.begin(confined, "until sh indirect.sh; do sleep 0.1; done")
-	u.OK("approve", "--always", u.Pending().ID)
+	u.OK("approve", u.Pending().ID)
 	if result := s.finish(); result.Exit != 0 {
 		t.Errorf("got %+v, want the approved script to succeed", result)
 	}
@@ -76,6 +76,7 @@ func TestTheChainListsTheProgramsThatARunStarted(t *testing.T) {
 			}
 		}
 	}
+	got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, "sh bin/deploy") })
 	want := []string{"deploy 'two words'", "touch 'two words.done'", "touch contents", "touch ...", "touch 1"}
 	if len(got) < 7 || !slices.Equal(got[1:6], want) || got[len(got)-1] != "uname -s" || more == 0 {
 		t.Errorf("got %q and %d more, want the shell, %q, some more, and uname last", got, more, want)

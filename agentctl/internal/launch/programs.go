@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,12 +20,17 @@ import (
 const (
 	// reportProgramsAfter is how long started programs are gathered before they go to the chain.
 	reportProgramsAfter = 5 * time.Second
+	// sameStart is how long a script may take to reach its interpreter.
+	sameStart = 10 * time.Second
 	// A command line is cut after maxLine bytes, and an argument that is longer than maxArgument is left out.
 	maxLine, maxArgument = 300, 120
 )
 
 // shells are recorded through the programs that they start, when they are given a script as an argument.
 var shells = []string{"sh", "bash", "dash", "zsh"}
+
+// interpreters run the program that their first argument names. A name is without its version.
+var interpreters = []string{"python", "node", "ruby", "perl", "php", "ld"}
 
 // programs gathers the command lines that the run has started.
 type programs struct {
@@ -33,6 +39,8 @@ type programs struct {
 
 	mu      sync.Mutex
 	pending []*action.Activity
+	// allowed has when each named program was last let start, by startOf.
+	allowed map[string]time.Time
 	// step is the latest program's. In it, these lines and the programs at these paths are listed.
 	step         int
 	lines, paths map[string]bool
@@ -53,9 +61,70 @@ func (l *launch) fetchLimits(conn *rpc.Conn) (err error) {
 
 // judgeProgram says why a program may not start, or "". Only one that a rule names waits for the broker.
 func (l *launch) judgeProgram(p guard.Program) string {
-	if !l.limits.Names(p.Path) && (len(p.Args) == 0 || !l.limits.Names(p.Args[0])) {
+	if l.limits.Names(p.Path) || (len(p.Args) > 0 && l.limits.Names(p.Args[0])) {
+		if why := l.decideProgram(p); why != "" {
+			return why
+		}
+		l.programs.allow(startOf(p))
+	}
+	script, ok := interpreted(p)
+	if !ok || !l.limits.Names(script.Path) {
 		return ""
 	}
+	// A script that begins "#!/usr/bin/env" comes by a second time, as its interpreter's argument.
+	if l.programs.justAllowed(startOf(script)) {
+		return ""
+	}
+	return l.decideProgram(script)
+}
+
+func (all *programs) allow(start string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.allowed == nil {
+		all.allowed = map[string]time.Time{}
+	}
+	maps.DeleteFunc(all.allowed, func(_ string, at time.Time) bool { return time.Since(at) > sameStart })
+	all.allowed[start] = time.Now()
+}
+
+// justAllowed says yes at most once for each call of allow.
+func (all *programs) justAllowed(start string) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	defer delete(all.allowed, start)
+	return time.Since(all.allowed[start]) < sameStart
+}
+
+// interpreted returns the program that an interpreter or the dynamic loader is given to run.
+func interpreted(p guard.Program) (guard.Program, bool) {
+	name, _, _ := strings.Cut(strings.TrimRight(filepath.Base(p.Path), "0123456789."), "-")
+	if len(p.Args) < 2 || (!slices.Contains(shells, name) && !slices.Contains(interpreters, name)) {
+		return p, false
+	}
+	first := slices.IndexFunc(p.Args[1:], func(a string) bool { return !strings.HasPrefix(a, "-") }) + 1
+	if first == 0 || hasScript(p.Args[:first]) {
+		return p, false
+	}
+	return guard.Program{Path: p.Args[first], Args: p.Args[first:], Dir: p.Dir}, true
+}
+
+// hasScript reports whether a shell is given its commands as an argument.
+func hasScript(args []string) bool {
+	return slices.ContainsFunc(args, func(a string) bool {
+		return strings.HasPrefix(a, "-") && !strings.HasPrefix(a, "--") && strings.Contains(a, "c")
+	})
+}
+
+func startOf(p guard.Program) string {
+	args := slices.Clone(p.Args)
+	if len(args) > 0 {
+		args[0] = filepath.Base(args[0])
+	}
+	return p.Dir + "\x00" + strings.Join(args, "\x00")
+}
+
+func (l *launch) decideProgram(p guard.Program) string {
 	question := api.Program{Run: l.info().ID, Path: validText(p.Path), Dir: validText(p.Dir)}
 	for _, argument := range p.Args {
 		question.Argv = append(question.Argv, validText(argument))
@@ -112,8 +181,7 @@ func commandLine(p guard.Program) string {
 			return ""
 		}
 	}
-	hasScript := slices.ContainsFunc(p.Args, func(a string) bool { return a == "-c" || a == "-lc" })
-	if slices.Contains(shells, name) && hasScript {
+	if _, runsFile := interpreted(p); slices.Contains(shells, name) && hasScript(p.Args) && !runsFile {
 		return ""
 	}
 	words, size := []string{p.Path}, 0
