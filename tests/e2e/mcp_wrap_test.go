@@ -295,3 +295,30 @@ func TestWrapRefusesAtOnceWhileNobodyWatchesAndPassesTheRetry(t *testing.T) {
 	h.OK("approve", h.Pending().ID)
 	w.passes(mcpCall(2, "launch", `{}`))
 }
+
+func TestWrapConfinesAServerOnItsOwn(t *testing.T) {
+	t.Parallel()
+	h := rig.NewOrdinary(t)
+	h.NeedSandbox()
+	private, notes := h.Write(h.User+"/private/diary", "dear diary"), h.Write(h.User+"/notes/today", "a note")
+	server := h.Write(h.User+"/tools/server", "#!/bin/sh\necho \"[$(cat "+private+" "+notes+")]\"; exec cat\n")
+	for _, c := range []struct {
+		policy, sees string
+		args         []string
+	}{
+		{"{}", "[dear diarya note]", []string{"--", server}},
+		{"{}", "[]", []string{"--confine", "--", server}},
+		{`{"require_confined": true}`, "[a note]", []string{"--", server, "notes", h.User}},
+	} {
+		h.Policy(c.policy)
+		cmd := h.Command("agentctl", append([]string{"mcp", "wrap"}, c.args...)...)
+		cmd.Dir = h.User
+		w := startWrapper(t, cmd)
+		w.expect(c.sees)
+		w.passes(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+		w.send(mcpCall(1, "read_file", mcpKeyFile))
+		w.expect("rule credential-access")
+		w.in.Close()
+		w.exits(0)
+	}
+}

@@ -32,6 +32,7 @@ func newMCPWrapCommand() *cobra.Command {
 resources/read is decided first; everything else passes unchanged. It works inside a run,
 or on its own for a desktop client or an editor. The exit status is the server's.
 
+With --confine, or when policy requires it, a server on its own gets a sandbox as in agentctl run.
 With --secret the server runs as a task: confined, with a clean environment, once a
 person has approved it.`,
 		Example: `  agentctl mcp wrap -- npx -y @modelcontextprotocol/server-filesystem .
@@ -44,15 +45,20 @@ person has approved it.`,
 	flags.StringVar(&o.Workspace, "workspace", "", "take `DIR` as the workspace")
 	flags.StringArrayVar(&spec.Secrets, "secret", nil, "give the server the vault's secret `NAME`")
 	flags.BoolVar(&spec.Direct, "direct", false, "put the secrets themselves in its environment")
-	env := flags.StringArray("env", nil, "with --secret, also pass on the variable `NAME`")
+	env := flags.StringArray("env", nil, "pass the variable `NAME` on to a confined server")
+	confine := flags.Bool("confine", false, "run the server in a sandbox, which a share also implies")
+	readShares := shareFlags(cmd)
 	pinned := flags.Bool("pinned", false, "the arguments are those of "+taskrun.ExecCommand)
 	_ = flags.MarkHidden("pinned")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		wiring.RestoreRouting()
-		if len(spec.Secrets) == 0 && (spec.Direct || len(*env) > 0) {
-			return api.Errorf(api.Usage, "--direct and --env are for a server that is given a secret").
-				WithHint("add: --secret NAME")
+		if len(spec.Secrets) == 0 && spec.Direct {
+			return api.Errorf(api.Usage, "--direct is for a server that is given a secret").WithHint("add: --secret NAME")
+		}
+		shares, err := readShares()
+		if err != nil {
+			return err
 		}
 		if o.Dir, err = resolvedDir("."); err != nil {
 			return err
@@ -66,6 +72,16 @@ person has approved it.`,
 		if *pinned && len(args) > 2 && args[0] == taskrun.ExecCommand {
 			o.Self, o.Command = args, args[2:]
 		}
+		*confine = *confine || len(shares) > 0
+		if len(spec.Secrets) == 0 && o.Self == nil && !*confine {
+			if *confine, err = mcpwrap.MustConfine(cmd.Context(), o); err != nil {
+				return err
+			}
+		}
+		if len(spec.Secrets) == 0 && *confine {
+			status, err := mcpwrap.Confine(cmd.Context(), o, shares, *env)
+			return exitStatus{status, err}
+		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		// A client that has stopped reading, or a stuck broker, must not make a signal useless.
@@ -75,7 +91,9 @@ person has approved it.`,
 			status, err = mcpwrap.Wrap(ctx, o)
 		} else {
 			cmd.SetContext(ctx)
-			status, err = wrapTask(cmd, taskOptions(o.Command, o.Dir, o.Workspace, o.Profile, *env), spec)
+			task := taskOptions(o.Command, o.Dir, o.Workspace, o.Profile, *env)
+			task.Shares = shares
+			status, err = wrapTask(cmd, task, spec)
 		}
 		if status == 0 {
 			return err

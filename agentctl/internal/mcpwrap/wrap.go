@@ -121,7 +121,19 @@ func workspaceOf(dir, home string) string {
 // absolute: "node server.js" is another server in each project. A server that is
 // given a directory may well take relative paths to be in that one.
 func describe(command []string, dir string) api.MCPServer {
-	server, words := api.MCPServer{Dirs: []string{dir}}, slices.Clone(command)
+	words, named, _ := locate(command, dir)
+	for i, word := range words {
+		if strings.ContainsAny(word, " \"") && (i > 0 || strings.Contains(word, "/")) {
+			words[i] = strconv.Quote(word)
+		}
+	}
+	others := slices.DeleteFunc(named, func(other string) bool { return other == dir })
+	return api.MCPServer{Command: strings.Join(words, " "), Dirs: append([]string{dir}, others...)}
+}
+
+// locate returns the command with each path that exists made absolute, and those paths.
+func locate(command []string, dir string) (words, directories, files []string) {
+	words = slices.Clone(command)
 	for i, word := range command {
 		flag, path := "", word
 		if name, value, found := strings.Cut(word, "="); found {
@@ -136,18 +148,18 @@ func describe(command []string, dir string) api.MCPServer {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		if info, err := os.Stat(path); err == nil {
-			words[i] = flag + path
-			if info.IsDir() && !slices.Contains(server.Dirs, path) {
-				server.Dirs = append(server.Dirs, path)
-			}
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
 		}
-		if strings.ContainsAny(words[i], " \"") {
-			words[i] = strconv.Quote(words[i])
+		words[i] = flag + path
+		if !info.IsDir() {
+			files = append(files, path)
+		} else if !slices.Contains(directories, path) {
+			directories = append(directories, path)
 		}
 	}
-	server.Command = strings.Join(words, " ")
-	return server
+	return words, directories, files
 }
 
 // run is the Server that the options describe.
