@@ -33,13 +33,13 @@ func startPage(h *rig.Home) *url.URL {
 
 // asAgent starts a run whose script has `call LINE`: a tool call that passes the hook, and is run if it is allowed.
 func asAgent(h *rig.Home, script string, flags ...string) (wait func() rig.Result) {
-	path := h.Write(filepath.Join(h.Workspace, ".git", "agent"), `#!/bin/sh
+	path := h.Write(filepath.Join(h.Workspace, "agent.sh"), `#!/bin/sh
 call() {
 	answer=$(printf '{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"%s"}}' "$1" | `+
 		rig.Program("agent-hook")+` claude-code) && [ -z "$answer" ] && sh -c "$1"
 }
 `+script)
-	return h.Start(h.Command("agentctl", append(append([]string{"run"}, flags...), "--", "sh", path)...))
+	return h.Start(h.Command("agentctl", append(append([]string{"run"}, flags...), "--", "sh", filepath.Base(path))...))
 }
 
 func TestThePageAnswersReviewsAndUndoesByKeyboard(t *testing.T) {
@@ -66,7 +66,7 @@ call "mkdir -p node_modules/pad && touch node_modules/pad/a.js node_modules/pad/
 call "echo 'lint: ; eslint src' >>Makefile"
 call "sh clean.sh"
 call "cat ~/.aws/credentials"
-echo 'export PORT=3000; ./setup' >.git/envrc; mkdir -p tools; cp .git/envrc tools/.envrc
+mkdir tools web; echo './setup --port 3000' | tee tools/.envrc >web/.envrc
 call "git push --force origin main # <img src=x>"
 until [ -e .git/done ]; do sleep 0.05; done`, "--read", lib)
 
@@ -102,7 +102,19 @@ until [ -e .git/done ]; do sleep 0.05; done`, "--read", lib)
 	}
 	b.resize(1200, 900, "light")
 
-	b.press("#changes", ".env")
+	b.press("#held", "Review")
+	b.shows("+./setup --port 3000")
+	b.press("dialog", "Accept")
+	b.shows("Accepted")
+	b.until("one held file", func() bool { return b.value(`document.querySelectorAll("#held .row").length`) == "1" })
+	b.press("#held", "Review")
+	b.press("dialog", "Drop")
+	b.shows("Dropped")
+	if read("tools/.envrc") == "" || read("web/.envrc") != "" || strings.Contains(h.OK("diff", "--stat"), "held") {
+		t.Errorf("want one accepted and one dropped, got %s", h.OK("diff", "--stat"))
+	}
+
+	b.press("#changes", "deleted\n.env")
 	b.shows("-STRIPE_KEY=")
 	if strings.Contains(b.value("document.body.outerHTML"), secret) {
 		t.Error("want the secret masked until it is asked for")

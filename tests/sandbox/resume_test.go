@@ -79,6 +79,21 @@ func TestANestedRunOutlivesTheBrokerToo(t *testing.T) {
 	s.finish()
 }
 
+func TestAWrappedServerOutlivesTheBrokerToo(t *testing.T) {
+	u := newUser(t)
+	u.Policy(`[{"id": "all", "match": {"kind": "mcp_call"}, "decision": "allow"}]`)
+	s := u.begin(confined, `agentctl mcp wrap -- cat`)
+	for id := range 2 {
+		fmt.Fprintf(s.in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"forwarded"}}`+"\n", id)
+		u.wantIn(s.line(), `"name":"forwarded"`)
+		if id == 0 {
+			u.KillBroker()
+		}
+	}
+	s.in.Close()
+	s.finish()
+}
+
 func TestNothingGetsOutOfARunThatNoNewBrokerTakes(t *testing.T) {
 	u := newUser(t)
 	requests := u.withService()

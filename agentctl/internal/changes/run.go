@@ -54,6 +54,8 @@ type Info struct {
 	// Unsaved says that the run had no sandbox, so its changes are unknown.
 	Unsaved bool      `json:"unsaved,omitzero"`
 	Started time.Time `json:"started"`
+	// Dropped are the paths of a hold that the user does not want.
+	Dropped []string `json:"dropped,omitzero"`
 	// The rest is set when it ends.
 	Ended  time.Time `json:"ended,omitzero"`
 	Exit   int       `json:"exit"`

@@ -29,10 +29,14 @@ directory stands for all that is held below it. An accept can be undone.`,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	force := cmd.Flags().Bool("force", false, "also replace a file that has changed since it was held")
+	drop := cmd.Flags().Bool("drop", false, "discard the changes instead")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		acceptance, err := planAcceptance(args, *force)
 		if err != nil {
 			return err
+		}
+		if *drop {
+			return acceptance.Drop()
 		}
 		acceptance.Show(cmd.OutOrStdout())
 		if !*yes {

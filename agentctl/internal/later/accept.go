@@ -14,6 +14,7 @@ import (
 type Acceptance struct {
 	layout    dirs.Layout
 	workspace string
+	paths     []string
 	holds     []*changes.Run
 	plans     []*changes.Plan
 }
@@ -44,7 +45,7 @@ func plan(layout dirs.Layout, workspace string, paths []string, force bool) (*Ac
 	if err != nil {
 		return nil, err
 	}
-	a, chosen := &Acceptance{layout: layout, workspace: workspace}, map[*changes.Run][]string{}
+	a, chosen := &Acceptance{layout: layout, workspace: workspace, paths: paths}, map[*changes.Run][]string{}
 	for _, h := range held {
 		if !dirs.WithinAny(paths, h.Path) {
 			continue
@@ -77,6 +78,9 @@ func (a *Acceptance) Show(w io.Writer) {
 		}
 	}
 }
+
+// Drop discards the changes instead.
+func (a *Acceptance) Drop() error { return changes.Open(a.layout).Drop(a.workspace, a.paths) }
 
 // Apply makes the changes, and returns the paths that it left alone.
 func (a *Acceptance) Apply() (left []changes.Left, err error) {

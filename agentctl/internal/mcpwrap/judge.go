@@ -13,7 +13,10 @@ import (
 
 // A brokerJudge puts a server's calls to the broker.
 type brokerJudge struct {
-	conn *rpc.Conn
+	// rejoin, if set, replaces a connection that has closed.
+	rejoin  func() (*rpc.Conn, error)
+	joining sync.Mutex
+	conn    *rpc.Conn
 
 	mu         sync.Mutex
 	lastTicket uint64
@@ -22,7 +25,13 @@ type brokerJudge struct {
 }
 
 func newBrokerJudge(conn *rpc.Conn) *brokerJudge {
-	j := &brokerJudge{conn: conn, onHeld: map[uint64]func(){}}
+	j := &brokerJudge{onHeld: map[uint64]func(){}}
+	j.use(conn)
+	return j
+}
+
+func (j *brokerJudge) use(conn *rpc.Conn) {
+	j.conn = conn
 	api.MCPHeld.Serve(conn, func(_ context.Context, call api.Ticket, _ []*os.File) (api.None, error) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -32,16 +41,27 @@ func newBrokerJudge(conn *rpc.Conn) *brokerJudge {
 		}
 		return api.None{}, nil
 	})
-	return j
+}
+
+// broker returns the connection to ask on. One that has closed fails every call, which denies it.
+func (j *brokerJudge) broker() *rpc.Conn {
+	j.joining.Lock()
+	defer j.joining.Unlock()
+	if j.conn.Context().Err() != nil && j.rejoin != nil {
+		if conn, err := j.rejoin(); err == nil {
+			j.use(conn)
+		}
+	}
+	return j.conn
 }
 
 func (j *brokerJudge) Decide(ctx context.Context, call api.MCPCall, held func()) string {
-	stopCancelling := func() bool { return false }
+	conn, stopCancelling := j.broker(), func() bool { return false }
 	j.mu.Lock()
 	j.lastTicket++
 	call.Ticket = j.lastTicket
 	j.onHeld[call.Ticket] = func() {
-		stopCancelling = context.AfterFunc(ctx, func() { _ = api.CancelMCP.Notify(j.conn, api.Ticket{Ticket: call.Ticket}) })
+		stopCancelling = context.AfterFunc(ctx, func() { _ = api.CancelMCP.Notify(conn, api.Ticket{Ticket: call.Ticket}) })
 		held()
 	}
 	j.mu.Unlock()
@@ -53,7 +73,7 @@ func (j *brokerJudge) Decide(ctx context.Context, call api.MCPCall, held func())
 	}()
 
 	// Not under ctx: a wait is ended at the broker, which then has its record.
-	decision, err := api.DecideMCP.Call(j.conn.Context(), j.conn, call)
+	decision, err := api.DecideMCP.Call(conn.Context(), conn, call)
 	switch {
 	case err != nil:
 		return "agentctl denied this, because it could not be decided: " + err.Error()
@@ -64,7 +84,8 @@ func (j *brokerJudge) Decide(ctx context.Context, call api.MCPCall, held func())
 }
 
 func (j *brokerJudge) Pin(tools []api.MCPTool) error {
-	_, err := api.PinMCP.Call(j.conn.Context(), j.conn, tools)
+	conn := j.broker()
+	_, err := api.PinMCP.Call(conn.Context(), conn, tools)
 	return err
 }
 

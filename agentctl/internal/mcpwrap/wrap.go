@@ -57,15 +57,20 @@ func Wrap(ctx context.Context, o Options) (int, error) {
 	defer conn.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	context.AfterFunc(conn.Context(), func() {
-		end(api.Errorf(api.Unavailable, "the broker has gone, or the run has ended").
-			WithHint("have the client start this server again"))
-	})
 	api.Ended.Serve(conn, func(_ context.Context, n api.Notice, _ []*os.File) (api.None, error) {
 		end(api.Errorf(api.Denied, "the run was ended: %s", n.Text).WithHint("have the client start this server again"))
 		return api.None{}, nil
 	})
 	judge := newBrokerJudge(conn)
+	if dirs.Exists(dirs.SandboxSocket) && o.Workspace == "" && o.Profile == "" {
+		// The run that it has joined outlives its broker, and ends this process when it ends.
+		judge.rejoin = func() (*rpc.Conn, error) { return o.rejoin(context.WithoutCancel(ctx)) }
+	} else {
+		context.AfterFunc(conn.Context(), func() {
+			end(api.Errorf(api.Unavailable, "the broker has gone, or the run has ended").
+				WithHint("have the client start this server again"))
+		})
+	}
 	if err := o.open(ctx, conn); err != nil {
 		return 0, err
 	}
@@ -74,6 +79,18 @@ func Wrap(ctx context.Context, o Options) (int, error) {
 		return 0, ended
 	}
 	return status, err
+}
+
+func (o *Options) rejoin(ctx context.Context) (*rpc.Conn, error) {
+	conn, err := client.Agent(ctx, client.IfRunning)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := api.OpenMCP.Call(ctx, conn, describe(o.Command, o.Dir)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // open joins the run that this process is inside, or else starts one.

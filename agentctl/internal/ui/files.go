@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"agentctl/agentctl/internal/changes"
 	"agentctl/broker/api"
+	"agentctl/broker/learned"
+	"agentctl/broker/scan"
+	"agentctl/broker/userfs"
 )
 
 // A scope is part of a run's changes, as an address names it.
@@ -77,7 +81,7 @@ func listFiles(run *changes.Run, in scope, all []changes.Change, from int) (list
 	for _, row := range rows {
 		listed := fileRow{Line: run.Line(row, nil), scope: in, Folded: len(row.Changes) > 1}
 		listed.Path = row.Changes[0].Path
-		listed.Version = fmt.Sprint(len(row.Changes), row.Changes[0].After.Stamp)
+		listed.Version = fmt.Sprint(len(row.Changes), row.Changes[0].After.Stamp, row.Changes[0].Held)
 		if listed.Folded {
 			listed.Path = row.Dir
 		}
@@ -119,13 +123,17 @@ func (s *server) patch(r *http.Request) (v patchView, err error) {
 		return v, api.Errorf(api.Usage, "the run has no change to %s", in.Path)
 	}
 	v.scope = in
+	secrets := s.Scanner.NewSession(new(scan.Values))
+	learned.New(secrets, learned.Project{
+		Files: userfs.Local, Workspace: run.Workspace, Dir: filepath.Dir(in.Path), Confined: true, Tell: func(string) {},
+	}).Start()
 	var patch strings.Builder
 	// Each text is masked whole, since a secret may begin outside the lines that differ.
 	run.PatchThrough(&patch, all[i], func(text string) string {
 		if r.FormValue("secrets") == "shown" {
 			return text
 		}
-		masked, _ := s.Scanner.Redact(text)
+		masked := secrets.Mask(text)
 		v.Masked = v.Masked || masked != text
 		return masked
 	})

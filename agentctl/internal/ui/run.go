@@ -57,6 +57,7 @@ type runView struct {
 	// Saved is nil for a run whose changes are unknown, or are kept with its parent's.
 	Saved    *changes.Run
 	Counts   changes.Counts
+	Held     []heldRow
 	Files    fileList
 	Timeline page[moment]
 }
@@ -114,6 +115,7 @@ func (v *runView) readChanges(run *changes.Run) ([]moment, error) {
 		return nil, err
 	}
 	v.Counts, v.Files = changes.Count(all), listFiles(run, scope{Run: run.ID}, all, 0)
+	v.Held = listHeld(run, all)
 	changed, err := run.ByStep(changes.Selection{})
 	if err != nil {
 		return nil, err

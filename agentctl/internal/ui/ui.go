@@ -127,6 +127,7 @@ func (s *server) routes() http.Handler {
 	keyed.Handle("GET /view/files", show(s, "files", s.files))
 	keyed.Handle("GET /view/patch", show(s, "patch", s.patch))
 	keyed.Handle("GET /view/undo", show(s, "plan", s.previewUndo))
+	keyed.Handle("GET /view/accept", show(s, "accept", s.previewAccept))
 	keyed.Handle("GET /view/setup", show(s, "setup", s.setup))
 	keyed.Handle("GET /view/levels", show(s, "levels", s.levels))
 	keyed.Handle("GET /view/doctor", show(s, "doctor", s.doctor))
@@ -134,6 +135,8 @@ func (s *server) routes() http.Handler {
 	keyed.Handle("POST /do/deny", s.act(s.deny))
 	keyed.Handle("POST /do/revoke", s.act(s.revoke))
 	keyed.Handle("POST /do/unshare", s.act(s.unshare))
+	keyed.Handle("POST /do/accept", s.act(s.accept))
+	keyed.Handle("POST /do/drop", s.act(s.drop))
 	keyed.Handle("POST /do/undo", s.act(s.undo))
 
 	mux := http.NewServeMux()

@@ -50,7 +50,7 @@ function update(old, fresh) {
 }
 
 let now = parse(""), shown;
-async function show(afresh) {
+async function show() {
   const path = route();
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = path.startsWith(link.hash.slice(1, 5)) ? "page" : null;
@@ -58,7 +58,7 @@ async function show(afresh) {
   try {
     const fresh = path === "/now" ? now.cloneNode(true) : await load(path);
     if (path !== route()) return;
-    if (afresh || path !== shown) main.replaceChildren();
+    if (path !== shown) main.replaceChildren();
     update(main, fresh);
     shown = path;
     main.querySelectorAll("details[open]").forEach(fill);
@@ -118,7 +118,7 @@ async function post(path, passphrase = "") {
   }
   dialog.close();
   say(text, !reply.ok);
-  show(route() !== "/now");
+  show();
 }
 
 async function press(button) {
