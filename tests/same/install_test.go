@@ -21,6 +21,11 @@ npm install --silent --ignore-scripts --prefix hooks husky@9.1.7 "lefthook-linux
 ln -sf ../hooks/node_modules/husky/bin.js bin/husky
 ln -sf "../hooks/node_modules/lefthook-linux-$NODE_ARCH/bin/lefthook" bin/lefthook
 npm pack --silent --pack-destination tarballs lodash@4.17.21 semver@7.6.3 ms@2.1.3
+if command -v micromamba; then
+	micromamba create -q -y -p "$PWD/conda" -c conda-forge uv mise
+	ln -sf ../conda/bin/uv ../conda/bin/mise bin
+fi
+if command -v rustup; then cp -f "$(command -v rustup)" bin; fi
 
 go -C "$CHECKOUT" mod download github.com/joho/godotenv
 rm -rf godotenv

@@ -55,7 +55,8 @@ func compare(t *testing.T, needs string, jobs ...job) {
 			if !slices.Contains(outside, "exit: 0") {
 				t.Fatalf("wanted the job to work outside; got:\n%s", strings.Join(outside[:min(len(outside), 60)], "\n"))
 			}
-			inside := j.do(h, "agentctl", slices.Concat([]string{"run"}, j.flags, []string{"--", "sh"})...)
+			fixtures := []string{"run", "--read", filepath.Join(os.Getenv("HOME"), "tools", "gotests")}
+			inside := j.do(h, "agentctl", slices.Concat(fixtures, j.flags, []string{"--", "sh"})...)
 			judge(t, differences(outside, inside))
 		})
 	}

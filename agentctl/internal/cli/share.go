@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -182,8 +183,8 @@ func changeShares(
 		}
 	}
 	for _, change.Share = range shares {
-		if remove && change.Share.Path != "" { // it may be gone
-			change.Share.Path = dirs.Resolve(change.Share.Path)
+		if remove {
+			change.Share = asShared(cmd, change)
 		} else if change.Share, err = confine.Resolve(change.Share); err != nil {
 			return nil, err
 		}
@@ -194,6 +195,20 @@ func changeShares(
 		changed = append(changed, list...)
 	}
 	return changed, nil
+}
+
+// asShared spells a share as the broker has it. Its path may be gone, or have become a link.
+func asShared(cmd *cobra.Command, change api.ShareChange) action.Shared {
+	shared := change.Share
+	if shared.Path == "" {
+		return shared
+	}
+	shared.Path = filepath.Clean(shared.Path)
+	list, _ := listShares(cmd, change) // the change will fail in the same way
+	if !slices.ContainsFunc(list, func(s api.Sharing) bool { return s.Shared == shared }) {
+		shared.Path = dirs.Resolve(change.Share.Path)
+	}
+	return shared
 }
 
 // offerShare returns a launch's Offer.

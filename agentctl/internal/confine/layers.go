@@ -35,7 +35,7 @@ var toolchains = []toolHome{
 	{"NVM_DIR", ".nvm", ""}, {"FNM_DIR", ".local/share/fnm", ""}, {"VOLTA_HOME", ".volta", ""},
 	{"", ".npm-global", ""}, {"PNPM_HOME", usualPnpm, ""}, {"BUN_INSTALL", ".bun", "bin install/global"},
 	{"", ".deno/bin", ""}, {"PYENV_ROOT", ".pyenv", ""}, {"PIPX_HOME", ".local/share/pipx", ""},
-	{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ""}, {"UV_TOOL_DIR", ".local/share/uv/tools", ""},
+	{"", ".local/share/uv", ""}, {"UV_PYTHON_INSTALL_DIR", "", ""}, {"UV_TOOL_DIR", "", ""},
 	{"MISE_DATA_DIR", ".local/share/mise", ""}, {"MISE_STATE_DIR", ".local/state/mise", ""},
 	{"ASDF_DATA_DIR", ".asdf", ""}, {"SDKMAN_DIR", ".sdkman", ""}, {"", ".jdks", ""},
 	{"RBENV_ROOT", ".rbenv", ""}, {"GEM_HOME", ".gem/ruby", ""}, {"", ".local/share/gem/ruby", ""},
