@@ -51,7 +51,6 @@ var claude = Harness{
 			"shell-snapshots/", "session-env/", "sessions/", "file-history/", "debug/", "cache/", "paste-cache/",
 			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/",
 		},
-		Sessions: []string{"shell-snapshots/", "session-env/"},
 		Notes:    []string{"plans/", "projects/", "todos/", "tasks/"},
 		Project:  []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},
 		Extensions: []string{

@@ -34,7 +34,6 @@ var codex = Harness{
 			"skills/.system/", "plugins/cache/openai-*/", "shell_snapshots/", "memories/", "worktrees/", "log/", "tmp/",
 			".tmp/", "cache/", "vendor_imports/",
 		},
-		Trust:   "config.toml",
 		Notes:   []string{"memories/"},
 		Project: []string{".codex/config.toml", ".codex/hooks.json", ".codex/rules/"},
 		Extensions: []string{

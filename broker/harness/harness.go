@@ -82,10 +82,6 @@ type Files struct {
 	History []string
 	// Scratch is what it makes again when it is missing. A run has its own, even inside History.
 	Scratch []string
-	// Trust, in Dir, is where it must record that a folder is trusted before it starts, if it must.
-	Trust string
-	// Sessions are directories in Dir with scripts that its other sessions go on running. A run has its own.
-	Sessions []string
 	// Notes are the directories where its own tools write plans and memories.
 	Notes []string
 

@@ -40,9 +40,6 @@ type Policy struct {
 	Stubs []Stub
 	// ReadOnly paths cannot be changed, created, or moved along with a directory.
 	ReadOnly []string
-	// Filtered files are changed only by the launcher, which is offered each file
-	// that the command renames onto one.
-	Filtered []Filtered
 	// Triggers are the paths that would run later, besides those known by name. Options.Judge rules on changes to all.
 	Triggers map[string]sensitive.Trigger
 	// Sockets are the only Unix sockets of other programs that can be reached.
@@ -162,16 +159,6 @@ func (p *Policy) Without(paths []string) *Policy {
 	return &rest
 }
 
-// MaxFiltered is the largest filtered file, in bytes.
-const MaxFiltered = guard.MaxContent
-
-// A Filtered file has parts that the command may change, and parts that it may not.
-type Filtered struct {
-	Path string
-	// Copy, if set, is a file that the command sees at Path and may write freely.
-	Copy string
-}
-
 // exposes reports whether changes in dir outlast the run.
 func (p *Policy) exposes(dir string) bool {
 	return slices.ContainsFunc(p.Writable, func(w string) bool { return dirs.Within(w, dir) })
@@ -186,18 +173,6 @@ func (p *Policy) onTheWay(paths []string) (found []string) {
 	}
 	slices.Sort(found)
 	return slices.Compact(found)
-}
-
-func (p *Policy) filteredPaths() (paths []string) {
-	for _, f := range p.Filtered {
-		paths = append(paths, f.Path)
-	}
-	return paths
-}
-
-// isCopy reports whether the command sees a copy of its own at path.
-func (p *Policy) isCopy(path string) bool {
-	return slices.ContainsFunc(p.Filtered, func(f Filtered) bool { return f.Path == path && f.Copy != "" })
 }
 
 // A PrivateChange is one that the command made in a kept directory or a layer.

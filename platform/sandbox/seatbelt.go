@@ -36,7 +36,7 @@ const seatbeltBase = `(version 1)
 // Seatbelt returns a policy as a macOS sandbox profile, for a command whose
 // gateway is at a loopback port and whose agent listener is at socket. Seatbelt
 // cannot show one file in place of another, so layers and replacements have no
-// effect, and a filtered file is simply read-only unless it has a copy.
+// effect.
 func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 	type rule struct{ path, text string }
 	var rules []rule
@@ -46,13 +46,6 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 		}
 	}
 	readOnly := slices.Clone(p.ReadOnly)
-	for _, f := range p.Filtered {
-		if f.Copy == "" {
-			readOnly = append(readOnly, f.Path)
-		} else {
-			add("(allow file-write* (prefix %s))", f.Path) // with its lock and temporary files
-		}
-	}
 	readOnly = slices.DeleteFunc(readOnly, func(path string) bool { return !p.exposes(filepath.Dir(path)) })
 	add("(allow file-read* file-write* network-bind network-outbound (subpath %s))", p.Private...)
 	add("(deny file-read* file-write* (subpath %s))", p.Hidden...)

@@ -17,7 +17,6 @@ func TestSeatbeltProfilesAreTheReviewedOnes(t *testing.T) {
 			Hidden:   []string{home + "/.ssh", home + "/Library/Application Support/agentctl", scratch},
 			Readable: []string{home + "/.ssh/known_hosts", scratch + "/1/given"},
 			ReadOnly: []string{home + "/.zshrc", home + "/.claude/settings.json", home + "/project/.envrc", home + "/project/.git/hooks"},
-			Filtered: []Filtered{{Path: home + "/project/.git/config"}, {Path: home + "/.claude.json", Copy: scratch + "/1/copy"}},
 			Sockets:  []string{"/private/tmp/agent.sock"},
 			Ports:    []int{3000},
 		},

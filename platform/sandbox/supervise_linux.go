@@ -40,7 +40,7 @@ func (k *keeper) supervise(v *view) (err error) {
 	k.forgetRefusals()
 	config := guard.Config{
 		Nested: k.Nested,
-		Watch: v.screen(k.watch(k.Policy.filteredPaths()), func(c guard.Change) bool {
+		Watch: v.screen(k.watch, func(c guard.Change) bool {
 			return k.ask(event{Name: &c}).Ruling == guard.Allowed
 		}),
 		Judge:   func(c guard.Change) guard.Ruling { return k.ask(event{Change: &c}).Ruling },

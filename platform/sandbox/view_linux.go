@@ -216,11 +216,6 @@ func (v *view) plan(p *Policy, mounts kernel.Mounts, root string, nested bool) (
 			b.show(source, path, unix.MOUNT_ATTR_RDONLY)
 		}
 	}
-	for _, f := range p.Filtered {
-		if f.Copy != "" {
-			b.show(f.Copy, f.Path, 0)
-		}
-	}
 	return b.steps, b.err
 }
 

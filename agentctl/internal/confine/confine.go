@@ -16,6 +16,7 @@ import (
 	"agentctl/broker/policy"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
+	"agentctl/agentctl/internal/homecopy"
 )
 
 // A Plan is one run's confinement while it is being made. FindWritable comes first,
@@ -54,6 +55,9 @@ type Plan struct {
 	// PrivateHome is the directory that the command has for its home, where the system can
 	// show one. Earlier runs have written it, links included.
 	PrivateHome string
+	// Copy is that of the harness's own directory, if the run has one. Copies are all that the run can change.
+	Copy *homecopy.Copy
+	Copies []*homecopy.Copy
 
 	resolver dirs.Resolver
 	// homes are $HOME and the account's. Own are agentctl's directories, which ownLinks lead to.
@@ -84,10 +88,7 @@ func (c *Plan) FindWritable() error {
 	if c.Repo.Common != "" && !dirs.WithinAny(c.Writable, c.Repo.Common) {
 		c.Writable = append(c.Writable, c.Repo.Common)
 	}
-	if c.Policy == nil {
-		return nil
-	}
-	return c.addHarnessState()
+	return nil
 }
 
 // Temporary lists the directories that the command may take for scratch.
@@ -121,7 +122,7 @@ func (c *Plan) Confine() error {
 		func() error { return c.addShares(action.ShareRead, action.ShareSocket) },
 		c.provideSettings,
 		c.protectWritable,
-		c.shareHarnessFile,
+		c.copyHarnesses,
 		c.conceal,
 		c.keepTracked,
 	} {
@@ -169,7 +170,6 @@ func (c *Plan) protectWritable() error {
 	var r dirs.Resolver
 	c.protectTriggers(&r)
 	named := func(path string) bool { return path == c.Workspace || slices.Contains(c.Write, path) }
-	p.Filtered = slices.DeleteFunc(p.Filtered, func(f sandbox.Filtered) bool { return named(f.Path) })
 	p.ReadOnly = append(slices.DeleteFunc(p.ReadOnly, named), r.Links...)
 	return nil
 }
@@ -185,9 +185,6 @@ func (c *Plan) conceal() error {
 	if err := c.protect(p, p, named); err != nil {
 		return err
 	}
-	p.ReadOnly = slices.DeleteFunc(p.ReadOnly, func(path string) bool {
-		return slices.ContainsFunc(p.Filtered, func(f sandbox.Filtered) bool { return f.Path == path })
-	})
 	p.JudgeNames = c.Limits.HasPaths()
 	for _, dir := range c.own { // the broker confirms that the sandbox has a mount of its own there
 		p.Stubs = append(p.Stubs, sandbox.Stub{Path: dir, Dir: true})

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 	"agentctl/platform/sensitive"
+	"agentctl/broker/harness"
 )
 
 // credentialFiles are the variables by which a tool is told to keep its
@@ -41,7 +43,7 @@ func (c *Plan) locate(place sensitive.Place) (paths, links []string) {
 // that is shown holds it.
 func (c *Plan) findPlaces() {
 	for place := range sensitive.All() {
-		if place.Root == sensitive.Project || (place.Class == sensitive.HarnessLogin && c.isHarnessState(place.Path)) {
+		if place.Root == sensitive.Project {
 			continue
 		}
 		paths, links := c.locate(place)
@@ -60,6 +62,15 @@ func (c *Plan) findPlaces() {
 		for _, path := range filepath.SplitList(c.Vars[variable]) {
 			if filepath.IsAbs(path) && path != os.DevNull && !slices.Contains(c.Given, variable) {
 				c.credentials = append(c.credentials, c.resolver.Resolve(path))
+			}
+		}
+	}
+	for _, h := range harness.All() { // where a variable has moved them
+		dir, beside := h.Files.Locate(c.Home, c.Vars[h.Files.Variable])
+		for _, name := range h.Files.Credentials {
+			if filepath.IsAbs(c.Vars[h.Files.Variable]) {
+				c.credentials = append(c.credentials, c.resolver.Resolve(filepath.Join(dir, name)))
+				c.unchanging = append(c.unchanging, c.resolver.Resolve(dir), c.resolver.Resolve(cmp.Or(beside, dir)))
 			}
 		}
 	}

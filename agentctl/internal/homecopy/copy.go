@@ -45,10 +45,20 @@ type Copy struct {
 	// Root holds the copy. With InHome it is the run's home, and otherwise the copy of Dir itself.
 	Root   string `json:"root"`
 	InHome bool   `json:"in_home,omitzero"`
+	// Linked has links lead to what is shared, where nothing can be mounted.
+	Linked bool `json:"linked,omitzero"`
 	// Folders are the workspace and the repository that it belongs to.
 	Folders []string `json:"folders"`
 	// State is a file that no run can reach.
 	State string `json:"state"`
+}
+
+// Path is where the copy of Dir is, outside the run.
+func (c *Copy) Path() string {
+	if c.InHome {
+		return filepath.Join(c.Root, filepath.Base(c.Dir))
+	}
+	return c.Root
 }
 
 // A state is what a copy was last given, so that the run's changes can be told from the user's.
@@ -65,9 +75,9 @@ type given struct {
 	Content string `json:"content,omitzero"`
 }
 
-// StateDir is where the states of a workspace's copies are.
+// StateDir is where the states of a workspace's copies are. It is deleted along with them.
 func StateDir(layout dirs.Layout, workspace string) string {
-	return filepath.Join(layout.UserState, "copies", rundir.Digest(workspace))
+	return filepath.Join(layout.Cache, "workspaces", rundir.Digest(workspace), "copies")
 }
 
 // Stored returns the copies that a workspace's runs have had.
@@ -281,7 +291,7 @@ func (c *Copy) Renew() (m Mounts, err error) {
 		for _, name := range dirs.Unique(names) {
 			if listed(m.Shown, name) {
 				delete(s.Given, name)
-				err = errors.Join(err, s.writeCopy(name, file{}))
+				_ = s.writeCopy(name, file{}) // what is shown covers it
 			} else {
 				err = errors.Join(err, s.renew(name))
 			}
@@ -382,9 +392,11 @@ func (s *session) prepareMounts(m *Mounts) error {
 			}
 		}
 	}
-	for _, name := range m.Shown {
-		if err := s.makeDirectory(s.copied(name)); err != nil {
-			return err
+	for _, name := range slices.Concat(m.Shared, m.Shown) {
+		if target, _ := s.root.Readlink(s.copied(name)); s.Linked && target != s.real(name) {
+			if err := cmp.Or(s.root.RemoveAll(s.copied(name)), s.root.Symlink(s.real(name), s.copied(name))); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -128,7 +128,7 @@ func (s *session) heldPart(name string, copied file) string {
 // Settle merges back what is harmless of the changes in the copy, and gives the rest to hold. Each change is held
 // once, unless again is the path of its file.
 func (c *Copy) Settle(again string, hold func([]changes.Proposal) error) error {
-	if c.InHome && !dirs.Exists(c.State) && !dirs.Exists(filepath.Join(c.Root, filepath.Base(c.Dir))) &&
+	if c.InHome && !dirs.Exists(c.State) && !dirs.Exists(c.Path()) &&
 		(c.Beside == "" || !dirs.Exists(filepath.Join(c.Root, filepath.Base(c.Beside)))) {
 		return nil // no run has used this harness here
 	}
@@ -189,7 +189,7 @@ func (s *session) changed() []string {
 		case entry.IsDir() && (s.skipped(name) || entry.Name() == ".git"):
 			return fs.SkipDir
 		case err != nil, entry.IsDir(), s.skipped(name):
-		case entry.Type() == fs.ModeSymlink && !s.matters(name, 0):
+		case entry.Type() == fs.ModeSymlink && (!s.matters(name, 0) || s.Linked):
 		case s.matters(name, info.Mode()):
 			names = append(names, name)
 		}

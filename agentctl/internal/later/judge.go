@@ -6,6 +6,7 @@
 package later
 
 import (
+	"errors"
 	"bytes"
 	"cmp"
 	"io"
@@ -48,7 +49,9 @@ func (v Version) same(other Version) bool {
 // Read returns what is at path. It follows no final link.
 func Read(path string) Version {
 	var info unix.Stat_t
-	if unix.Lstat(path, &info) != nil {
+	if err := unix.Lstat(path, &info); errors.Is(err, unix.EACCES) {
+		return Version{Mode: unix.S_IFREG, Unknown: true} // whoever locked the way can open it again
+	} else if err != nil {
 		return Version{}
 	}
 	v := Version{Mode: uint32(info.Mode)} //nolint:unconvert // it is narrower on macOS

@@ -1,6 +1,7 @@
 package later
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,6 +59,8 @@ func (w *Watch) Judge(c guard.Change) guard.Ruling {
 	case c.Op == guard.Chmod:
 		after = Read(c.Path)
 		after.Mode = after.Mode&unix.S_IFMT | c.Mode&0o777
+	case c.Drafted && after.same(Read(c.Path)) && Read(c.Path).same(after):
+		return guard.Denied // it is there already
 	case c.Op == guard.Write && !c.Drafted && w.drafts(c):
 		return guard.Drafted
 	case c.Op == guard.Write && !c.Drafted:
@@ -120,6 +123,9 @@ func (w *Watch) moves(c guard.Change, from, to string) bool {
 		was, is := w.trigger(old), w.trigger(path)
 		entersGit := sensitive.InGitDirectory(path) && !sensitive.InGitDirectory(old)
 		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
+		case err != nil && is == sensitive.Never && !entersGit && !sensitive.InDependency(w.rootOf(old), old):
+			// No name in it comes to mean more than it did.
 		case err != nil: // a directory that cannot be read can be opened up again
 			w.Refuse(to, "what is in it cannot be judged: "+err.Error())
 			allowed = false

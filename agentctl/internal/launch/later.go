@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/platform/sandbox/guard"
+	"agentctl/broker/rpc"
 )
 
 // maxShown is how much of a file's content a question shows.
@@ -39,19 +41,33 @@ func (l *launch) planLater() error {
 
 func (l *launch) beginLater() error {
 	l.tips.Wait()
-	if l.later != nil {
-		l.later.ID, l.later.Keeper = l.info().ID, l.process.Handle
-		if l.recorder.leads && l.saves() {
-			l.later.Run = l.Recording.run.Reopen()
-		}
+	if l.later == nil {
+		return nil
+	}
+	l.later.ID, l.later.Keeper, l.later.Copies = l.info().ID, l.process.Handle, l.plan.Copies
+	if l.recorder.leads && l.Recording.run != nil {
+		l.later.Run = l.Recording.run.Reopen()
+	}
+	if l.plan.Copy != nil { // no supervisor sees it change
+		return l.later.Arm()
 	}
 	return nil
 }
 
-func (l *launch) judge(c guard.Change) guard.Ruling {
-	if l.plan.Filters(c.Path) {
-		return l.replace(c)
+// serveLogin lets the gateway use the login for which the harness has stand-ins.
+func (l *launch) serveLogin(conn *rpc.Conn) {
+	if l.plan.Copy == nil {
+		return
 	}
+	api.ReadLogin.Serve(conn, func(context.Context, api.None, []*os.File) (api.HarnessLogin, error) {
+		return l.plan.Copy.ReadLogin()
+	})
+	api.SaveLogin.Serve(conn, func(_ context.Context, issued api.HarnessLogin, _ []*os.File) (api.None, error) {
+		return api.None{}, l.plan.Copy.SaveLogin(issued)
+	})
+}
+
+func (l *launch) judge(c guard.Change) guard.Ruling {
 	if l.later == nil {
 		return guard.Denied
 	}
@@ -59,7 +75,7 @@ func (l *launch) judge(c guard.Change) guard.Ruling {
 }
 
 func (l *launch) refuseWrite(path, why string) {
-	l.notes.notice(api.Notice{Text: path + " was not changed: " + why})
+	l.refuse(action.Refusal{What: "write", Target: path, Why: why})
 }
 
 // askWrite puts a change to the broker. Under Observe nobody is asked, so what would act at once is refused.

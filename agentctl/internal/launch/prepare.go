@@ -19,6 +19,7 @@ import (
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 	"agentctl/platform/sandbox/guard"
+	"agentctl/agentctl/internal/later"
 )
 
 // orient fills in the defaults, and finds out where this process is.
@@ -65,7 +66,7 @@ func (l *launch) orient() (err error) {
 // startKeeper starts the command's parent, which makes the sandbox from what
 // prepare gathers.
 func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
-	if l.scratch, err = rundir.New(salvage); err != nil {
+	if l.scratch, err = rundir.New(); err != nil {
 		return fmt.Errorf("cannot make a temporary directory: %w", err)
 	}
 	l.afterwards(l.scratch.Remove)
@@ -98,25 +99,6 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 		l.afterwards(l.process.Close)
 	}
 	return err
-}
-
-// salvage saves what a harness left in its copy of a shared file.
-func salvage(scratch *rundir.Scratch) {
-	if err := confine.SaveCopy(scratch); err != nil {
-		fmt.Fprintln(os.Stderr, "agentctl:", view.Text(err.Error()))
-	}
-}
-
-// replace stores what the command has renamed onto a filtered file, or says why not.
-func (l *launch) replace(c guard.Change) guard.Ruling {
-	if c.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return guard.Denied
-	}
-	if err := l.plan.Replace(c.Path, c.Content); err != nil {
-		l.notes.notice(api.Notice{Text: fmt.Sprintf("%s was not changed: %v", c.Path, err)})
-		return guard.Denied
-	}
-	return guard.Stored
 }
 
 // readRepository finds the user's tools, and asks git for its settings if any of
@@ -157,7 +139,7 @@ func (l *launch) describe() error {
 		Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
 	}
 	if l.harness != nil {
-		l.spec.Harness = l.harness.Name
+		l.spec.Harness, l.spec.Login = l.harness.Name, l.plan.Copy != nil
 		l.spec.Bypasses = wiring.For(l.harness).Bypasses(l.Command, l.Environ)
 	}
 	l.planUndo()
@@ -191,7 +173,11 @@ func (l *launch) command() (sandbox.Command, error) {
 	if !l.NoSandbox {
 		start.Briefing = Briefing
 	}
-	if l.wired {
+	if l.plan.Copy != nil {
+		start.Own, start.Copy = l.plan.Copy.Dir, l.plan.Copy.Path()
+		start.Allowances, err = later.Allowances(l.dirs, l.Workspace, l.harness)
+	}
+	if l.wired && err == nil {
 		if start.Hook, err = dirs.Program("agent-hook"); err == nil {
 			err = wiring.For(l.harness).Wire(&start)
 		}

@@ -28,7 +28,6 @@ var errTaken = errors.New("its name is another user's")
 type Scratch struct {
 	Dir     string
 	lock    *os.File
-	salvage func(*Scratch)
 }
 
 // Given holds what the command reads.
@@ -37,15 +36,14 @@ func (s *Scratch) Given() string { return filepath.Join(s.Dir, "given") }
 // Work holds what a harness may write.
 func (s *Scratch) Work() string { return filepath.Join(s.Dir, "work") }
 
-// New makes a Scratch. Salvage is given each one just before it is deleted: this one,
-// and any that a killed launcher left.
-func New(salvage func(*Scratch)) (*Scratch, error) {
+// New makes a Scratch. It clears away any that a killed launcher left.
+func New() (*Scratch, error) {
 	parent := filepath.Join(dirs.Resolve(os.TempDir()), "agentctl-"+strconv.Itoa(os.Geteuid()))
 	var err error
 	for range 10 { // another launch may be clearing away at this moment
 		var s *Scratch
-		if s, err = tryScratch(parent, salvage); err == nil {
-			sweep(parent, salvage)
+		if s, err = tryScratch(parent); err == nil {
+			sweep(parent)
 			return s, nil
 		}
 		if errors.Is(err, errTaken) {
@@ -55,7 +53,7 @@ func New(salvage func(*Scratch)) (*Scratch, error) {
 	return nil, err
 }
 
-func tryScratch(parent string, salvage func(*Scratch)) (*Scratch, error) {
+func tryScratch(parent string) (*Scratch, error) {
 	if err := os.Mkdir(parent, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
@@ -71,7 +69,7 @@ func tryScratch(parent string, salvage func(*Scratch)) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scratch{Dir: dir, salvage: salvage}
+	s := &Scratch{Dir: dir}
 	if s.lock, err = Lock(dir); err != nil {
 		return nil, err
 	}
@@ -96,10 +94,10 @@ func Lock(dir string) (*os.File, error) {
 	return file, nil
 }
 
-func sweep(parent string, salvage func(*Scratch)) {
+func sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		abandoned := &Scratch{Dir: filepath.Join(parent, entry.Name()), salvage: salvage}
+		abandoned := &Scratch{Dir: filepath.Join(parent, entry.Name())}
 		if !dirs.Exists(filepath.Join(abandoned.Dir, ownerMark)) {
 			continue
 		}
@@ -125,10 +123,9 @@ func RemoveTree(dir string) {
 	_ = os.RemoveAll(dir)
 }
 
-// Remove salvages what the run left, and deletes the directory.
+// Remove deletes the directory.
 func (s *Scratch) Remove() {
 	defer s.lock.Close()
-	s.salvage(s)
 	RemoveTree(s.Dir)
 	_ = os.Remove(filepath.Dir(s.Dir)) // which fails while another run has its own there
 }

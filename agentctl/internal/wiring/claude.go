@@ -81,7 +81,7 @@ func wireClaude(l *Launch, program int, hook string) error {
 		return fmt.Errorf("--settings: %w", err)
 	}
 	// Claude Code itself reports a settings file that it cannot read.
-	usual, _ := readObject(filepath.Join(l.state, "settings.json"))
+	usual, _ := readObject(filepath.Join(l.Own, "settings.json"))
 	usualEnv, _ := usual.object("env")
 	for _, name := range claudeSteering {
 		if value, ok := usualEnv[name]; env[name] == nil && ok {
@@ -114,6 +114,11 @@ func wireClaude(l *Launch, program int, hook string) error {
 	if l.Briefing != "" { // what such a hook prints goes to the model
 		brief := commandHook{Type: "command", Command: "cat <<'END'\n" + l.Briefing + "\nEND", Timeout: handler.Timeout}
 		if err := given.addHook("SessionStart", brief); err != nil {
+			return fmt.Errorf("--settings: %w", err)
+		}
+	}
+	for key, list := range l.Allowances {
+		if err := given.extend(strings.Split(key, "."), list); err != nil {
 			return fmt.Errorf("--settings: %w", err)
 		}
 	}

@@ -81,7 +81,7 @@ func wireCodex(l *Launch, program int, hook string) error {
 
 // codexConfig is the user's configuration. Codex itself reports one that it cannot read.
 func codexConfig(l *Launch) *settings.Document {
-	file := filepath.Join(l.state, "config.toml")
+	file := filepath.Join(l.Own, "config.toml")
 	data, _ := os.ReadFile(file)
 	if doc, err := settings.Parse(file, data); err == nil {
 		return doc

@@ -55,10 +55,11 @@ var geminiSteering = []string{
 
 // What Gemini CLI creates when it first needs it, and must find again later.
 var (
-	geminiDirs  = []string{"tmp", "history"}
+	geminiDirs  = []string{"tmp", "history", "policies", "acknowledgments", "commands", "agents", "skills"}
 	geminiFiles = []string{
 		"settings.json", "oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "mcp-oauth-tokens.json",
 		"a2a-oauth-tokens.json", "installation_id", "state.json", "policy_integrity.json", "GEMINI.md",
+		"projects.json", "trusted_hooks.json", "keybindings.json",
 	}
 )
 
@@ -70,10 +71,16 @@ const geminiExtension = "agentctl-run"
 // only from paths that root owns.
 func wireGemini(l *Launch, program int, hook string) error {
 	home, state := filepath.Dir(l.state), l.state
+	if err := os.MkdirAll(l.Copy, 0o700); err != nil {
+		return err
+	}
+	copied, err := os.OpenRoot(l.Copy) // an earlier run may have left links here
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
 	for _, dir := range geminiDirs {
-		if err := os.MkdirAll(filepath.Join(state, dir), 0o700); err != nil {
-			return err
-		}
+		_ = copied.Mkdir(dir, 0o700) // most are there
 	}
 	shadow, err := os.MkdirTemp(l.Scratch, "gemini-home")
 	if err != nil {
@@ -96,14 +103,14 @@ func wireGemini(l *Launch, program int, hook string) error {
 		os.WriteFile(filepath.Join(extension, "hooks", "hooks.json"), encode(hooks), 0o600),
 		os.WriteFile(filepath.Join(extension, "gemini-extension.json"), []byte(`{"name":"`+geminiExtension+`","version":"1.0.0"}`), 0o600),
 		os.WriteFile(filepath.Join(extension, "GEMINI.md"), []byte(l.Briefing), 0o600),
-		link(filepath.Join(state, "extensions"), extensions, true),
-		link(state, filepath.Dir(extensions), true, geminiFiles...),
-		link(home, shadow, false, ".agents", ".env"),
+		link(filepath.Join(state, "extensions"), extensions, entries(l, "extensions")...),
+		link(state, filepath.Dir(extensions), append(entries(l, "."), geminiFiles...)...),
+		link(home, shadow, ".agents", ".env"),
 	); err != nil {
 		return err
 	}
 
-	usual, _ := godotenv.Read(filepath.Join(state, ".env")) // most users have none
+	usual, _ := godotenv.Read(filepath.Join(l.Own, ".env")) // most users have none
 	for _, name := range geminiSteering {
 		l.setenv(name, cmp.Or(l.getenv(name), usual[name]))
 	}
@@ -146,19 +153,19 @@ func RestoreRouting() {
 	}
 }
 
-// link gives shadow a symbolic link into dir for each of names, whether it
-// exists or not, and with all set for each entry of dir. What shadow has stays.
-func link(dir, shadow string, all bool, names ...string) error {
-	if all {
-		entries, err := os.ReadDir(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		names = slices.Clone(names)
-		for _, entry := range entries {
+// entries names what the child will find in a part of the harness's directory.
+func entries(l *Launch, part string) (names []string) {
+	for _, dir := range []string{l.Own, l.Copy} {
+		found, _ := os.ReadDir(filepath.Join(dir, part)) // nor could the child read it
+		for _, entry := range found {
 			names = append(names, entry.Name())
 		}
 	}
+	return names
+}
+
+// link gives shadow a symbolic link into dir for each of names, whether it exists or not. What shadow has stays.
+func link(dir, shadow string, names ...string) error {
 	for _, name := range names {
 		if err := os.Symlink(filepath.Join(dir, name), filepath.Join(shadow, name)); err != nil &&
 			!errors.Is(err, fs.ErrExist) {

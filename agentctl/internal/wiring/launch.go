@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,13 @@ type Launch struct {
 	// Briefing, if set, is added to what the model is told.
 	Briefing string
 
-	state string // the harness's own directory
+	// Own is the user's directory of the harness, and Copy where the child's copy of it is kept. Both are empty if
+	// the child has the real one.
+	Own, Copy string
+	// Allowances are what the harness was told not to ask again in earlier runs, by their dotted keys.
+	Allowances map[string][]string
+
+	state string // the harness's directory, as the child sees it
 }
 
 // routing are the variables that tie a process to its run. No settings file may
@@ -46,6 +53,7 @@ func (w *Wiring) Wire(l *Launch) error {
 	}
 	l.Command, l.Env = slices.Clone(l.Command), slices.Clone(l.Env)
 	l.state, _ = w.Files.Locate(l.getenv("HOME"), l.getenv(w.Files.Variable))
+	l.Own, l.Copy = cmp.Or(l.Own, l.state), cmp.Or(l.Copy, l.state)
 	return w.launch(l, max(w.Position(l.Command), 0), hook)
 }
 

@@ -51,6 +51,24 @@ func (o object) object(name string) (object, error) {
 	return member, nil
 }
 
+// extend adds items to the list at path.
+func (o object) extend(path, items []string) error {
+	if len(path) == 1 {
+		var list []string
+		if o[path[0]] != nil && json.Unmarshal(o[path[0]], &list, lenient) != nil {
+			return fmt.Errorf("%q is not a list", path[0])
+		}
+		o[path[0]] = encode(append(list, items...))
+		return nil
+	}
+	member, err := o.object(path[0])
+	if err == nil {
+		err = member.extend(path[1:], items)
+		o[path[0]] = encode(member)
+	}
+	return err
+}
+
 // A commandHook is a hook as Claude Code and Gemini CLI spell it.
 type commandHook struct {
 	Type      string            `json:"type"`

@@ -264,15 +264,10 @@ func (c *call) obey(ruling Ruling, e *edit, change Change, at, from site) error 
 		return errDrafted
 	}
 	if change.Content == nil {
-		if ruling != Allowed {
-			return errRefused
-		}
 		return c.save(e, at, from)
 	}
-	if ruling == Allowed {
-		if err := c.install(e, change, at); err != nil {
-			return err
-		}
+	if err := c.install(e, change, at); err != nil {
+		return err
 	}
 	if e.op != Rename {
 		return nil

@@ -75,9 +75,6 @@ type Ruling uint8
 const (
 	Denied Ruling = iota
 	Allowed
-	// Stored says that the judge has itself put a Rename's content in place, and
-	// that only the source is left to remove.
-	Stored
 	// Drafted gives an open a nameless file to write, which is asked about again once it is closed.
 	Drafted
 )
