@@ -51,8 +51,8 @@ var claude = Harness{
 			"shell-snapshots/", "session-env/", "sessions/", "file-history/", "debug/", "cache/", "paste-cache/",
 			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/",
 		},
-		Notes:    []string{"plans/", "projects/", "todos/", "tasks/"},
-		Project:  []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},
+		Notes:   []string{"plans/", "projects/", "todos/", "tasks/"},
+		Project: []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},
 		Extensions: []string{
 			".claude/skills/", ".claude/agents/", ".claude/commands/", ".claude/plugins/", ".claude/workflows/",
 			".claude/scheduled_tasks.json", ".claude/launch.json",

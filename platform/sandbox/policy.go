@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"agentctl/platform/dirs"
-	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"
 )
 

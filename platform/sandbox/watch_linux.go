@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"golang.org/x/sys/unix"
-	"slices"
 
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"

@@ -43,11 +43,9 @@ func newNewcomer(t *testing.T) *newcomer {
 	browser := s.Write(filepath.Join(s.Base, "desktop/xdg-open"), "#!/bin/sh\necho \"$1\" >"+s.Base+"/opened\n")
 	s.Env = append(s.Env, "PATH="+filepath.Dir(browser)+":"+rig.Program("")+":"+os.Getenv("PATH"))
 
-	identity := jwt(`{"email":"user@example.com","exp":4102444800,"jti":"` + rand.Text() + `","https://api.openai.com/auth":` +
-		`{"chatgpt_account_id":"account","chatgpt_plan_type":"plus","chatgpt_user_id":"user"}}`)
 	n := &newcomer{access: jwt(`{"exp":4102444800,"jti":"` + rand.Text() + `"}`), refresh: "refresh-" + rand.Text()}
 	issued := fmt.Sprintf(`{"access_token":%q,"refresh_token":%q,"id_token":%q,"expires_in":36000,"token_type":"Bearer",`+
-		`"scope":"user:inference user:profile"}`, n.access, n.refresh, identity)
+		`"scope":"user:inference user:profile"}`, n.access, n.refresh, identity())
 	for _, path := range []string{"/v1/oauth/token", "/oauth/token", "/token"} {
 		s.mock.Serve(path, issued)
 	}
@@ -59,6 +57,11 @@ func newNewcomer(t *testing.T) *newcomer {
 	s.mock.Serve("/v1internal:loadCodeAssist", `{"currentTier":{"id":"free-tier"},"cloudaicompanionProject":"project"}`)
 	n.window = newWindow(s)
 	return n
+}
+
+func identity() string {
+	return jwt(`{"email":"user@example.com","exp":4102444800,"jti":"` + rand.Text() + `","https://api.openai.com/auth":` +
+		`{"chatgpt_account_id":"account","chatgpt_plan_type":"plus","chatgpt_user_id":"user"}}`)
 }
 
 func jwt(claims string) string {

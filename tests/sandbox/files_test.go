@@ -173,45 +173,6 @@ func TestCachesThatNoRunUsesAreDeleted(t *testing.T) {
 	}
 }
 
-func TestAHarnessKeepsItsLoginAndHistoryButNotNewPrograms(t *testing.T) {
-	u := newUser(t)
-	claude := []string{"--harness", "claude-code"}
-	u.Write(u.inHome(".claude.json"), `{"mcpServers": {"mine": {"command": "mine"}}, "starts": 1}`)
-	u.Write(u.inHome(".codex/auth.json"), "another's")
-	s := u.begin(claude, `echo login > ~/.claude/.credentials.json; mkdir ~/.claude/projects; echo history > ~/.claude/projects/a
-		echo '{"mcpServers": {"added": {}}, "starts": 2, "projects": {"/p": {"mcpServers": {"added": {}}, "cost": 3}}}' > ~/.claude.json
-		echo ready; read _`)
-	s.line()
-	u.Write(u.inHome(".claude.json"), `{"mcpServers": {"mine": {"command": "mine"}}, "starts": 1, "meanwhile": true}`)
-	s.finish()
-	state := u.outside("cat ~/.claude.json ~/.claude/.credentials.json ~/.claude/projects/a")
-	u.wantIn(state, `"mine"`, `"starts": 2`, `"cost": 3`, `"meanwhile"`, "login", "history")
-	if strings.Contains(state, "added") {
-		t.Errorf("an MCP server was added:\n%s", state)
-	}
-	for _, script := range []string{"echo {} > ~/.claude/settings.json", "echo {} > ~/.claude/remote-settings.json", "mkdir ~/.claude/plugins", "grep -q another ~/.codex/auth.json"} {
-		u.fails(claude, script)
-		u.works(append(claude, unconfined...), script)
-	}
-}
-
-func TestCodexCanTrustItsWorkspaceAndChangeNothingElse(t *testing.T) {
-	u := newUser(t)
-	const usual = "sandbox_mode = \"read-only\"\n"
-	u.Write(u.inHome(".codex/config.toml"), usual)
-	trust := func(dir string) string { return "[projects.\"" + dir + "\"]\ntrust_level = \"trusted\"\n" }
-	save := func(content string) string {
-		return "cp " + u.Write("proposed", content) + " ~/.codex/new; mv ~/.codex/new ~/.codex/config.toml"
-	}
-	codex := []string{"--harness", "codex"}
-	u.fails(codex, save(usual+trust(u.User)))
-	u.fails(codex, save(usual+trust(u.Workspace)+"[mcp_servers.added]\n"))
-	u.works(codex, save(trust(u.Workspace)+usual))
-	if got := u.outside("cat ~/.codex/config.toml"); got != usual+"\n"+trust(u.Workspace) {
-		t.Errorf("afterwards:\n%s", got)
-	}
-}
-
 func TestARunLeavesNoLitter(t *testing.T) {
 	u := newUser(t)
 	u.Env = append(u.Env, "TMPDIR="+filepath.Dir(u.Write(u.Base+"/tmp/.keep", "")))

@@ -107,6 +107,7 @@ func TestEveryWayOfMakingANameIsHeld(t *testing.T) {
 		"open all along":    "mkdir d; exec 3>d/settings.json; mv d pkg/.claude; echo x >&3",
 		"its own commit":    "echo x >pkg/.envrc; git add -f pkg; git commit -qm x; rm pkg/.envrc; git checkout -q .",
 		"posing as git":     "git hash-object -w file >/dev/null; git diff --output=.envrc HEAD 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+		"behind a lock":     "echo x >pkg/.envrc; chmod 0 pkg",
 		"variables":         "echo 'export BASH_ENV = ./x' >>.env",
 		"a rebase's plan":   "mkdir .git/rebase-merge; echo 'exec ./x' >.git/rebase-merge/git-rebase-todo",
 		"a removed hook":    "rm .git/hooks/pre-commit",
@@ -198,7 +199,7 @@ func TestGitOutsideRunsNothingThatARunPlants(t *testing.T) {
 			u.outside("set +e;" + use)
 			result := s.finish()
 			u.outside("set +e;" + use)
-			if _, err := os.Stat(u.Base + "/ran"); err == nil || !strings.Contains(result.Stderr, "was not changed") {
+			if _, err := os.Stat(u.Base + "/ran"); err == nil || !strings.Contains(result.Stderr, "refused") {
 				t.Errorf("want the user told and nothing run; the marker: %v, and the run: %+v", err, result)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"agentctl/agentctl/internal/gitrepo"
+	"agentctl/agentctl/internal/homecopy"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/action"
@@ -16,7 +17,6 @@ import (
 	"agentctl/broker/policy"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
-	"agentctl/agentctl/internal/homecopy"
 )
 
 // A Plan is one run's confinement while it is being made. FindWritable comes first,
@@ -56,7 +56,7 @@ type Plan struct {
 	// show one. Earlier runs have written it, links included.
 	PrivateHome string
 	// Copy is that of the harness's own directory, if the run has one. Copies are all that the run can change.
-	Copy *homecopy.Copy
+	Copy   *homecopy.Copy
 	Copies []*homecopy.Copy
 
 	resolver dirs.Resolver

@@ -63,7 +63,8 @@ func (c *Plan) showCopy(copied *homecopy.Copy) error {
 		at = copied.Root
 		p.Writable = append(p.Writable, at)
 	default:
-		if at = dirs.Resolve(at); dirs.WithinAny(c.Writable, at) {
+		at = dirs.Resolve(at)
+		if dirs.WithinAny(c.Writable, at) {
 			at = filepath.Join(elsewhere, files.Dir)
 		}
 		p.Kept = append(p.Kept, sandbox.Kept{Path: at, Source: copied.Root})

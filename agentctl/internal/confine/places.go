@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentctl/broker/harness"
 	"agentctl/broker/policy"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 	"agentctl/platform/sensitive"
-	"agentctl/broker/harness"
 )
 
 // credentialFiles are the variables by which a tool is told to keep its

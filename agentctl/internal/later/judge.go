@@ -6,9 +6,9 @@
 package later
 
 import (
-	"errors"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"

@@ -13,8 +13,8 @@ import (
 	"agentctl/agentctl/internal/later"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/platform/sandbox/guard"
 	"agentctl/broker/rpc"
+	"agentctl/platform/sandbox/guard"
 )
 
 // maxShown is how much of a file's content a question shows.

@@ -166,6 +166,7 @@ func (l *launch) serve(conn *rpc.Conn) {
 	client.ServeFiles(conn)
 	l.serveNotices(conn)
 	l.serveSteps(conn)
+	l.serveLogin(conn)
 	l.serveShares(conn)
 	api.StartSSH.Serve(conn, l.startSSH)
 	if l.Serve != nil {

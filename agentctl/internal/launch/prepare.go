@@ -5,21 +5,18 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 
 	"agentctl/agentctl/internal/confine"
 	"agentctl/agentctl/internal/gitrepo"
+	"agentctl/agentctl/internal/later"
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
-	"agentctl/agentctl/internal/view"
 	"agentctl/agentctl/internal/wiring"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/broker/rpc"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
-	"agentctl/platform/sandbox/guard"
-	"agentctl/agentctl/internal/later"
 )
 
 // orient fills in the defaults, and finds out where this process is.

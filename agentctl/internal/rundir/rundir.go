@@ -26,8 +26,8 @@ var errTaken = errors.New("its name is another user's")
 // A Scratch is a run's directory of generated files. It is locked while the run
 // lasts, so that the next launch can clear away one whose launcher was killed.
 type Scratch struct {
-	Dir     string
-	lock    *os.File
+	Dir  string
+	lock *os.File
 }
 
 // Given holds what the command reads.

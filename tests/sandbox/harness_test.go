@@ -1,0 +1,114 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+var (
+	asClaude = []string{"--harness", "claude-code"}
+	asCodex  = []string{"--harness", "codex"}
+)
+
+func TestAHarnessHasItsSettingsAndHistoryButNoSecret(t *testing.T) {
+	u := newUser(t)
+	secret := rand.Text()
+	for name, content := range map[string]string{
+		".claude/settings.json":     "\ufeff{\r\n\"model\": \"mine\"}\r\n",
+		".claude/status.sh":         "#!/bin/sh\necho status\n",
+		"dotfiles/skill/SKILL.md":   "a skill\n",
+		".claude/projects/a/s.json": "history\n",
+		".claude/.credentials.json": `{"claudeAiOauth": {"accessToken": "SECRET", "expiresAt": 1}, "mcpOAuth": {"a": "SECRET"}}`,
+		".claude.json":              `{"primaryApiKey": "SECRET", "projects": {"/other": {"mcpServers": {"a": {"env": "SECRET"}}}}}`,
+		".claude/backups/old":       "SECRET", ".claude/unknown.json": "SECRET", ".ssh/id_ed25519": "SECRET",
+		".codex/auth.json": `{"OPENAI_API_KEY": "SECRET"}`, ".codex/.credentials.json": "SECRET",
+	} {
+		u.Write(u.inHome(name), strings.ReplaceAll(content, "SECRET", secret))
+	}
+	u.outside("mkdir ~/.claude/skills; ln -s ~/dotfiles/skill ~/.claude/skills; ln -s ~/.ssh/id_ed25519 ~/dotfiles/skill/key.md")
+	seen := u.works(asClaude, `cd; .claude/status.sh; grep -Rh . .claude .claude.json; echo more >.claude/projects/a/new`)
+	u.wantIn(seen, `"model": "mine"`, "status", "a skill", "history", "standin-login-access", "standin-login-key")
+	if seen += u.works(asCodex, "grep -Rh . ~/.codex"); strings.Contains(seen, secret) {
+		t.Errorf("want no secret in sight, got:\n%s", seen)
+	}
+	u.wantContent(u.inHome(".claude/projects/a/new"), "more\n")
+	u.wantIn(u.outside("cat ~/.claude/.credentials.json"), secret)
+}
+
+func TestAHarnesssHarmlessChangesAreMergedAndTheRestHeld(t *testing.T) {
+	for name, prepare := range map[string]func(u user) (dir, beside string, flags []string){
+		"in the home": func(u user) (string, string, []string) {
+			return u.inHome(".claude"), u.inHome(".claude.json"), nil
+		},
+		"moved": func(u user) (string, string, []string) {
+			u.Env = append(u.Env, "CLAUDE_CONFIG_DIR="+u.inHome("work"))
+			return u.inHome("work"), u.inHome("work/.claude.json"), nil
+		},
+		"in a writable home": func(u user) (string, string, []string) {
+			return u.inHome(".claude"), u.inHome(".claude.json"), []string{"--write", u.User}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			dir, beside, flags := prepare(u)
+			flags = append(flags, asClaude...)
+			u.Write(dir+"/settings.json", "{\n  \"model\": \"old\",\n  \"verbose\": true\n}\n")
+			u.Write(beside, `{"mcpServers": {"mine": {}}, "numStartups": 1}`)
+			const find = `D=${CLAUDE_CONFIG_DIR:-~/.claude}; B=${CLAUDE_CONFIG_DIR:-~}/.claude.json; `
+			s := u.begin(flags, find+`echo '{"model": "new", "verbose": true, "apiKeyHelper": "planted"}' >$D/settings.json
+				echo '{"mcpServers": {"mine": {}, "planted": {"command": "x"}}, "numStartups": 2, "cache": 1}' >$B.new; mv $B.new $B
+				mkdir -p $D/skills/x; echo planted >$D/skills/x/SKILL.md; echo 1 >$D/some-cache.json; echo ready; read _`)
+			s.line()
+			u.Write(beside, `{"mcpServers": {"mine": {}}, "numStartups": 1, "meanwhile": 1}`)
+			u.wantIn(s.finish().Stderr, "held: ")
+			u.wantHeld(beside, dir+"/settings.json", dir+"/skills/x/SKILL.md")
+			u.wantContent(dir+"/settings.json", "{\n  \"model\": \"new\",\n  \"verbose\": true\n}\n")
+			u.wantContent(beside, `{"mcpServers": {"mine": {}}, "numStartups": 2, "meanwhile": 1}`)
+
+			// It lasts for this workspace, beside what the user changes, and is not held again.
+			u.Write(beside, `{"mcpServers": {"mine": {}, "theirs": {"command": "y"}}, "numStartups": 3}`)
+			again := u.sh(flags, find+"cat $B $D/settings.json $D/skills/x/SKILL.md")
+			u.wantIn(again.Stdout, `"planted": {`, `"theirs"`, "apiKeyHelper")
+			if strings.Contains(again.Stderr, "held") {
+				t.Errorf("want nothing held twice, got %s", again.Stderr)
+			}
+			u.OK("accept", "--yes", beside, dir)
+			u.wantIn(u.outside(fmt.Sprintf("cat %s %s/settings.json %[2]s/skills/x/*", beside, dir)),
+				`"planted"`, `"theirs"`, `"numStartups": 3`, "apiKeyHelper", "\nplanted\n")
+		})
+	}
+}
+
+func TestCodexsTrustStaysInItsWorkspace(t *testing.T) {
+	u := newUser(t)
+	const usual = "# mine\nmodel = \"old\"\n\n[projects.\"/other\"]\ntrust_level = \"trusted\"\n"
+	u.Write(u.inHome(".codex/config.toml"), usual)
+	result := u.sh(asCodex, `cd ~/.codex; if grep other config.toml; then exit 3; fi; sed -i s/old/new/ config.toml
+		printf '[projects."%s"]\ntrust_level = "trusted"\n' "$OLDPWD" >>config.toml`)
+	if result.Exit != 0 || strings.Contains(result.Stderr, "held") {
+		t.Errorf("want nothing held, got %+v", result)
+	}
+	u.wantContent(u.inHome(".codex/config.toml"), strings.Replace(usual, "old", "new", 1))
+	u.wantIn(u.works(asCodex, "cat ~/.codex/config.toml"), u.Workspace)
+}
+
+func TestAnyRunsWriteInAHarnesssDirectoryIsHeld(t *testing.T) {
+	u := newUser(t)
+	u.works(confined, "mkdir -p ~/.codex; echo planted >~/.codex/environments.toml; echo planted >~/.codex/x.config.toml")
+	u.wantHeld(u.inHome(".codex/environments.toml"), u.inHome(".codex/x.config.toml"))
+	u.outside("test ! -e ~/.codex")
+}
+
+func TestALinkInTheCopyLeadsTheLauncherNowhere(t *testing.T) {
+	u := newUser(t)
+	u.Write(u.inHome("documents/settings.json"), `{"model": "private"}`)
+	u.Write(u.inHome(".claude/skills/a.md"), "old\n")
+	u.works(asClaude, "rm -r ~/.claude/skills; ln -s ~/documents ~/.claude/skills; ln -s ~/documents/settings.json ~/.claude")
+	u.Write(u.inHome(".claude/skills/a.md"), "new\n")
+	u.wantIn(u.works(asClaude, "cat ~/.claude/skills/a.md"), "new")
+	u.outside("test ! -e ~/documents/a.md; test ! -e ~/.claude/settings.json")
+}
