@@ -15,14 +15,13 @@ import (
 )
 
 const (
-	verifiedRecords = 100_000
-	longChain       = 1_000_000
-	callsPerStart   = 100
+	longChain     = 1_000_000
+	callsPerStart = 100
 )
 
 func init() {
 	rows = append(rows,
-		row{order: 500, name: "chain: verify", unit: "records/s", goal: 25_000, atLeast: true, measure: measureVerify},
+		row{order: 500, name: "chain: verify a million records", unit: "ms", goal: 3000, measure: measureVerify},
 		row{order: 501, name: "chain: start and append 100, at a million", unit: "ms", baseline: "a new chain", goal: 1.2, measure: measureAppend},
 	)
 }
@@ -45,7 +44,7 @@ func (b *bench) homeWithChain(records int) (*home, error) {
 }
 
 func measureVerify(b *bench) (figures, error) {
-	h, err := b.homeWithChain(verifiedRecords)
+	h, err := b.homeWithChain(longChain)
 	if err != nil {
 		return figures{}, err
 	}
@@ -53,7 +52,7 @@ func measureVerify(b *bench) (figures, error) {
 	if err != nil {
 		return figures{}, err
 	}
-	return figures{Value: verifiedRecords * 1000 / ms[0]}, nil
+	return figures{Value: ms[0]}, nil
 }
 
 func measureAppend(b *bench) (figures, error) {

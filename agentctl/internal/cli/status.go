@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentctl/agentctl/internal/mechanisms"
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
@@ -30,6 +31,8 @@ type statusReport struct {
 	Host     string          `json:"host,omitzero"`
 	Runs     []api.RunStatus `json:"runs"`
 	Warnings []string        `json:"warnings"`
+	// Mechanisms says what each protection does when it is on, not which are.
+	Mechanisms []mechanisms.Mechanism `json:"mechanisms"`
 }
 
 func newStatusCommand() *cobra.Command {
@@ -46,6 +49,7 @@ func newStatusCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
+			report.Mechanisms = mechanisms.All()
 			return view.JSON(cmd.OutOrStdout(), report)
 		}
 		printStatus(cmd.OutOrStdout(), report)

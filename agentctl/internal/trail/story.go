@@ -181,6 +181,9 @@ func (s *Stories) addTraffic(story *Story, r *audit.Record) {
 
 func (s *Stories) addActivity(story *Story, r *audit.Record) {
 	seen, m := r.Activity, story.calls[r.Ref]
+	if m == nil && len(seen.Programs)+len(seen.Changes) == 0 { // a refusal is reported as it happens
+		m = story.current
+	}
 	if m == nil {
 		m = cmp.Or(s.addMoment(story, r), new(Moment))
 	}
