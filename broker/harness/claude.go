@@ -13,6 +13,13 @@ var claude = Harness{
 		{Variable: "ANTHROPIC_FOUNDRY_API_KEY", Provider: "foundry"},
 		{Variable: "ANTHROPIC_FOUNDRY_AUTH_TOKEN", Provider: "foundry"},
 	},
+	Clouds: Clouds{
+		Bedrock:       []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"},
+		Vertex:        []string{"CLAUDE_CODE_USE_VERTEX"},
+		Others:        []string{"CLAUDE_CODE_USE_FOUNDRY"},
+		NoAWSLogin:    []string{"CLAUDE_CODE_SKIP_BEDROCK_AUTH", "CLAUDE_CODE_SKIP_MANTLE_AUTH"},
+		NoGoogleLogin: []string{"CLAUDE_CODE_SKIP_VERTEX_AUTH"},
+	},
 	RootsVariable:     "NODE_EXTRA_CA_CERTS",
 	WorkspaceVariable: "CLAUDE_PROJECT_DIR",
 	TempVariable:      "CLAUDE_CODE_TMPDIR",

@@ -24,6 +24,8 @@ type Harness struct {
 	Keys []Key
 	// AnyProvider is set if it can use any provider, and so gets a stand-in for every provider's key.
 	AnyProvider bool
+	// Clouds are its own variables for using one.
+	Clouds Clouds
 	// RootsVariable names the certificates that it trusts.
 	RootsVariable string
 	// WorkspaceVariable, if it has one, gives its commands the workspace's path.
@@ -47,6 +49,9 @@ type Harness struct {
 
 // A Key is a variable that holds a provider key, the provider's name, and the host that the key is for.
 type Key struct{ Variable, Provider, Host string }
+
+// Clouds lists the variables that switch a harness to a cloud, and those with which it sends no login there.
+type Clouds struct{ Bedrock, Vertex, Others, NoAWSLogin, NoGoogleLogin []string }
 
 // An Endpoint is a path on a host, with everything below it.
 type Endpoint struct{ Host, Path string }

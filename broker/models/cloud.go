@@ -1,7 +1,6 @@
 package models
 
 import (
-	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
@@ -33,24 +32,22 @@ func Aliased(baseURL string) string {
 
 // The variables with which a user chooses a cloud, and the place and login there.
 var (
-	UseBedrock   = []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"}
-	SkipAWSLogin = []string{"CLAUDE_CODE_SKIP_BEDROCK_AUTH", "CLAUDE_CODE_SKIP_MANTLE_AUTH"}
-	AWSRegions   = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_REGION_NAME", "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"}
+	AWSRegions = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_REGION_NAME", "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"}
 
-	UseVertex       = []string{"CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"}
-	SkipGoogleLogin = "CLAUDE_CODE_SKIP_VERTEX_AUTH"
 	GoogleLocations = []string{
 		"CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION", "GOOGLE_VERTEX_LOCATION", "VERTEXAI_LOCATION", "VERTEX_LOCATION",
 	}
 	GoogleProjects = []string{
 		"ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "GOOGLE_VERTEX_PROJECT", "VERTEXAI_PROJECT",
 	}
+	// UseVertex switches Google's own SDKs to it.
+	UseVertex = "GOOGLE_GENAI_USE_VERTEXAI"
 	// ModelRegionPrefix starts the variables that give one model a location of its own.
 	ModelRegionPrefix = "VERTEX_REGION_"
 
 	logins = []string{
 		"AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONFIG_FILE",
-		"AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_USE_FOUNDRY", SkipGoogleLogin,
+		"AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", UseVertex,
 	}
 )
 
@@ -60,7 +57,7 @@ func IsVariable(name string) bool {
 }
 
 var variables = sync.OnceValue(func() []string {
-	known := slices.Concat(UseBedrock, SkipAWSLogin, AWSRegions, UseVertex, GoogleLocations, GoogleProjects, logins)
+	known := slices.Concat(AWSRegions, GoogleLocations, GoogleProjects, logins)
 	for _, p := range providers {
 		known = append(append(known, p.Keys...), p.BaseURLs...)
 		for _, resource := range p.Resources {
@@ -121,8 +118,8 @@ func IsModelCall(method, unescapedPath string) bool {
 	switch {
 	case strings.Contains(unescapedPath, ".."), strings.ContainsAny(unescapedPath, `;\?#%`):
 		return false // servers differ on where it leads
-	case method == http.MethodGet:
+	case method == "GET": // spelled out, since agent-hook must not link net/http
 		return modelList().MatchString(unescapedPath)
 	}
-	return method == http.MethodPost && modelCall().MatchString(unescapedPath)
+	return method == "POST" && modelCall().MatchString(unescapedPath)
 }

@@ -26,7 +26,7 @@ func TestOnlyItsDataAndItsWiringNameAHarness(t *testing.T) {
 			if path.Ext(file) != ".go" || strings.HasSuffix(file, "_test.go") {
 				return err
 			}
-			if dir == "broker/harness" || dir == "agentctl/internal/wiring" {
+			if dir == "broker/harness" || dir == "agentctl/internal/wiring" || file == "broker/models/prices.go" { // names of models
 				return nil
 			}
 			source, err := fs.ReadFile(tree, file)

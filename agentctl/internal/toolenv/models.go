@@ -58,7 +58,8 @@ func (e *Env) nameModels(spec *api.RunSpec) {
 		for _, region := range e.labels(models.AWSRegions...) {
 			name(models.Bedrock, models.BedrockURLs(region)...)
 		}
-		if e.Vars["AWS_BEARER_TOKEN_BEDROCK"] == "" && !e.isOn(models.SkipAWSLogin...) {
+		skips := e.anyOn(func(h *harness.Harness) []string { return h.Clouds.NoAWSLogin })
+		if e.Vars["AWS_BEARER_TOKEN_BEDROCK"] == "" && !skips {
 			spec.Clouds = append(spec.Clouds, e.awsLogin())
 		}
 	}
@@ -67,7 +68,7 @@ func (e *Env) nameModels(spec *api.RunSpec) {
 			name(models.Vertex, models.VertexURL(location))
 			name(models.Gemini, models.VertexURL(location)) // it takes an API key too
 		}
-		if !e.isOn(models.SkipGoogleLogin) {
+		if !e.anyOn(func(h *harness.Harness) []string { return h.Clouds.NoGoogleLogin }) {
 			spec.Clouds = append(spec.Clouds, api.CloudLogin{Cloud: api.Google, Projects: e.values(models.GoogleProjects...)})
 		}
 	}
@@ -76,7 +77,7 @@ func (e *Env) nameModels(spec *api.RunSpec) {
 
 // usesBedrock is true if the user has said so, or if a command that may use any provider has a region and a login.
 func (e *Env) usesBedrock() bool {
-	if !e.isOn(models.UseBedrock...) {
+	if !e.anyOn(func(h *harness.Harness) []string { return h.Clouds.Bedrock }) {
 		hasLogin := len(e.values("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK")) > 0
 		return e.mayUseAny() && hasLogin && len(e.labels(models.AWSRegions...)) > 0
 	}
@@ -99,7 +100,7 @@ func (e *Env) awsLogin() api.CloudLogin {
 }
 
 func (e *Env) usesVertex() bool {
-	if e.isOn(models.UseVertex...) {
+	if e.isOn(models.UseVertex) || e.anyOn(func(h *harness.Harness) []string { return h.Clouds.Vertex }) {
 		return true
 	}
 	return e.mayUseAny() && len(e.values(models.GoogleProjects...)) > 0 && len(e.labels(models.GoogleLocations...)) > 0
@@ -120,6 +121,11 @@ func (e *Env) vertexLocations() []string {
 }
 
 func (e *Env) mayUseAny() bool { return e.Harness == nil || e.Harness.AnyProvider }
+
+// anyOn reads every harness's variables, since a script may start any.
+func (e *Env) anyOn(variables func(*harness.Harness) []string) bool {
+	return e.isOn(harness.Collect(variables)...)
+}
 
 func (e *Env) isOn(variables ...string) bool {
 	return slices.ContainsFunc(e.values(variables...), func(value string) bool {

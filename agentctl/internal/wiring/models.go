@@ -40,6 +40,10 @@ func (w *Wiring) Models(command, environ []string) Models {
 }
 
 func isAboutModels(name string, h *harness.Harness) bool {
+	c := &h.Clouds
+	if slices.Contains(slices.Concat(c.Bedrock, c.Vertex, c.Others, c.NoAWSLogin, c.NoGoogleLogin), name) {
+		return true
+	}
 	return models.IsVariable(name) || slices.ContainsFunc(h.Keys, func(k harness.Key) bool { return k.Variable == name })
 }
 

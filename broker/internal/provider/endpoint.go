@@ -16,7 +16,7 @@ var uploadSegments = []string{"files", "upload", "uploads", "skills", "datasets"
 // Such an agent works beyond the run's sight and life.
 var agentPaths = []string{
 	"/agents/", "/triggers/", "/routines/", "/assistants/", "/reasoningengines", "/v1/sessions/", "/v1/code/sessions/",
-	"/v1/environments/", "/v1/deployments/", "/v1/dreams/", "/v1/tunnels/", "/wham/tasks/", "/codex/tasks/",
+	"/v1/environments/", "/v1/deployments/", "/v1/dreams/", "/v1/tunnels/", "/tasks/",
 	"/automations/",
 }
 
