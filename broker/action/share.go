@@ -9,6 +9,7 @@ const (
 	SharePort    Mark = "port"    // a port of this machine's loopback
 	SharePublish Mark = "publish" // a port of the run's, made reachable from this machine
 	ShareSocket  Mark = "socket"  // a Unix socket
+	ShareSigning Mark = "signing" // the user's signature on commits and tags
 )
 
 // The other marks of a share.
@@ -19,7 +20,7 @@ const (
 
 // Shared is one more path, port or socket for a run.
 type Shared struct {
-	Mode Mark   `json:"mode"`          // ShareRead, ShareWrite, SharePort, SharePublish or ShareSocket
+	Mode Mark   `json:"mode"`          // ShareRead, or another of those marks
 	Path string `json:"path,omitzero"` // absolute, with links resolved
 	Port uint16 `json:"port,omitzero"`
 	// Inside is the run's own port that a published Port leads to, if it is another.
@@ -28,6 +29,9 @@ type Shared struct {
 
 // String is the share as its flag would give it, without the dashes.
 func (s Shared) String() string {
+	if s.Mode == ShareSigning {
+		return string(s.Mode)
+	}
 	if s.Inside != 0 {
 		return fmt.Sprintf("%s %d:%d", s.Mode, s.Port, s.Inside)
 	}

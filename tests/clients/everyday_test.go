@@ -81,15 +81,17 @@ func TestGitReadsItsRemotesOverHTTPS(t *testing.T) {
 	c.unconfined("git remote add origin https://git.example.com/origin.git")
 	c.wantFailure(c.confined("git fetch", "--profile", "strict"), "allow-host git.example.com")
 	c.wantSuccess(c.confined("git fetch; git checkout main; git pull; git log"), "seeded")
-	c.wantFailure(c.confined("git push origin main:copy"), "allow-host git.example.com")
+	c.wantFailure(c.confined("git push origin main:copy"), "agentctl approve")
 
 	c.wantSuccess(c.confined("git remote add added https://added.example.com/origin.git"))
 	c.wantFailure(c.confined("git fetch added"), "allow-host added.example.com")
 	c.OK("policy", "allow-host", "git.example.com")
+	c.wantFailure(c.confined("git push origin main:copy"), "agentctl approve")
+	c.Policy(`[{"match": {"ref": "refs/heads/copy"}, "decision": "allow"}]`)
 	c.wantSuccess(c.confined("git push origin main:copy"), "new branch")
 }
 
-func TestGitFetchesOverSSHWithTheUsersAgent(t *testing.T) {
+func TestGitClonesOverSSHWithTheUsersAgent(t *testing.T) {
 	c := newCompany(t, "git", "ssh", "ssh-agent")
 	privateEtc(t) // ssh takes the home from the account
 	uid := strings.TrimSpace(c.unconfined("id -u"))
@@ -97,19 +99,23 @@ func TestGitFetchesOverSSHWithTheUsersAgent(t *testing.T) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(c.unconfined(`mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519; cat ~/.ssh/id_ed25519.pub`)))
 	rig.Must(t, err)
 	c.Write(c.User+"/.ssh/known_hosts", c.serveSSH(key))
-	c.Write(c.User+"/.ssh/config", "Host work\nHostName git.example.com\nUser git\nIdentityFile ~/.ssh/id_ed25519\nIdentitiesOnly yes\nControlMaster auto\nControlPath ~/.ssh/%C\n")
 	socket := c.User + "/agent.sock"
 	c.Env = append(c.Env, "SSH_AUTH_SOCK="+socket)
 	agent := c.Command("ssh-agent", "-D", "-a", socket)
 	defer c.Start(agent)()
 	defer func() { _ = agent.Process.Kill() }()
 	rig.Eventually(t, "the agent has the key", func() bool { return c.Command("ssh-add").Run() == nil })
-	c.unconfined("git remote add origin work:" + c.withOrigin())
+	clone := "git clone ssh://git@git.example.com" + c.withOrigin() + " clone"
+	c.Env = append(c.Env, "GIT_SSH_COMMAND=ssh -F none -o UserKnownHostsFile="+c.Workspace+"/known_hosts")
+	c.unconfined("cp ~/.ssh/known_hosts .")
 
-	c.wantFailure(c.confined("git fetch", "--socket", socket), "allow-host git.example.com")
+	c.wantFailure(c.confined(clone, "--socket", socket), "could push any ref")
 	c.OK("policy", "allow-host", "git.example.com")
-	c.wantFailure(c.confined("git fetch"), "Permission denied")
-	c.wantSuccess(c.confined("test ! -e ~/.ssh/id_ed25519; git fetch; git log origin/main", "--socket", socket), "seeded")
+	c.wantFailure(c.confined(clone, "--socket", socket), "could push any ref")
+	c.Policy(`[{"match": {"host": "git.example.com", "ref": "*"}, "decision": "allow"},
+		{"match": {"host": "git.example.com"}, "decision": "allow"}]`)
+	c.wantFailure(c.confined(clone), "Permission denied")
+	c.wantSuccess(c.confined("test ! -e ~/.ssh/id_ed25519; "+clone+"; git -C clone log", "--socket", socket), "seeded")
 }
 
 func TestNPMInstallsFromTheUsersRegistry(t *testing.T) {

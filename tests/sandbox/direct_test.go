@@ -76,3 +76,23 @@ func TestARunsOwnServerWinsOverTheUsers(t *testing.T) {
 	// Also by the address that it does not listen on, and once it has stopped.
 	u.works(confined, "probe serve tcp "+at+" sh -ec 'probe dial tcp "+at+"; ! probe dial tcp [::1]:"+portOf(at)+"'; ! probe dial tcp "+at)
 }
+
+func TestAServerThatStaysIsOneQuestion(t *testing.T) {
+	u := newUser(t)
+	at := u.freeAddress()
+	s := u.begin(confined, "probe serve tcp 127.0.0.1:0 probe serve tcp "+at+" sh -c 'echo ready; read _'")
+	s.line()
+	question := u.Pending()
+	if ping("tcp", at) == nil || len(u.questions()) != 1 {
+		t.Errorf("want one question and no answer outside, got %+v", u.questions())
+	}
+	u.OK("approve", question.ID)
+	rig.Eventually(t, "the server answers outside", func() bool { return ping("tcp", at) == nil })
+	s.finish()
+}
+
+func TestWhyNamesAHostThatAProgramWithNoProxyWasRefused(t *testing.T) {
+	u := newUser(t)
+	u.fails(confined, bare+"http GET https://unlisted.test/ ''")
+	u.wantIn(u.OK("why"), "agentctl policy allow-host unlisted.test")
+}

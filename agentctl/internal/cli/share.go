@@ -36,7 +36,11 @@ func shareFlags(cmd *cobra.Command) func() ([]action.Shared, error) {
 	for i, flag := range flags {
 		values[i] = cmd.Flags().StringArray(string(flag.mode), nil, flag.usage)
 	}
+	signing := cmd.Flags().Bool(string(action.ShareSigning), false, "sign the run's commits and tags with your key")
 	return func() (shares []action.Shared, err error) {
+		if *signing {
+			shares = append(shares, action.Shared{Mode: action.ShareSigning})
+		}
 		for i, flag := range flags {
 			for _, value := range *values[i] {
 				shared, err := parseShare(flag.mode, value)
@@ -104,7 +108,8 @@ Known credentials stay hidden inside a shared directory, unless you name them.`,
 			return err
 		}
 		if len(shares) == 0 && (*always || *remove) {
-			return api.Errorf(api.Usage, "name what to share").WithHint("add --read, --write, --port, --publish or --socket")
+			return api.Errorf(api.Usage, "name what to share").
+				WithHint("add --read, --write, --port, --publish, --socket or --signing")
 		}
 		dir, err := resolvedDir(".")
 		if err != nil {

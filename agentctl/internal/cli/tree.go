@@ -27,6 +27,7 @@ func commands() []*cobra.Command {
 		newDoctorCommand(),
 		newGatewayCommand(),
 		newGitSSHCommand(),
+		newGitSignCommand(),
 		group(newIntegrationsCommand(),
 			newIntegrationsPlanCommand(),
 			newIntegrationsInstallCommand(),

@@ -118,6 +118,7 @@ func (l *launch) publishCallback(port int) error {
 	if err != nil {
 		return err
 	}
+	l.firstOffer(uint16(port))
 	context.AfterFunc(l.ctx, func() { listener.Close() })
 	go relay(listener, func() (net.Conn, error) { return l.process.Dial(fmt.Sprintf("127.0.0.1:%d", port)) })
 	return nil

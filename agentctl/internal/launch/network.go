@@ -13,6 +13,7 @@ import (
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/agentctl/internal/truststore"
 	"agentctl/platform/dirs"
+	"agentctl/platform/sandbox"
 	"agentctl/platform/sandbox/network"
 )
 
@@ -45,7 +46,10 @@ func (l *launch) prepareNetwork() error {
 		l.javaStores = append(l.javaStores, path)
 		replace(path, l.javaFile(i), "")
 	}
-	return errors.Join(failures...)
+	if path := filepath.Join(l.home, ".pki", "nssdb"); !dirs.WithinAny(l.plan.Written(), path) {
+		l.plan.Policy.Kept = append(l.plan.Policy.Kept, sandbox.Kept{Path: path, Source: l.nssDir()})
+	}
+	return errors.Join(append(failures, os.Mkdir(l.nssDir(), 0o700))...)
 }
 
 // loopbackHosts keeps the lines of a hosts file that mean this machine. Any other name
@@ -97,6 +101,8 @@ func (l *launch) javaFile(i int) string {
 	return filepath.Join(l.scratch.Dir, "cacerts"+strconv.Itoa(i))
 }
 
+func (l *launch) nssDir() string { return filepath.Join(l.scratch.Dir, "nssdb") }
+
 // openNetwork fills the stores of certificates, in place under their mounts.
 func (l *launch) openNetwork() error {
 	if !l.hasNetwork() {
@@ -109,6 +115,13 @@ func (l *launch) openNetwork() error {
 		if err := os.WriteFile(l.javaFile(i), truststore.Java(original, system, []byte(info.CA)), 0o644); err != nil {
 			return err
 		}
+	}
+	database, err := truststore.NSS([]byte(info.CA))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(l.nssDir(), truststore.NSSFile), database, 0o600)
+	}
+	if err != nil {
+		return err
 	}
 	if info.Confined {
 		return nil

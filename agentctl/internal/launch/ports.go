@@ -13,6 +13,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/connect"
+	"agentctl/platform/loopback"
 )
 
 // allowPorts lets the command use the shared ports, where it shares the machine's network.
@@ -31,6 +32,8 @@ func (l *launch) shareNetwork(shared action.Shared, on bool) error {
 	switch {
 	case l.NoSandbox:
 		return nil
+	case shared.Mode == action.ShareSigning:
+		return l.env.SetSigning(on)
 	case !ownNetwork && on == slices.Contains(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port))):
 		return nil
 	case !ownNetwork:
@@ -58,6 +61,35 @@ func (l *launch) shareNetwork(shared action.Shared, on bool) error {
 		return l.process.Dial(fmt.Sprintf("[::1]:%d", inside))
 	})
 	return nil
+}
+
+// offerServer asks the user, once, whether to publish a server that the run has started.
+func (l *launch) offerServer(port uint16) {
+	const maxTried = 20
+	go func() {
+		if l.notes.quiet || !l.firstOffer(port) {
+			return
+		}
+		share := action.Shared{Mode: action.SharePublish, Port: port}
+		for loopback.InUse(share.Port) && share.Port-port < maxTried {
+			share.Port, share.Inside = share.Port+1, port
+		}
+		_ = l.requestShare(l.ctx, share, 0) // the question stays open, and its answer publishes the port
+	}()
+}
+
+// firstOffer reports whether a port of the run's is still worth a question. It never is again.
+func (l *launch) firstOffer(port uint16) bool {
+	const maxOffers = 8 // so that a test suite's servers cannot crowd out other questions
+	publishes := func(s action.Shared) bool { return s.Mode == action.SharePublish && cmp.Or(s.Inside, s.Port) == port }
+	s := &l.sharing
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.offered) == maxOffers || slices.Contains(s.offered, port) || slices.ContainsFunc(s.list, publishes) {
+		return false
+	}
+	s.offered = append(s.offered, port)
+	return true
 }
 
 // relay joins each connection to one that dial makes, until the listener is closed.

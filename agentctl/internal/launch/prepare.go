@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"agentctl/agentctl/internal/confine"
@@ -12,6 +13,7 @@ import (
 	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/agentctl/internal/wiring"
+	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/broker/rpc"
@@ -90,7 +92,7 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 		Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
 		Files: l.files(), Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
 		AskCopy: l.askCopy, SaveFailed: l.saveFailed, JudgeProgram: l.judgeProgram, Started: l.started,
-		JudgeName: l.mayMake, Refused: l.refused,
+		JudgeName: l.mayMake, Serving: l.offerServer, Refused: l.refused,
 	})
 	if err == nil {
 		l.afterwards(l.process.Close)
@@ -147,6 +149,7 @@ func (l *launch) describe() error {
 	if !l.NoSandbox {
 		l.env.Sandbox = &toolenv.Sandbox{
 			AgentSocket: l.plan.AgentSocket(), Temp: l.plan.PrivateTemp(), Sockets: l.plan.Policy.Sockets,
+			Signs: slices.Contains(l.shares(), action.Shared{Mode: action.ShareSigning}),
 		}
 	}
 	return l.env.Describe(&l.spec)

@@ -21,6 +21,8 @@ type sharing struct {
 	list []action.Shared
 	// unmade holds the offered paths that do not exist yet, and whether each is to be a directory.
 	unmade map[string]bool
+	// offered holds the ports of the run's servers that the user has been asked about.
+	offered []uint16
 	// published holds the listener of each port that is published.
 	published map[action.Shared]net.Listener
 }
@@ -89,6 +91,7 @@ func (l *launch) openShares() error {
 }
 
 func (l *launch) serveShares(conn *rpc.Conn) {
+	api.MakeSignature.Serve(conn, l.makeSignature)
 	api.GiveShare.Serve(conn, func(_ context.Context, shared action.Shared, _ []*os.File) (api.None, error) {
 		return api.None{}, l.setShare(shared, true)
 	})

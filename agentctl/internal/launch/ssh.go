@@ -3,6 +3,7 @@ package launch
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -55,9 +56,10 @@ func (l *launch) startSSH(_ context.Context, service api.GitService, files []*os
 // userCommand prepares a command line from the user's settings, to run outside the
 // sandbox. It has no terminal, since that belongs to the run.
 func (l *launch) userCommand(line string, args ...string) (*exec.Cmd, error) {
-	if path := l.tools.Tainted(line); path != "" {
-		return nil, api.Errorf(api.Denied, "%q is not run outside the sandbox, because the run can change %s", line, path).
-			WithHint("keep what it needs outside the workspace")
+	if path := l.tools.Tainted(line, l.Workspace); path != "" {
+		why := fmt.Sprintf("%q is not run outside the sandbox, because the run can change %s", line, path)
+		l.notes.notice(api.Notice{Text: why})
+		return nil, api.Errorf(api.Unsupported, "%s", why) // so git in the run starts it there
 	}
 	cmd := l.tools.Command(l.ctx, "/bin/sh", slices.Concat([]string{"-c", line + ` "$@"`, "sh"}, args)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -86,6 +86,8 @@ type Sandbox struct {
 	AgentSocket, Temp string
 	// Sockets are those of other programs that the command can reach.
 	Sockets []string
+	// Signs says that signing is shared with the run from its start.
+	Signs bool
 }
 
 // Describe takes the credentials out of the environment, and adds to spec what the

@@ -66,16 +66,21 @@ func (t *Tools) Command(ctx context.Context, program string, args ...string) *ex
 }
 
 // Tainted returns a path in a shell's command line that a run can change, or "".
-func (t *Tools) Tainted(line string) string {
+func (t *Tools) Tainted(line, workspace string) string {
 	env := Parse(t.Environ)
 	words, err := shell.Fields(line, func(name string) string { return env[name] })
 	if err != nil { // it is more than one plain command
 		words = strings.Fields(line)
 	}
-	for _, word := range words {
+	for i, word := range words {
 		for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(`='"`, r) }) {
-			if i := strings.IndexByte(piece, '/'); i >= 0 && dirs.WithinAny(t.writable(), dirs.Resolve(piece[i:])) {
-				return piece[i:]
+			slash := strings.IndexByte(piece, '/')
+			if slash >= 0 && dirs.WithinAny(t.writable(), dirs.Resolve(piece[slash:])) {
+				return piece[slash:]
+			}
+			onPath := i == 0 && slash < 0
+			if !onPath && slash != 0 && dirs.Exists(filepath.Join(workspace, piece)) {
+				return piece
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func (x *exchange) offerPort() {
 
 func (x *exchange) requestPort() bool {
 	share := engine.Share{Shared: action.Shared{Mode: action.SharePort, Port: x.target.Port}, Requested: true}
-	out := x.gateway.broker.Engine.DecideShare(x.req.Context(), x.run, share)
+	out := x.gateway.broker.Engine.Share(x.req.Context(), x.run, share)
 	if !out.Allowed() && out.Approval == "" { // the engine announces its own questions
 		x.run.Notify("refused a connection to " + x.target.String() + ": " + out.Reason)
 	}

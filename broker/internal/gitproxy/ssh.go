@@ -36,6 +36,13 @@ func Serve(e *engine.Engine, srv *server.Server) {
 		defer context.AfterFunc(run.Context(), cancel)()
 		return (&session{ctx: ctx, engine: e, run: run, service: service}).serve(p.Files)
 	})
+	server.Handle(srv, api.SignGit, func(p *server.Peer, s api.Signing) (api.Signature, error) {
+		run, err := srv.Asking(p, "")
+		if err != nil {
+			return api.Signature{}, err
+		}
+		return sign(p.Context(), e, run, s)
+	})
 }
 
 // A session is one connection from git to a remote.

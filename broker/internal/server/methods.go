@@ -42,6 +42,7 @@ var permitted = map[string]struct {
 	"write.decide":     {Agent | Machine, nothing},
 	"copy.decide":      {Agent | Machine, nothing},
 	"run.report":       {Agent | Machine, nothing},
+	"git.sign":         {Agent | Machine, nothing},
 	"git.connect":      {Agent | Machine, nothing},
 	"share.request":    {Agent | Machine, nothing},
 	"task.request":     {Agent, nothing},
