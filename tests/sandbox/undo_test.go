@@ -291,3 +291,11 @@ func TestTheStoreIsPrivateAndBounded(t *testing.T) {
 	u.undone(0)
 	u.wantOutside("ls", "b\n")
 }
+
+func TestUndoBringsBackNoPlantedFile(t *testing.T) {
+	u := newUser(t)
+	u.outside("mkdir pkg; echo own >pkg/.envrc")
+	u.works(confined, "probe call ls; echo 'touch ran' >pkg/.envrc; probe call ls; echo own >pkg/.envrc; touch other")
+	u.wantIn(u.undone(5, "--step", "2"), "pkg/.envrc: a run wrote that version")
+	u.wantOutside("cat pkg/.envrc", "own\n")
+}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentctl/platform/dirs"
 	"agentctl/platform/undo"
 )
 
@@ -30,6 +31,7 @@ func restorable(s undo.State) bool {
 // An applier carries out a plan.
 type applier struct {
 	*Plan
+	made  *Run
 	saver *undo.Saver
 	// disk is where changes are made, and sources where content is looked for meanwhile.
 	disk, sources tree
@@ -43,8 +45,8 @@ type applier struct {
 // Apply carries out the plan, as a run of its own that can be taken back in turn. Each path is replaced in one step, so
 // a killed Apply is finished by planning again. A path that has changed since the plan was made joins Left.
 func (p *Plan) Apply(kind Kind) (*Run, error) {
-	return p.run.derive(kind, p.run.ID, func(saver *undo.Saver) error {
-		a := applier{Plan: p, saver: saver, began: time.Now(), rewritten: map[uint64]bool{}}
+	return p.run.derive(kind, p.run.ID, func(made *Run, saver *undo.Saver) error {
+		a := applier{Plan: p, made: made, saver: saver, began: time.Now(), rewritten: map[uint64]bool{}}
 		a.disk.loosened = map[string]uint32{}
 		defer a.disk.close()
 		defer a.sources.close()
@@ -53,7 +55,7 @@ func (p *Plan) Apply(kind Kind) (*Run, error) {
 }
 
 // derive makes a run in r's workspace, of the changes that work makes through a Saver.
-func (r *Run) derive(kind Kind, of string, work func(*undo.Saver) error) (*Run, error) {
+func (r *Run) derive(kind Kind, of string, work func(*Run, *undo.Saver) error) (*Run, error) {
 	made, err := r.store.Begin(Info{
 		ID: "u" + strings.ToLower(rand.Text()[:8]), Kind: kind, Of: of, Workspace: r.Workspace,
 		Command: fmt.Sprintf("%s of %s", kind, of),
@@ -64,7 +66,7 @@ func (r *Run) derive(kind Kind, of string, work func(*undo.Saver) error) (*Run, 
 	saver, err := undo.NewSaver(made.lock, undo.Options{})
 	if err == nil {
 		saver.AddRoot("/", nil)
-		err = errors.Join(work(saver), saver.Close())
+		err = errors.Join(work(made, saver), saver.Close())
 	}
 	_, unended := made.End(0)
 	return made, cmp.Or(err, unended)
@@ -289,7 +291,8 @@ func (a *applier) putFile(p undo.Place, now, want undo.State) error {
 	}
 	moved := false
 	err = a.replace(p, want, func() (err error) {
-		if stored != "" && want.Size > maxCopiedBack {
+		// A file that this very undo has just put in the store is one that the run renamed.
+		if stored != "" && (want.Size > maxCopiedBack || dirs.Within(a.made.dir, stored)) {
 			moved = unix.Linkat(unix.AT_FDCWD, stored, p.Dir, spare, 0) == nil
 		}
 		if !moved {

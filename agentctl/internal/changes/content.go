@@ -56,7 +56,7 @@ func (r *Run) index() {
 		for i, record := range records {
 			switch {
 			case !record.IsFile():
-			case record.Saved != "":
+			case record.Saved != "" && record.Op != undo.Copied:
 				c.stored[record.Stamp] = append(c.stored[record.Stamp], run.saved(record.Saved))
 			case record.Op == undo.Left:
 				c.live[record.Stamp] = append(c.live[record.Stamp], record.Path)

@@ -94,7 +94,7 @@ func (r *Run) Propose(proposals []Proposal) error {
 	if r.Kind == KindHold {
 		of = r.Of
 	}
-	_, err := r.derive(KindHold, of, func(saver *undo.Saver) error {
+	_, err := r.derive(KindHold, of, func(_ *Run, saver *undo.Saver) error {
 		var disk tree
 		defer disk.close()
 		for _, p := range proposals {

@@ -15,6 +15,9 @@ import (
 	"agentctl/platform/undo"
 )
 
+// maxExamined is how many losses are made sure of at a time. Beyond that only their count could be wrong.
+const maxExamined = 50
+
 // An original is a file as the user had it, before the run touched it.
 type original struct {
 	undo.State
@@ -82,7 +85,7 @@ func (l *losses) among(touched map[*original]bool) []string {
 			if !lost[repository] && l.lostToGit(&disk, path, rest) {
 				lost[repository] = true
 			}
-		} else if !o.settled && l.lost(&disk, o) {
+		} else if !o.settled && l.lost(&disk, o, len(lost) < maxExamined) {
 			lost[path], o.settled = true, true
 		}
 	}
@@ -99,7 +102,8 @@ func (l *losses) lostToGit(disk *tree, path, rest string) bool {
 	return err == nil && now.Size == 0
 }
 
-func (l *losses) lost(disk *tree, o *original) bool {
+// lost judges an original. Unless it is thorough, it does not read one that is simply gone.
+func (l *losses) lost(disk *tree, o *original, thorough bool) bool {
 	path := o.paths[0]
 	known := l.indexOf(disk, path)
 	tracked := known.paths[path]
@@ -107,6 +111,9 @@ func (l *losses) lost(disk *tree, o *original) bool {
 		(!tracked && (bulkRoot(l.run.Rel(path)) != "" || named(built, path)))
 	if o.settled {
 		return false
+	}
+	if now, _ := disk.look(path); !thorough && !now.Exists() && len(o.paths) == 1 {
+		return true
 	}
 	old, _ := l.run.content(disk, path, o.State, maxCompared)
 	if (old != nil && known.has(old)) || (!tracked && l.isProgram(disk, o)) {

@@ -51,9 +51,12 @@ func (c *Change) RunsLater() bool {
 		return false
 	}
 	executable := c.After.IsFile() && c.After.Mode&0o100 != 0
-	trigger := sensitive.Later("", c.Path, nil)
-	if trigger == sensitive.Settings || trigger == sensitive.Extension {
-		return true
-	}
-	return executable || named(commands, c.Path) || strings.Contains(c.Path, "/.github/workflows/")
+	return executable || runsUnasked(c.Path) || named(commands, c.Path) || strings.Contains(c.Path, "/.github/workflows/")
+}
+
+// runsUnasked reports whether a tool that the user starts may run what is at path. Git's own files are left out, since
+// only harmless or approved ones reach the disk.
+func runsUnasked(path string) bool {
+	trigger := sensitive.Later("", path, nil)
+	return trigger == sensitive.Settings || trigger == sensitive.Extension
 }

@@ -149,6 +149,8 @@ func (r *Run) judge(disk *tree, c Change, force bool) verdict {
 	case v.After.Exists() && !restorable(v.After):
 		return verdict{} // a socket is nothing without its program
 	case force:
+	case r.planted(disk, &v.Change):
+		v.reason = "a run wrote that version, and it could make a program run; read it first, with agentctl diff"
 	case c.doubtful && !c.After.Exists():
 		v.reason = "it was renamed, and has changed since under its new name"
 	case c.doubtful || !r.asLeft(disk, &c, now):
@@ -162,6 +164,21 @@ func (r *Run) judge(disk *tree, c Change, force bool) verdict {
 		}
 	}
 	return v
+}
+
+// planted reports whether taking back a change would bring back a version that a run wrote, of a file that runs
+// unasked. Only what a run leaves at its end has been judged, and held if need be.
+func (r *Run) planted(disk *tree, back *Change) bool {
+	if !back.After.Exists() || back.After.IsDir() || r.Kind == KindHold || !runsUnasked(back.Path) {
+		return false
+	}
+	if r.Kind == KindUndo {
+		return true
+	}
+	found := func(e entry) bool { return e.path == back.Path }
+	first := slices.IndexFunc(r.entries, found)
+	usersOwn := func(e entry) bool { return found(e) && e.interrupted && e.before.Same(back.After) }
+	return !r.holds(disk, back.Path, back.After, r.entries[first].before) && !slices.ContainsFunc(r.entries, usersOwn)
 }
 
 // asLeft reports whether a path is still as the run left it.

@@ -114,9 +114,3 @@ func (s Store) Find(dir, id string) (found *Run, err error) {
 
 // ErrNoChanges is Find's error for a workspace that no run has changed.
 var ErrNoChanges = errors.New("no run has changed this workspace")
-
-// Abandoned returns the runs of a workspace whose launcher was killed, and that nobody has ended since.
-func (s Store) Abandoned(workspace string) ([]*Run, error) {
-	runs, err := s.Runs(workspace)
-	return slices.DeleteFunc(runs, func(r *Run) bool { return !r.Ended.IsZero() || r.Live() }), err
-}

@@ -53,7 +53,7 @@ func (l *launch) tellLoss(loss changes.Loss, hasSteps bool) {
 	for _, path := range loss.Paths {
 		names = append(names, l.Recording.run.Rel(path))
 	}
-	lost, command := some(names), "undo "+l.info().ID
+	lost, command := some(names), "undo "+l.Recording.run.ID
 	who := "the command"
 	if hasSteps {
 		who, command = fmt.Sprint("step ", loss.Step), fmt.Sprint(command, " --step ", loss.Step)
