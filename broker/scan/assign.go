@@ -214,13 +214,16 @@ func skipLineBreak(text []byte, i int, needsQuote bool) (int, bool) {
 func (a *assignment) open(text []byte, i int) {
 	at := i
 	switch r, next := char(text, i); r {
-	case 'b', 'r', 'u', '@':
+	case 'b', 'r', 'u', '@', 'N':
 		at = next
 	case '[':
 		at = max(next, skipLiteral(text, next, "]byte("))
 	}
 	if r, next := char(text, at); quotes.has(r) {
 		a.quote, a.depth, i = r, backslashes(text, at), next
+		if inner, n := quotes.skip(text, i, 2); n == 2 && skipLiteral(text, i, string([]rune{r, r})) >= 0 {
+			i = inner // a tripled quote
+		}
 	}
 	first, _ := char(text, i)
 	first = lower(first)

@@ -155,7 +155,10 @@ var proseWords = wordSet(`a an the to of for in on at by with from and or not no
 	least most too short long length characters letters contain contains min max default generated hashed encrypted
 	stored user username login account auth form field input label error errors message messages reset change changed
 	forgot update updated validation string text value name hash await return lambda nil none self get read prompt
-	config settings env file data plain basic digest bcrypt de la le el der die das und ist nicht mot passe`)
+	config settings env file data plain basic digest bcrypt de la le el der die das und ist nicht mot passe
+	password passwd secret secrets token key api app client oauth tls ssl cert db prod dev production registry deploy
+	color primary state step version v lock icon mdi fa outline see ask vault item me my some strong secure random
+	setup backup wachtwoord salasana adgangskode passord lozinka parola`)
 
 func isProse(value []byte) bool {
 	found, all := proseWords.count(value)
@@ -246,7 +249,10 @@ func namesSecret(value []byte) bool {
 	for word := range wordsIn(value) {
 		last = word
 	}
+	known, all := proseWords.count(value)
 	switch {
+	case known == all && all >= 2 && !hasSign(value) && !hasBothCases(value) && hasPasswordWord(value):
+		return true
 	case hasNumber(value), bytes.ContainsAny(value, "!@%^&*") && bytes.IndexByte(value, ' ') < 0:
 		return false
 	case bytes.IndexByte(value, '_') > 0 && bytes.Equal(value, bytes.ToUpper(value)):
@@ -325,6 +331,11 @@ func isPlaceholder(value []byte) bool {
 	markers, _ := markerWords.count(value)
 	switch {
 	case blankWords.has(value), isFiller(value), distinct(value) <= 2, bytes.HasSuffix(value, []byte("...")):
+		return true
+	}
+	// What is made only of the words of instructions is one.
+	known, all := proseWords.count(value)
+	if known == all && all >= 2 && !hasNumber(value) && !hasSign(value) && !isDense(value) {
 		return true
 	}
 	return markers > 0 && !isGenerated(value)

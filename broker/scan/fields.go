@@ -53,7 +53,7 @@ func (f *finder) fields(text []byte, from, to int, visit func(word []byte, end i
 		after, _ := quotes.skip(text, end, 1)
 		after, _ = blanks.skip(text, after, 16)
 		r, _ := char(text, after)
-		isField := (r == ':' || r == '=' || r == '>') && before != '/' && before != '.'
+		isField := (r == '>' && before == '<') || ((r == ':' || r == '=') && before != '/' && before != '.')
 		if isField && !visit(f.chars(text, i, end), end) {
 			return
 		}
@@ -97,9 +97,9 @@ func isBrace(text []byte, i int) bool {
 	return r <= ' ' || (text[i] == '{' && r == '"') || (text[i] == '}' && (r == ',' || r == ']' || r == '}'))
 }
 
-// detectSensitive finds the value of what Terraform marks as sensitive.
-func detectSensitive(f *finder, text []byte, at int) {
-	if end := skipLiteral(text, at, "sensitive"); end >= 0 {
+// detectFlag finds the value of what Terraform marks as sensitive, or of a cookie that a browser keeps from scripts.
+func detectFlag(f *finder, text []byte, at int) {
+	if end := max(skipLiteral(text, at, "sensitive"), skipLiteral(text, at, "pOnly")); end >= 0 {
 		if i, gap := labelGap.skip(text, end, 24); gap > 0 && skipLiteral(text, i, "true") >= 0 {
 			f.findMarked(text, at)
 		}

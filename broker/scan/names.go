@@ -34,7 +34,9 @@ var keywords = []keyword{
 	{"_pat", randomSecret}, {"authorization", randomSecret}, {"auth", randomSecret},
 	{"bearer", randomSecret}, {"_salt", randomSecret},
 	{"passwort", chosenSecret}, {"kennwort", chosenSecret}, {"senha", chosenSecret}, {"rootpw", chosenSecret},
-	{"bindpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret},
+	{"bindpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret}, {"authtok", chosenSecret},
+	{"keymaterial", chosenSecret}, {"contraseña", chosenSecret}, {"mot de passe", chosenSecret}, {"пароль", chosenSecret},
+	{"密码", chosenSecret}, {"_cookie", randomSecret}, {"seed", phraseSecret},
 	{"key", maybeKey}, {"_pin", pinSecret}, {"mnemonic", phraseSecret}, {"phrase", phraseSecret},
 	{"secrets", notSecret}, {"credentials", notSecret}, {"dsn", notSecret}, {"cookie", notSecret}, {"jwt", notSecret},
 	{"webhook", notSecret},
@@ -78,7 +80,7 @@ var secretQualifiers = wordSet(`api access secret private priv signing sign encr
 // publicQualifiers are the words before a keyword whose value is no secret.
 var publicQualifiers = wordSet(`public pub publishable cache idempotency foreign partition sort object row
 	dedup site host page next continuation cursor pagination sync cancel cancellation resume change git gpg websocket
-	old by com sur render first second resource authenticity csrf xsrf`)
+	old by com sur render first second resource authenticity csrf xsrf boarding season shadow`)
 
 // aboutWords end a name whose value says where a secret is or how it is used, such as TOKEN_FILE.
 const aboutWords = `file path dir sock helper type mode method limit ttl ms name provider endpoint
@@ -92,7 +94,7 @@ var publicSuffixes = wordSet(aboutWords + ` id ids sid url uri host domain filen
 	suffix pattern regex regexp re chars alphabet charset field label header param env var error message text address
 	algorithm alg usage code user username email public pub time at expiry expires timeout scope scopes class uuid
 	guid encrypted
-	ciphertext enc selector locator xpath placeholder hint title description policy rule rules`)
+	ciphertext enc selector locator xpath placeholder hint title description policy encoder strategy rule rules`)
 
 func nameTriggers() []trigger {
 	var triggers []trigger
@@ -100,6 +102,15 @@ func nameTriggers() []trigger {
 		if k.secrecy != notSecret {
 			triggers = append(triggers, trigger{literal: k.word, detect: k.detect})
 		}
+	}
+	// These are too short to be looked for without what follows them.
+	for _, k := range []keyword{{"pw", chosenSecret}, {"pin", pinSecret}} {
+		literal := k.word + ": "
+		triggers = append(triggers, trigger{literal: literal, detect: func(f *finder, text []byte, at int) {
+			if skipFolded(text, at, literal) >= 0 && startsWord(text, at) {
+				k.detect(f, text, at)
+			}
+		}})
 	}
 	return triggers
 }
@@ -146,18 +157,28 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 		assigned = (closely || end-a.start >= minPassword) && !a.isPlainCode(text, end, k.secrecy, capitals.has(last))
 	}
 	listed := mayBeListed(text, nameEnd) && (closely || isQualified(text, at))
-	if !assigned && !listed {
+	nearby := (k.secrecy == chosenSecret || k.word == "creds" || k.word == "credential") && mayBeNearby(text, nameEnd)
+	if !assigned && !listed && !nearby {
 		return
 	}
 	m := mention{keyword: k, end: nameEnd, capitals: capitals.has(last)}
 	m.start, _ = nameChars.skipBack(text, at, maxNamePart)
 	record, column := listed && f.hasRecord(text, m.start, nameEnd), listed && mayBeHeader(text, m.start, nameEnd)
-	if !assigned && !record && !column {
+	if !assigned && !record && !column && !nearby {
 		return
 	}
 	m.read(text, at, wordEnd)
-	if m.secrecy == notSecret || isInARN(text, m.start) || (assigned && f.findValue(text, &m, a, end)) {
+	if m.secrecy == notSecret || isInARN(text, m.start) {
 		return
+	}
+	if assigned && f.findValue(text, &m, a, end) {
+		if next := skipLiteral(text, f.hits[len(f.hits)-1].end-f.origin, `" -> `); next >= 0 {
+			f.findNearby(text, next) // the new value, in Terraform's plan
+		}
+		return
+	}
+	if nearby && (m.isOwn() || m.isElement(text) || string(m.after) == "s") {
+		f.findNearby(text, nameEnd)
 	}
 	if record {
 		if a, ok := f.recordValue(text, nameEnd); ok && f.findValue(text, &m, a, a.valueEnd(f, text)) {
@@ -173,6 +194,11 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 func (m *mention) read(text []byte, at, end int) {
 	if bytes.IndexByte(text[m.start:at], '-') > 0 { // grep's file-12- is no part of the name
 		m.start = max(m.start, min(at, skipMargin(text, lineAt(text, at).start)))
+	}
+	if m.start > 0 && text[m.start-1] == '[' { // nor is the end of a colour code
+		if _, end, ok := colourCode(text, m.start-1); ok {
+			m.start = min(at, end)
+		}
 	}
 	m.phrase = m.start
 	if r, previous := charBefore(text, at); r == ' ' { // "API key" and "page token"
@@ -197,7 +223,7 @@ func mayBeListed(text []byte, i int) bool {
 	case ',', ';':
 		return !endsLine
 	case ')':
-		return endsLine || skipFolded(text, next, " v") >= 0 // VALUES
+		return endsLine || skipFolded(text, next, " v") >= 0 || skipLiteral(text, next, " F") >= 0 // VALUES or FROM
 	case ' ':
 		return after == ' ' || after == '|' || after > 127 || skipFolded(text, next, "access") >= 0
 	case ':':
@@ -226,7 +252,7 @@ func (f *finder) findValue(text []byte, m *mention, a assignment, end int) bool 
 	if a.cell && !f.isFirst(text, lineAt(text, m.phrase), m.phrase) {
 		return false
 	}
-	if m.secrecy != maybeKey && f.findChosen(text, m, a) {
+	if m.secrecy != maybeKey && m.word != "authorization" && m.word != "bearer" && f.findChosen(text, m, a) {
 		return true
 	}
 	value := f.chars(text, a.start, max(a.start, end))

@@ -10,11 +10,13 @@ var passwordOptions = []struct {
 	programs, option string
 	attached         bool // with a space after the option, the program asks for the password
 }{
-	{programs: "mysql mariadb", option: "-p", attached: true},
-	{programs: "sshpass mongo login influx cqlsh cypher-shell rabbitmqadmin", option: "-p"},
-	{programs: "redis-cli valkey-cli", option: "-a"},
-	{programs: "sqlcmd isql ipmitool mosquitto_ zip", option: "-P"},
-	{programs: "ldap generic-password", option: "-w"},
+	{programs: "mysql,mariadb", option: "-p", attached: true},
+	{programs: "sshpass,mongo,login,influx,cqlsh,cypher-shell,rabbitmqadmin", option: "-p"},
+	{programs: "redis-cli,valkey-cli", option: "-a"},
+	{programs: "sqlcmd,isql,ipmitool,mosquitto_,zip", option: "-P"},
+	{programs: "ldap,generic-password", option: "-w"},
+	{programs: "openssl", option: "-k"},
+	{programs: "7z a,7z x,7za,unrar", option: "-p", attached: true},
 }
 
 // passwordWords lists the words after which a password is one of a command's operands.
@@ -23,7 +25,8 @@ var passwordWords = []struct {
 	operand int // counted from 0, without options; -1 for the last
 }{
 	{"htpasswd -b", -1}, {"htpasswd -cb", -1}, {"htpasswd -nb", -1}, {"htpasswd -Bb", -1},
-	{"qctl add_user ", 1}, {"qctl change_password ", 1}, {"-SecureString ", 0},
+	{"qctl add_user ", 1}, {"qctl change_password ", 1}, {"-SecureString ", 0}, {" /user:", 1}, {"> AUTH ", -1},
+	{"server community ", 0}, {"secret 0 ", 0},
 }
 
 // passwordArguments lists the ends of the names of functions that take a password, and its position.
@@ -33,6 +36,7 @@ var passwordArguments = []struct {
 }{
 	{"tconnection(", 2}, {"i_connect(", 2}, {"mysqli(", 2}, {"pdo(", 2}, {"ftp_login(", 2},
 	{"kcredential(", 1}, {"dcredentials(", 1}, {"auth(", 1}, {"auth=(", 1}, {"login(", 1}, {"ls.basic(", 1},
+	{"jwt.sign(", 1}, {"jwt.verify(", 1}, {"jwt.encode(", 1}, {"jwt.decode(", 1},
 }
 
 func commandTriggers() (triggers []trigger) {
@@ -45,7 +49,7 @@ func commandTriggers() (triggers []trigger) {
 		}})
 	}
 	for _, row := range passwordOptions {
-		for program := range strings.FieldsSeq(row.programs) {
+		for program := range strings.SplitSeq(row.programs, ",") {
 			add(program, func(f *finder, text []byte, end int) { f.findOption(text, end, row.option, row.attached) })
 		}
 	}
@@ -57,7 +61,7 @@ func commandTriggers() (triggers []trigger) {
 			argument(text, end, row.position, func(start, end int) { f.findPassword(text, start, end, hinted) })
 		})
 	}
-	for _, literal := range []string{" -u ", " --user ", " --proxy-user "} {
+	for _, literal := range []string{" -u ", " --user ", " --proxy-user ", ":587 ", ":465 ", "ts auth ", "r.info="} {
 		add(literal, (*finder).findPair)
 	}
 	for _, literal := range []string{":thin:", ":oci:", "sqlplus ", "expdp ", "impdp "} {
@@ -66,6 +70,7 @@ func commandTriggers() (triggers []trigger) {
 	for _, literal := range []string{"| chpasswd", "| sudo chpasswd", "| sudo -S", "| docker login"} {
 		add(literal, (*finder).findPiped)
 	}
+	add("login: ", (*finder).findNearby)
 	return triggers
 }
 
@@ -130,6 +135,7 @@ func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 		r, _ := char(text, value)
 		start, end, _ := shellWord(text, value)
 		switch {
+		case r != ' ' && option == "-k": // openssl's -key
 		case r != ' ': // find's -print is no password
 			f.findPassword(text, start, end, setting)
 		case !attached && skipLiteral(text, start, "-") < 0:
@@ -141,7 +147,7 @@ func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 
 // findOperand finds the n'th word from i on that is no option, or the last if n is -1.
 func (f *finder) findOperand(text []byte, i, n int) {
-	if n < 0 {
+	if n < 0 && text[i-1] != ' ' {
 		i, _ = letters.skip(text, i, 4) // more of the option's letters
 	}
 	var start, end int

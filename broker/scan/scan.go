@@ -80,7 +80,8 @@ var contextTriggers = []trigger{
 	{literal: "om_password", detect: detectRandomPassword},
 	{literal: "very codes", detect: detectCodes},
 	{literal: "kup codes", detect: detectCodes},
-	{literal: "sensitive", detect: detectSensitive},
+	{literal: "sensitive", detect: detectFlag},
+	{literal: "pOnly", detect: detectFlag},
 	{literal: "secret", detect: detectSecretType},
 	{literal: "restring", detect: detectSecretType},
 	// PostgreSQL's port, and those of its poolers and of the clouds that host it.

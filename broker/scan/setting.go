@@ -30,9 +30,20 @@ func (m *mention) isOwn() bool {
 var actions = wordSet(`forgot forgotten reset change confirm invalid wrong incorrect enter
 	show hide missing update bad`)
 
+// isElement reports whether the name is that of an XML element, as in FileZilla's <Pass>.
+func (m *mention) isElement(text []byte) bool {
+	return m.start > 0 && text[m.start-1] == '<' && len(m.after) == 0
+}
+
+// holdsLogin reports whether the name is one for user:password.
+func (m *mention) holdsLogin() bool {
+	return m.word == "auth" || m.word == "credential" || m.word == "creds"
+}
+
 // passQualifiers are the words before "pass" that make it a password.
 var passQualifiers = wordSet(`db pg sql mysql postgres mongo redis rabbit rabbitmq smtp mail email imap ftp sftp ssh ldap
-	bind admin root user app auth basic proxy wifi vpn store key keystore default require master become sudo login`)
+	bind admin root user app auth basic proxy wifi vpn store key keystore default require master become sudo login
+	passin passout`)
 
 // isVague reports whether the keyword is "pass" with nothing to tell it from a compiler's or a test's.
 func (m *mention) isVague() bool {
@@ -69,7 +80,7 @@ func (a *assignment) certainty(m *mention, first bool) certainty {
 // findChosen finds a value that a person may have chosen. It reports whether it did.
 func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	l := lineAt(text, m.start)
-	first := f.isFirst(text, l, m.start) || (a.operator == ':' && f.isFirst(text, l, m.phrase))
+	first := f.isFirst(text, l, m.start) || (a.operator == ':' && a.start > m.end+1 && f.isFirst(text, l, m.phrase))
 	if first && l.opener != 0 && !a.tight {
 		first = false // a sentence in a string
 	}
@@ -85,13 +96,21 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	if since, ok := f.words[string(value)]; ok {
 		f.report(hit{start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName, since: since})
 	}
+	if user := bytes.IndexAny(value, ":/"); user > 0 && m.holdsLogin() && isPasswordLike(value[user+1:], true) {
+		start, _ := loginChars.skip(text, a.start, user)
+		_, start = char(text, start)
+		f.findPassword(text, start, end, c)
+		return false
+	}
 	bare := a.quote == 0 && !a.element
 	switch {
+	case a.quote == '`' && a.operator == '=' && a.tight:
+		return false // a command's output
 	case bare && c < property && isCode(value, c):
 		return false
 	case bare && c == hinted && (!m.isOwn() || a.loose) && !isWordAndNumber(value):
 		return false // a sentence goes on
-	case !m.isOwn() && (!hasDigit(value) || (bare && !first)):
+	case !m.isOwn() && (!hasDigit(value) || (!hasBothCases(value) && !m.capitals && !m.isVague()) || (bare && !first)):
 		return false
 	}
 	if !m.admits(c, value) || isEncodedExample(value) || isSealed(text, m.start, value) {
@@ -128,7 +147,8 @@ func isWordAndNumber(value []byte) bool {
 func (m *mention) admits(c certainty, value []byte) bool {
 	switch {
 	case m.secrecy == pinSecret:
-		return m.isOwn() && isNumber(value) && len(value) >= MinValue && len(value) <= minToken && m.isPrivate()
+		return m.isOwn() && isNumber(value) && len(value) >= MinValue && len(value) <= minToken &&
+			(m.isPrivate() || (len(m.before) == 0 && m.capitals))
 	case m.secrecy == phraseSecret:
 		return isSeedPhrase(value)
 	case m.secrecy == maybeKey, !c.admits(value):
@@ -141,14 +161,22 @@ func (m *mention) admits(c certainty, value []byte) bool {
 		return false
 	case isScrambled(value), isSeedPhrase(value):
 		return true
-	case len(value) < minPassword, isNumber(value), isHexText(value), bytes.ContainsAny(value, `/:\`):
+	case m.word == "key" && bytes.HasPrefix(value, []byte("django-insecure-")):
+		return true
+	case isNumber(value):
+		return len(value) >= minPassword && m.isPrivate() && (m.word == "secret" || containsFold(m.before, "secret"))
+	case isHexText(value), bytes.ContainsAny(value, `/:\`):
 		return false // under these names, that is as often an ID or the place of a secret
-	case m.word == "secret" && (c == stated || m.isPrivate()):
-		return !namesSecret(value) && (c == stated || hasDigit(value) || isPassphrase(value))
-	case m.isPrivate(), c == stated && m.word == "token":
-		return hasNumber(value) || (c == stated && isPassphrase(value))
+	case m.word == "secret" && c == stated:
+		return len(value) >= minPassword && !namesSecret(value)
+	case m.word == "key" && !m.isPrivate(), m.word == "auth":
+		return false
+	case hasDigit(value) && hasBothCases(value) && (hasNumber(value) || hasSign(value)):
+		return !isProse(value) || hasSign(value)
+	case containsFold(m.before, "secret"), m.word == "secret" && m.isPrivate():
+		return isWorded(value) || (hasNumber(value) && !secretNouns.has(lastWord(value)))
 	}
-	return m.word == "secret" && hasNumber(value) && hasBothCases(value)
+	return isWorded(value)
 }
 
 // isPrivate reports whether the word before the keyword says that it is a credential, as in JWT_SECRET.

@@ -99,7 +99,7 @@ func mayBeHeader(text []byte, start, end int) bool {
 	switch r, next := char(text, end); {
 	case r == ')':
 		next, _ = spaces.skip(text, next, 16)
-		return skipFolded(text, next, "values") >= 0
+		return skipFolded(text, next, "values") >= 0 || skipLiteral(text, next, "FROM stdin") >= 0
 	case r != '\n' && r != '\r':
 		return r > 127 || r == '`'
 	}
@@ -215,16 +215,25 @@ func (f *finder) findCell(text []byte, start, end int, s secrecy, c certainty) {
 	}
 }
 
-// findInserted finds the secrets of an INSERT statement, if m is among its columns.
+// findInserted finds the secrets of an INSERT or COPY statement, if m is among its columns.
 func (f *finder) findInserted(text []byte, m *mention) bool {
 	open, _ := columnChars.skipBack(text, m.start, maxLine)
 	end, _ := columnChars.skip(text, m.end, maxLine)
 	i, _ := spaces.skip(text, max(end, skipLiteral(text, end, ")")), 16)
-	i = skipFolded(text, i, "values")
-	if r, _ := charBefore(text, open); r != '(' || i < 0 {
+	if r, _ := charBefore(text, open); r != '(' {
 		return false
 	}
 	column := bytes.Count(text[open:m.start], []byte(","))
+	if copied := skipLiteral(text, i, "FROM stdin;"); copied >= 0 && nextLine(text, copied) >= 0 {
+		l := line{start: 0, depth: backslashes(text, copied)}
+		start := lineAt(text, open).start
+		f.readRows(table{
+			line: l, separator: '\t', column: column, width: 1 + bytes.Count(text[open:end], []byte(",")),
+			secrecy: m.secrecy, certainty: property, margin: skipMargin(text, start) > start,
+			next: f.origin + nextLine(text, copied),
+		})
+	}
+	i = skipFolded(text, i, "values")
 	for i >= 0 {
 		i, _ = rowGap.skip(text, i, 8)
 		if next := nextLine(text, i); next >= 0 {

@@ -26,6 +26,8 @@ var databaseSchemes = []string{
 	"clickhouse", "cockroach", "cassandra", "couch", "neo4j", "bolt", "snowflake", "redshift", "db2",
 }
 
+func isPasswordChar(r rune) bool { return r > 127 || passwordChars.has(r) }
+
 // detectURL finds the password of scheme://user:password@host. The rest of the
 // URL stays, since the model needs it.
 func detectURL(f *finder, text []byte, at int) {
@@ -51,7 +53,7 @@ func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) boo
 	end := -1
 	for i, n := start, 0; n < maxPassword; n++ {
 		r, next := char(text, i)
-		if !passwordChars.has(r) || (r == ':' && skipLiteral(text, next, "//") >= 0) {
+		if !isPasswordChar(r) || (r == ':' && skipLiteral(text, next, "//") >= 0) {
 			break
 		}
 		if end >= 0 && (r == '/' || r == '?' || r == ',') && isHostAndPort(f.chars(text, end, i)[1:]) {
@@ -123,7 +125,7 @@ func detectMySQLAddress(f *finder, text []byte, at int) {
 		if r == ':' {
 			break
 		}
-		if !passwordChars.has(r) || r == '(' || n == maxUser {
+		if !isPasswordChar(r) || r == '(' || n == maxUser {
 			return
 		}
 		start = previous
