@@ -99,7 +99,7 @@ func isBrace(text []byte, i int) bool {
 
 // detectFlag finds the value of what Terraform marks as sensitive, or of a cookie that a browser keeps from scripts.
 func detectFlag(f *finder, text []byte, at int) {
-	if end := max(skipLiteral(text, at, "sensitive"), skipLiteral(text, at, "pOnly")); end >= 0 {
+	if end := max(skipLiteral(text, at, "nsitive"), skipLiteral(text, at, "tpOnly")); end >= 0 {
 		if i, gap := labelGap.skip(text, end, 24); gap > 0 && skipLiteral(text, i, "true") >= 0 {
 			f.findMarked(text, at)
 		}
@@ -108,10 +108,10 @@ func detectFlag(f *finder, text []byte, at int) {
 
 // detectSecretType finds the value of a record of Postman's type "secret", or of AWS's "SecureString".
 func detectSecretType(f *finder, text []byte, at int) {
-	if max(skipLiteral(text, at, `secret"`), skipLiteral(text, at, `reString"`)) < 0 {
+	if max(skipLiteral(text, at, `secret"`), skipLiteral(text, at, `ureString"`)) < 0 {
 		return
 	}
-	start, _ := letters.skipBack(text, at, len("Secu"))
+	start, _ := letters.skipBack(text, at, len("Sec"))
 	if labelEnd, gap := labelGap.skipBack(text, start, 5); gap > 0 && hasSuffixFold(text[:labelEnd], "type") {
 		f.findMarked(text, at)
 	}

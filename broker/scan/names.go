@@ -25,7 +25,8 @@ type keyword struct {
 	secrecy secrecy
 }
 
-// keywords is the one list of secret-like names. Those that are notSecret in
+// keywords is the one list of secret-like names. Some lack their start, as contraseña and rootpw
+// do, because the filter would stop wherever another word starts in the same way. Those that are notSecret in
 // text still mark a variable of the environment, where a mistake costs less.
 var keywords = []keyword{
 	{"password", chosenSecret}, {"passwd", chosenSecret}, {"passphrase", chosenSecret}, {"passcode", chosenSecret},
@@ -33,9 +34,9 @@ var keywords = []keyword{
 	{"secret", randomSecret}, {"token", randomSecret}, {"credential", randomSecret}, {"creds", randomSecret},
 	{"_pat", randomSecret}, {"authorization", randomSecret}, {"auth", randomSecret},
 	{"bearer", randomSecret}, {"_salt", randomSecret},
-	{"passwort", chosenSecret}, {"kennwort", chosenSecret}, {"senha", chosenSecret}, {"rootpw", chosenSecret},
-	{"bindpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret}, {"authtok", chosenSecret},
-	{"keymaterial", chosenSecret}, {"contraseña", chosenSecret}, {"mot de passe", chosenSecret}, {"пароль", chosenSecret},
+	{"passwort", chosenSecret}, {"nnwort", chosenSecret}, {"senha", chosenSecret}, {"ootpw", chosenSecret},
+	{"indpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret}, {"authtok", chosenSecret},
+	{"keymaterial", chosenSecret}, {"aseña", chosenSecret}, {"mot de passe", chosenSecret}, {"пароль", chosenSecret},
 	{"密码", chosenSecret}, {"_cookie", randomSecret}, {"seed", phraseSecret},
 	{"key", maybeKey}, {"_pin", pinSecret}, {"mnemonic", phraseSecret}, {"phrase", phraseSecret},
 	{"secrets", notSecret}, {"credentials", notSecret}, {"dsn", notSecret}, {"cookie", notSecret}, {"jwt", notSecret},
@@ -119,9 +120,15 @@ var nameChars = classOf("0-9A-Za-z_.-")
 
 const maxNamePart = 40 // characters of a name that are read on each side of its keyword
 
+// codeFollows are the signs after a key or a token that give it no value.
+var codeFollows = classOf(")[/{}")
+
 // endsInWord reports whether the keyword that ends at i is only the start of a word, other than its plural.
 func endsInWord(text []byte, i int) bool {
 	r, next := char(text, i)
+	if !letters.has(r) {
+		return false
+	}
 	last, _ := charBefore(text, i)
 	switch {
 	case r == 's', r == 'S' && capitals.has(last):
@@ -143,6 +150,9 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 		return
 	}
 	nameEnd, _ := nameChars.skip(text, wordEnd, maxNamePart)
+	if k.secrecy != chosenSecret && (nameEnd == len(text) || codeFollows[text[nameEnd]]) {
+		return
+	}
 	last, _ := charBefore(text, wordEnd)
 	// Source code is full of keys and tokens, so those get a closer look only if a long value follows.
 	closely := capitals.has(last) || (k.secrecy != maybeKey && k.word != "token" && k.word != "auth")
@@ -156,7 +166,7 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 		end = a.valueEnd(f, text)
 		assigned = (closely || end-a.start >= minPassword) && !a.isPlainCode(text, end, k.secrecy, capitals.has(last))
 	}
-	listed := mayBeListed(text, nameEnd) && (closely || isQualified(text, at))
+	listed := mayBeListed(text, nameEnd) && (closely || isQualified(text, at, nameEnd))
 	nearby := (k.secrecy == chosenSecret || k.word == "creds" || k.word == "credential") && mayBeNearby(text, nameEnd)
 	if !assigned && !listed && !nearby {
 		return
@@ -233,8 +243,11 @@ func mayBeListed(text []byte, i int) bool {
 }
 
 // isQualified reports whether the key, token or auth at i is more than a word of some program's.
-func isQualified(text []byte, i int) bool {
+func isQualified(text []byte, i, end int) bool {
 	r, _ := charBefore(text, i)
+	if skipLiteral(text, end, ", ") >= 0 || text[end] == '\n' {
+		return r == '_' || r == '-' || r == ',' || isUpper(text[i])
+	}
 	return nameChars.has(r) || r == '/' || (r != '(' && isUpper(text[i])) || text[i] == 't'
 }
 

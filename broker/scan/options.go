@@ -6,16 +6,17 @@ import (
 )
 
 // passwordOptions lists the programs that take a password under an option whose name does not say so.
+// In these tables a name may lack its start, such as redis-cli's, where other words share that.
 var passwordOptions = []struct {
 	programs, option string
 	attached         bool // with a space after the option, the program asks for the password
 }{
 	{programs: "mysql,mariadb", option: "-p", attached: true},
 	{programs: "sshpass,mongo,login,influx,cqlsh,cypher-shell,rabbitmqadmin", option: "-p"},
-	{programs: "redis-cli,valkey-cli", option: "-a"},
+	{programs: "is-cli,lkey-cli", option: "-a"},
 	{programs: "sqlcmd,isql,ipmitool,mosquitto_,zip", option: "-P"},
-	{programs: "ldap,generic-password", option: "-w"},
-	{programs: "openssl", option: "-k"},
+	{programs: "ldap,c-password", option: "-w"},
+	{programs: "enssl", option: "-k"},
 	{programs: "7z a,7z x,7za,unrar", option: "-p", attached: true},
 }
 
@@ -26,7 +27,7 @@ var passwordWords = []struct {
 }{
 	{"htpasswd -b", -1}, {"htpasswd -cb", -1}, {"htpasswd -nb", -1}, {"htpasswd -Bb", -1},
 	{"qctl add_user ", 1}, {"qctl change_password ", 1}, {"-SecureString ", 0}, {" /user:", 1}, {"> AUTH ", -1},
-	{"server community ", 0}, {"secret 0 ", 0},
+	{"p-server community ", 0}, {"secret 0 ", 0},
 }
 
 // passwordArguments lists the ends of the names of functions that take a password, and its position.

@@ -80,10 +80,10 @@ var contextTriggers = []trigger{
 	{literal: "om_password", detect: detectRandomPassword},
 	{literal: "very codes", detect: detectCodes},
 	{literal: "kup codes", detect: detectCodes},
-	{literal: "sensitive", detect: detectFlag},
-	{literal: "pOnly", detect: detectFlag},
+	{literal: "nsitive", detect: detectFlag},
+	{literal: "tpOnly", detect: detectFlag},
 	{literal: "secret", detect: detectSecretType},
-	{literal: "restring", detect: detectSecretType},
+	{literal: "ureString", detect: detectSecretType},
 	// PostgreSQL's port, and those of its poolers and of the clouds that host it.
 	{literal: ":543", after: digits, detect: detectPasswordFile},
 	{literal: ":6432", detect: detectPasswordFile},

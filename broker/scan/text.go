@@ -64,6 +64,9 @@ func charBefore(text []byte, i int) (rune, int) {
 	if i == 0 {
 		return endOfText, 0
 	}
+	if i >= 6 && text[i-2] != '\\' && text[i-6] != '\\' {
+		return rune(text[i-1]), i - 1
+	}
 	for _, size := range [...]int{2, 6} {
 		if i >= size && text[i-size] == '\\' {
 			start := runStart(text, i-size)

@@ -36,6 +36,9 @@ func detectURL(f *finder, text []byte, at int) {
 		return
 	}
 	userEnd, _ := userChars.skip(text, userStart, maxUser)
+	if userEnd < len(text) && text[userEnd] == '/' && bytes.IndexByte(text[userStart:userEnd], '@') < 0 {
+		return // only a host, as in most
+	}
 	start := skipLiteral(text, userEnd, ":")
 	if start < 0 || !f.urlPassword(text, at, userStart, userEnd, start) {
 		f.urlToken(text, at, userStart)
