@@ -21,8 +21,10 @@ npm install --silent --ignore-scripts --prefix hooks husky@9.1.7 "lefthook-linux
 ln -sf ../hooks/node_modules/husky/bin.js bin/husky
 ln -sf "../hooks/node_modules/lefthook-linux-$NODE_ARCH/bin/lefthook" bin/lefthook
 npm pack --silent --pack-destination tarballs lodash@4.17.21 semver@7.6.3 ms@2.1.3
+npm install --silent --ignore-scripts --prefix web yarn@1.22.22 playwright-core@1.64.1 vite@7
 if command -v micromamba; then
 	micromamba create -q -y -p "$PWD/conda" -c conda-forge uv mise
+	micromamba create -q -y -p "$PWD/node22" -c conda-forge nodejs=22
 	ln -sf ../conda/bin/uv ../conda/bin/mise bin
 fi
 if command -v rustup; then cp -f "$(command -v rustup)" bin; fi
@@ -34,6 +36,9 @@ go test -vet=off -c -o gotests/ os path/filepath syscall net
 GOFLAGS=-trimpath CGO_ENABLED=0 GOCACHE=$PWD/gocache go -C godotenv test -vet=off -c -o /dev/null .
 chmod -R a+rX .
 `
+
+// toolsDir is where the suite shows what install made.
+func toolsDir() string { return filepath.Join(os.Getenv("HOME"), "tools") }
 
 // install returns a directory in which fetch has run.
 func install() (string, error) {

@@ -27,7 +27,7 @@ func TestSigningIsSharedWithoutTheKey(t *testing.T) {
 			s.line()
 			u.OK("share", "--signing")
 			s.resume()
-			u.wantIn(s.finish().Stderr, "agentctl share --signing", "signing is not shared")
+			u.wantIn(s.finish().Stderr, "agentctl share --signing", "signing needs approval")
 			flag := []string{"--signing"}
 			u.works(flag, commit+"flag; git tag -sm signed v1; test ! -e ~/.ssh/id_ed25519; test ! -e ~/.gnupg/private-keys-v1.d")
 			u.wantIn(u.fails(flag, "echo 'a release' | agentctl git-sign gpg -bsau key"), "only commits and tags")

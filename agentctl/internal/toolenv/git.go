@@ -77,9 +77,7 @@ func (e *Env) routeSigning(self string) error {
 	helper := filepath.Join(e.Scratch.Given(), SignHelper)
 	e.Vars.ConfigureGit("gpg."+format+".program", helper)
 	e.Vars.ConfigureGit("include.path", e.unsignedFile())
-	if e.Repo.Get("user.signingkey") == "" {
-		e.Vars.ConfigureGit("user.signingkey", "chosen-outside") // or git would look for one
-	}
+	e.Vars.ConfigureGit("user.signingkey", "chosen-outside") // or git would look for one
 	script := fmt.Sprintf("#!/bin/sh\nexec %s %s %s \"$@\"\n", Quote(self), SignHelper, Quote(program))
 	return errors.Join(os.WriteFile(helper, []byte(script), 0o700), e.SetSigning(e.Sandbox.Signs))
 }
