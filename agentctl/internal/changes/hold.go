@@ -36,7 +36,9 @@ func held(newestFirst []*Run) (found []Held, err error) {
 			return nil, err
 		}
 		for _, c := range withoutImplied(changes) {
-			if run.Kind == KindHold {
+			if slices.Contains(run.Dropped, c.Path) {
+				delete(holds, c.Path)
+			} else if run.Kind == KindHold {
 				holds[c.Path] = Held{c, run}
 			} else if h, ok := holds[c.Path]; ok && h.Run.ID == run.Of {
 				delete(holds, c.Path)
