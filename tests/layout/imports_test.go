@@ -19,7 +19,7 @@ var bans = []struct{ from, banned, except, why string }{
 	{"./broker/...", `^agentctl/platform/sandbox(/guard)?$`, "", "the broker inspects sandboxes, and cannot be a keeper"},
 	{"./helper/...", `^(net|os/exec)$`, "", "what runs as root can neither connect nor start anything"},
 	{"./helper/...", `^(agentctl/|[^/]*\.)`, `^(agentctl/helper/|golang.org/x/sys/)`, "what runs as root stays small enough to read"},
-	{"./agentctl/cmd/agent-hook", `^(net/http|crypto/tls)$`, "", "the hook starts for every tool call"},
+	{"./agentctl/cmd/agent-hook", `^(net/http|crypto/tls|agentctl/broker/(policy|config))$`, "", "the hook starts for every tool call"},
 	{"./broker/cmd/agent-broker ./agentctl/...", `^github.com/cilium/`, "", "only the sensor pays for eBPF in memory and start-up"},
 	{"./broker/cmd/... ./agentctl/cmd/agentctl ./agentctl/cmd/agent-hook", `^github.com/modelcontextprotocol/`, "", "only agent-mcp pays for the MCP SDK at start-up"},
 	{"./agentctl/...", `^(github.com/aws/|golang.org/x/oauth2/google)`, "", "only agent-cloud and the broker pay for the clouds' SDKs"},
