@@ -167,14 +167,14 @@ func TestANestedMountNamespaceGetsAroundNothing(t *testing.T) {
 	u.works(confined, `probe as-root sh -ec "`+bind+`echo x > alias/made"; test -s made`)
 	// The old magic number in the flags has the bits of a harmless change of propagation.
 	for _, flags := range []string{"0", "0xc0ed0000"} {
-		u.stopped("probe as-root probe mount overlay none merged " + flags + " lowerdir=lower,upperdir=alias,workdir=work")
+		u.stopped("probe as-root probe mount overlay none merged " + flags + " lowerdir=$PWD/lower,upperdir=$PWD/alias,workdir=$PWD/work")
 	}
 	u.wantIn(u.fails(confined, `probe as-root sh -ec "probe mount none made lower/../made 0x1000 ''; rm made"`), "busy")
 }
 
 func TestTheKeepersOwnFilesAreOutOfReach(t *testing.T) {
 	u := newUser(t)
-	for _, script := range []string{"true 3<> /proc/1/mem", "echo >> /proc/1/fd/2", "cd /proc/1/task/1/fd; echo >> 2"} {
+	for _, script := range []string{"true 3<> /proc/1/mem", "echo >> /proc/1/fd/0", "cd /proc/1/task/1/fd; echo >> 0"} {
 		u.wantIn(u.fails(confined, "exec 2>&1; "+script), "denied")
 	}
 }
