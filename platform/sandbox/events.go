@@ -23,8 +23,6 @@ func (p *Process) hear() {
 			p.calls.deliver(e.Done, e)
 		case e.ID != 0:
 			go func() { p.send(request{Answer: p.answer(e)}) }()
-		case e.Change != nil:
-			tell(p.options.Told, *e.Change)
 		case e.Program != nil:
 			p.started(e)
 		case e.Serving != 0:

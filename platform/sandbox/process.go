@@ -70,7 +70,6 @@ type Options struct {
 
 	// These must not wait. They are called in order, if they are set, and all before Run returns.
 
-	Told       func(guard.Change)
 	Started    func(step int, p guard.Program)
 	Refused    func(guard.Refusal)
 	SaveFailed func(path string, err error)

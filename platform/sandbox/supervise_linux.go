@@ -44,7 +44,6 @@ func (k *keeper) supervise(v *view) (err error) {
 			return k.ask(event{Name: &c}).Ruling == guard.Allowed
 		}),
 		Judge:   func(c guard.Change) guard.Ruling { return k.ask(event{Change: &c}).Ruling },
-		Told:    func(c guard.Change) { k.send(event{Change: &c}) },
 		Refused: k.refuse,
 		Starts:  k.starts,
 		Made:    v.isMade,

@@ -178,12 +178,6 @@ func (c *call) commit(e *edit) error {
 		switch {
 		case interest == Refuse:
 			return c.refuse(e, change)
-		case interest == Tell:
-			err := c.save(e, at, from)
-			if err == nil {
-				c.config.Told(change)
-			}
-			return err
 		case ruling != Denied && judged.sameAs(change) && source == from.file.FileID:
 			return c.obey(ruling, e, judged, at, from)
 		}

@@ -43,7 +43,7 @@ type Change struct {
 	// An exchange counts as a directory's if either side is one.
 	IsDir bool
 	Mode  uint32
-	// Program is the caller's executable, once the change is told or asked about.
+	// Program is the caller's executable, once the change is asked about.
 	Program string
 	// Content is the source's, for AskWithContent.
 	Content []byte
@@ -58,8 +58,6 @@ type Interest uint8
 const (
 	Ignore Interest = iota
 	Refuse
-	// Tell reports the change once it is made.
-	Tell
 	// Ask waits for a Ruling. While it is about renaming a directory, so do all other changes.
 	Ask
 	// AskWithContent is Ask for a Rename or a Link of a regular file. Exactly the bytes

@@ -21,10 +21,9 @@ type Config struct {
 	// Inherited are the descriptors that the command starts with.
 	Inherited []int
 
-	// Watch is asked about every change, and must not wait. Judge and Told follow it.
+	// Watch is asked about every change, and must not wait. Judge follows it.
 	Watch   func(Change) Interest
 	Judge   func(Change) Ruling
-	Told    func(Change)
 	Refused func(Refusal)
 	// Starts is asked about each program but the first. It returns why it may not start, or "".
 	Starts func(Program) string
