@@ -24,7 +24,7 @@ func TestBubblewrapNestsInsideARun(t *testing.T) {
 	s.wantSuccess(s.confined(bwrap + "sh -ec 'mkdir dir; echo made > dir/file; echo > /tmp/own; echo > /dev/null'; grep made dir/file"))
 	s.wantFailure(s.confined(bwrap+"touch .envrc"), "Read-only file system")
 	s.wantSuccess(s.confined(bwrap + "--ro-bind /dev/null /tmp/elsewhere/.mcp.json true"))
-	s.unconfined("test ! -e .mcp.json")
+	s.unconfined("test ! -s .mcp.json") // bubblewrap leaves an empty file, as it does outside
 }
 
 func TestAHarnesssOwnSandboxNestsInsideARun(t *testing.T) {
