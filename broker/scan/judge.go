@@ -66,7 +66,9 @@ var notLiteralStarts = []string{
 	"sha1-", "sha256-", "sha384-", "sha512-", "sha256:", "h1:", "arn:", "urn:", "ENC[", "pk_live_", "pk_test_",
 	"./", "../", "/usr/", "/etc/", "/run/", "/var/", "/home/", "--", "~/", "$2a$", "$2b$", "$2y$", "$argon2",
 	"MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza",
-	"z6Mk", // a did:key
+	"z6Mk",          // a did:key
+	"PBKDF2", "cn=", // an algorithm, and a name in LDAP
+	"LS0tLS1CRUdJTiBDRVJU", "LS0tLS1CRUdJTiBQVUJM", // a certificate or a public key in base64
 }
 
 // isLiteral reports whether value could be a secret itself, and does not just point to one.

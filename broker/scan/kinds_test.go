@@ -1,12 +1,12 @@
 package scan
 
 import (
+	_ "embed"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,12 +56,19 @@ func madeUp(r *rand.Rand, slot byte) string {
 
 var slots = regexp.MustCompile(`§[a-z]`)
 
-func cases(t *testing.T, file string) []string {
-	data, err := os.ReadFile("testdata/" + file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.SplitAfter(strings.ReplaceAll(string(data), "\n--\n", "\n\x00"), "\x00")[1:]
+var (
+	//go:embed testdata/secrets.txt
+	secretTexts string
+	//go:embed testdata/lookalikes.txt
+	lookalikeTexts string
+)
+
+func cases(file string) []string {
+	return strings.Split(strings.ReplaceAll(file, "\n--\n", "\n\x00"), "\x00")[1:]
+}
+
+func filled(r *rand.Rand, frame string) string {
+	return slots.ReplaceAllStringFunc(frame, func(slot string) string { return madeUp(r, slot[len(slot)-1]) })
 }
 
 func eachLine(format string) func(string) string {
@@ -93,12 +100,11 @@ func TestSecretsOfEveryKindAreFoundHoweverTheyAreShown(t *testing.T) {
 	s, r := newScanner(t, Options{}), seededRand()
 	const tries = 12
 	missed, all := 0, 0
-	for _, frame := range cases(t, "secrets.txt") {
-		frame = strings.TrimSuffix(frame, "\x00")
+	for _, frame := range cases(secretTexts) {
 		for name, show := range showings {
 			wrong, example := 0, ""
 			for try := range tries {
-				text := show(slots.ReplaceAllStringFunc(frame, func(slot string) string { return madeUp(r, slot[len(slot)-1]) }))
+				text := show(filled(r, frame))
 				want := show(slots.ReplaceAllString(strings.ReplaceAll(frame, "§s §s", "§s"), "¤"))
 				got, _ := s.Redact(text)
 				if try%2 == 1 {
@@ -125,8 +131,8 @@ func colourless(text string) string {
 
 func TestLookalikesAreUnchangedHoweverTheyAreShown(t *testing.T) {
 	s, r := newScanner(t, Options{}), seededRand()
-	for _, frame := range cases(t, "lookalikes.txt") {
-		text := slots.ReplaceAllStringFunc(strings.TrimSuffix(frame, "\x00"), func(string) string { return madeUp(r, 't') })
+	for _, frame := range cases(lookalikeTexts) {
+		text := filled(r, frame)
 		for name, show := range showings {
 			got, _ := s.Redact(show(text))
 			inJSON := unquoted(t, send(t, s.NewSession(nil), quoted(show(text))))

@@ -102,8 +102,17 @@ func checkAgainstReference(t rapid.TB, s *Session, text string) {
 	}
 }
 
+// moreFragments adds those of tables, records and commands.
+func moreFragments() []string {
+	list, r := fragments(), seededRand()
+	for _, frame := range cases(secretTexts) {
+		list = append(list, filled(r, frame))
+	}
+	return list
+}
+
 func TestTheFastScannerAgreesWithThePlainOne(t *testing.T) {
-	s, texts := fullSession(t), genText(fragments())
+	s, texts := fullSession(t), genText(moreFragments())
 	rapid.Check(t, func(t *rapid.T) {
 		for range 5 {
 			checkAgainstReference(t, s, texts.Draw(t, "text"))
@@ -113,7 +122,7 @@ func TestTheFastScannerAgreesWithThePlainOne(t *testing.T) {
 
 func FuzzScanner(f *testing.F) {
 	s := fullSession(f)
-	for _, fragment := range fragments() {
+	for _, fragment := range moreFragments() {
 		if len(fragment) < 200 {
 			f.Add(fragment)
 		}

@@ -147,7 +147,7 @@ func (f *finder) header(text []byte, start, end int) (t table, ok bool) {
 	spans, _ := t.cells(buffer[:0], text, t.start)
 	t.column = slices.IndexFunc(spans, func(s [2]int) bool { return s[0] <= start && start < s[1] })
 	t.width, t.certainty, t.next = len(spans), hinted, nextLine(text, end)
-	rule, _ := blanks.skip(text, t.rowStart(text, t.next), 8)
+	rule, _ := blanks.skip(text, t.rowStart(text, max(end, t.next)), 8)
 	ruled := skipLiteral(text, rule, "--") >= 0
 	for i, span := range spans {
 		cell := f.chars(text, span[0], span[1])
