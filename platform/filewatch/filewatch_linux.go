@@ -117,7 +117,7 @@ func (q *queue) drain() (changed bool) {
 
 func (q *queue) reset() {
 	if q.watched != nil {
-		go unix.Close(q.fd) //nolint:errcheck // closing takes the kernel milliseconds
+		go unix.Close(q.fd) // closing takes the kernel milliseconds
 	}
 	*q = queue{}
 }
