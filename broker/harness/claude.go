@@ -56,7 +56,8 @@ var claude = Harness{
 		History: []string{"projects/", "plans/", "todos/", "tasks/", "history.jsonl"},
 		Scratch: []string{
 			"shell-snapshots/", "session-env/", "sessions/", "file-history/", "debug/", "cache/", "paste-cache/",
-			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/",
+			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/", "plugins/store/", "plugins/data/",
+			"plugins/synced/", "skills/synced/",
 		},
 		Notes:   []string{"plans/", "projects/", "todos/", "tasks/"},
 		Project: []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/"},

@@ -54,6 +54,7 @@ func newNewcomer(t *testing.T) *newcomer {
 	s.mock.Serve("/backend-api/wham/accounts/check", `{"accounts":[{"id":"account",`+
 		`"workspace_backend_origin":"https://chatgpt.com","account_routing_override":"NO_CONSTRAINT"}]}`)
 	s.mock.Serve("/oauth2/v2/userinfo", `{"email":"user@example.com"}`)
+	s.mock.Serve("/tokeninfo", `{"scope":"email","expires_in":3600}`)
 	s.mock.Serve("/v1internal:loadCodeAssist", `{"currentTier":{"id":"free-tier"},"cloudaicompanionProject":"project"}`)
 	n.window = newWindow(s)
 	return n

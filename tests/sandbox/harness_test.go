@@ -112,3 +112,13 @@ func TestALinkInTheCopyLeadsTheLauncherNowhere(t *testing.T) {
 	u.wantIn(u.works(asClaude, "cat ~/.claude/skills/a.md"), "new")
 	u.outside("test ! -e ~/documents/a.md; test ! -e ~/.claude/settings.json")
 }
+
+func TestALargeDirectoryOfPluginsIsShownInsteadOfCopied(t *testing.T) {
+	u := newUser(t)
+	u.outside(`mkdir -p ~/.claude/plugins/many ~/dotfiles/skills; ln -s ~/dotfiles/skills ~/.claude/skills
+		for a in 0 1 2 3 4 5; do for b in 0 1 2 3 4 5 6 7 8 9; do for c in 0 1 2 3 4 5 6 7 8 9; do
+			echo x >~/.claude/plugins/many/$a$b$c; echo x >~/dotfiles/skills/$a$b$c; done; done; done`)
+	u.works(asClaude, "cd ~/.claude; cat plugins/many/599 skills/599; echo own >plugins/store/state")
+	u.fails(asClaude, "echo planted >~/.claude/plugins/many/599")
+	u.outside("test ! -e ~/.claude/plugins/store/state")
+}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"agentctl/agentctl/internal/homecopy"
 	"agentctl/agentctl/internal/rundir"
@@ -88,8 +90,12 @@ func (c *Plan) showCopy(copied *homecopy.Copy) error {
 			p.ReadOnly = append(p.ReadOnly, dirs.Resolve(filepath.Join(copied.Dir, name)))
 			continue
 		}
-		own := filepath.Join(c.store, "harnesses", rundir.Digest(filepath.Join(at, name)))
-		p.Kept = append(p.Kept, sandbox.Kept{Path: filepath.Join(at, name), Source: own})
+		path := filepath.Join(at, name)
+		if top, _, _ := strings.Cut(name, "/"); slices.Contains(mounts.Shown, top) {
+			path = dirs.Resolve(filepath.Join(copied.Dir, name))
+		}
+		own := filepath.Join(c.store, "harnesses", rundir.Digest(path))
+		p.Kept = append(p.Kept, sandbox.Kept{Path: path, Source: own})
 		if err := os.MkdirAll(own, 0o700); err != nil {
 			return err
 		}

@@ -265,7 +265,7 @@ func (s *session) makeDirectory(name string) error {
 
 // Mounts are what a run needs beside the copy. Its names are in the harness's directory.
 type Mounts struct {
-	// Shared are the user's own, and writable. Shown are the user's own, and read-only. Private are inside Shared.
+	// Shared are the user's own, and writable. Shown are the user's own, and read-only. Private are inside those.
 	Shared, Shown, Private []string
 }
 
@@ -385,7 +385,8 @@ func (s *session) prepareMounts(m *Mounts) error {
 		m.Shared = append(m.Shared, name)
 	}
 	for _, entry := range s.Scratch {
-		if name := strings.TrimSuffix(entry, "/"); listed(s.History, name) {
+		name := strings.TrimSuffix(entry, "/")
+		if listed(slices.Concat(s.History, m.Shown), name) && !strings.Contains(name, "*") {
 			m.Private = append(m.Private, name)
 			if err := os.MkdirAll(s.real(name), 0o700); err != nil {
 				return err
