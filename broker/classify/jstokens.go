@@ -47,9 +47,10 @@ func (l *lexer) scan(inTemplate bool) {
 			l.source = l.source[n:]
 		default:
 			l.source = l.source[1:]
-			if b == '{' {
+			switch b {
+			case '{':
 				depth++
-			} else if b == '}' {
+			case '}':
 				depth--
 				if depth < 0 && inTemplate {
 					return

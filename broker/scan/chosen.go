@@ -267,6 +267,9 @@ var pointerStarts = strings.Fields(`arn: urn: env: file: vault: ssm: secretsmana
 	$1$ $2a$ $2b$ $2y$ $5$ $6$ $y$ $P$ $apr1$ $argon2 $pbkdf2 $scrypt pbkdf2_ pbkdf2: scrypt: argon2$ {SHA {SSHA {MD5 {bcrypt}
 	{CRYPT} {pbkdf2 {scrypt {argon2 {sha256} SCRAM-SHA- sha256: sha512- sha256- $env: ./ ../ ~/ [REDACTED`)
 
+// wrappings are the first and last signs of a template's blank.
+var wrappings = wordSet("{} [] <> () %% @@ __ **")
+
 var fileEndings = wordSet("txt json pem key p12 pfx jks yml yaml env crt php html erb js ts py rb sh gpg enc")
 
 // codeRoots start an expression that reads a value from somewhere else.
@@ -292,7 +295,7 @@ func isPointer(value []byte) bool {
 	case first == '$' && isNumber(value[1:]), starts("$("), starts("${"), holds("#{"), holds("->"), holds(">>"),
 		first == '`':
 		return true
-	case strings.Contains("{} [] <> () %% @@ __ **", string([]byte{first, last})), starts("%("), holds("%s"):
+	case wrappings[string([]byte{first, last})], starts("%("), holds("%s"):
 		return true
 	case first == '/', first == '*' && isIdentifier(value[1:]), len(value) > 3 && string(value[1:3]) == `:\`:
 		return !isDense(value) || bytes.Count(value, []byte("/")) > 2

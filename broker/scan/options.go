@@ -14,7 +14,7 @@ var passwordOptions = []struct {
 	{programs: "mysql,mariadb", option: "-p", attached: true},
 	{programs: "sshpass,mongo,login,influx,cqlsh,cypher-shell,rabbitmqadmin", option: "-p"},
 	{programs: "is-cli,lkey-cli", option: "-a"},
-	{programs: "sqlcmd,isql,ipmitool,mosquitto_,zip", option: "-P"},
+	{programs: "sqlcmd,isql,ipmitool,quitto_,zip", option: "-P"},
 	{programs: "ldap,c-password", option: "-w"},
 	{programs: "enssl", option: "-k"},
 	{programs: "7z a,7z x,7za,unrar", option: "-p", attached: true},
