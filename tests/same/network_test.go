@@ -18,7 +18,8 @@ const (
 `
 	// nodeRoots gives Node the system's roots outside, where it would know only its own.
 	nodeRoots = "export NODE_EXTRA_CA_CERTS=${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}\n"
-	node22    = "$TOOLS/node22/bin/node"
+	// node22 would look for OpenSSL's settings where it was installed.
+	node22 = "OPENSSL_CONF=/dev/null $TOOLS/node22/bin/node"
 )
 
 // withTools shows the run what install made.
@@ -92,7 +93,8 @@ func TestGradle(t *testing.T) {
 			configurations { wanted }
 			dependencies { wanted "commons-io:commons-io:debian" }
 			task fetch(type: Copy) { from configurations.wanted; into "lib" }' >build.gradle`,
-		script: "GRADLE_USER_HOME=$HOME/.gradle gradle -q --no-daemon fetch; ls lib",
+		// Debian's build prints the stack of whichever thread looks for a file.
+		script: "log=$(GRADLE_USER_HOME=$HOME/.gradle gradle -q --no-daemon fetch 2>&1) || echo \"$log\"; ls lib/*.jar",
 	})
 }
 
@@ -128,7 +130,7 @@ func TestVite(t *testing.T) {
 	}
 	// serve returns the script as a browser gets it, once ready has returned.
 	serve := func(ready func(), command ...string) (body string) {
-		command = append(command, toolsDir()+"/node22/bin/node", toolsDir()+"/web/node_modules/.bin/vite")
+		command = append(command, "env", "OPENSSL_CONF=/dev/null", toolsDir()+"/node22/bin/node", toolsDir()+"/web/node_modules/.bin/vite")
 		cmd := h.Command(command[0], command[1:]...)
 		wait := h.Start(cmd)
 		ready()
