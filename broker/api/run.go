@@ -116,21 +116,11 @@ type RunInfo struct {
 	CA string `json:"ca"`
 	// Env holds stand-ins for credentials, by variable.
 	Env map[string]string `json:"env,omitzero"`
-	// Routes are the services that config.json names.
-	Routes []Route `json:"routes,omitzero"`
 	// Command is the start of the command line, without secrets.
 	Command string     `json:"command,omitzero"`
 	Undo    UndoLimits `json:"undo"`
 	// Warnings are for the launcher to print.
 	Warnings []string `json:"warnings,omitzero"`
-}
-
-// A Route is a service by the name that a run uses for it.
-type Route struct {
-	Host string `json:"host"`
-	Port uint16 `json:"port,omitzero"`
-	// Web is set if the route is known to be for HTTP, which reaches it by proxy.
-	Web bool `json:"web,omitzero"`
 }
 
 // Finish reports how a run's command ended.

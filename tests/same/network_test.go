@@ -114,6 +114,22 @@ func TestCargoDownloads(t *testing.T) {
 	})
 }
 
+func TestRegistriesAreLearnedFromTheTools(t *testing.T) {
+	t.Parallel()
+	h := newUser(t, "curl node ruby pnpm uv")
+	h.Env = append(h.Env, "PATH="+rig.Program("")+":"+toolsDir()+"/bin:"+toolsDir()+"/web/node_modules/.bin:/usr/bin:/bin")
+	h.Write(h.User+"/.yarnrc", `registry "https://yarn.test/"`+"\n")
+	h.Write(h.User+"/.config/pnpm/config.yaml", "registry: https://pnpm.test/\n")
+	h.Write(h.User+"/.config/uv/uv.toml", "[[index]]\nurl = \"https://uv.test/simple\"\n")
+	h.Write(h.User+"/.gemrc", ":sources:\n- https://gems.test/\n")
+	// The suite's network has no such hosts, so a request that is allowed ends in 502.
+	got := h.Run("run", "--", "sh", "-c", `for tool in yarn pnpm uv gems other; do
+		curl -so /dev/null -w "$tool %{http_code}, " https://$tool.test/; done`)
+	if want := "yarn 502, pnpm 502, uv 502, gems 502, other 403, "; got.Stdout != want {
+		t.Errorf("got %+v, want %q", got, want)
+	}
+}
+
 func TestVite(t *testing.T) {
 	t.Parallel()
 	h := newUser(t, "node")

@@ -232,16 +232,12 @@ func TestARunEndsWithOneLineOfCounts(t *testing.T) {
 	}
 }
 
-func TestARegistryOnLoopbackIsNamedWithItsRoute(t *testing.T) {
+func TestAToolIsAskedForItsRegistryOnce(t *testing.T) {
 	u := newUser(t)
-	u.Write(u.Base+"/tools/npm", "#!/bin/sh\n"+`echo asked >> "$BASE/asked"; echo '{"registry": "http://localhost:4873/"}'`)
+	u.Write(u.Base+"/tools/npm", "#!/bin/sh\n"+`echo asked >> "$BASE/asked"; echo '{"registry": "https://packages.test/"}'`)
 	rig.Must(t, os.RemoveAll(u.Dirs.Cache))
-	const route = `{"host": "localhost:4873", "address": "http://localhost:4873"}`
-	u.wantIn(u.sh(confined, ":").Stderr, route)
-	u.Config(`{"routes": [` + route + `]}`)
-	if result := u.sh(confined, ":"); result.Exit != 0 || strings.Contains(result.Stderr, "4873") {
-		t.Errorf("%+v", result)
-	}
+	u.works(confined, ":")
+	u.works(confined, ":")
 	if asked := u.outside(`cat "$BASE/asked"`); asked != "asked\n" {
 		t.Errorf("npm should be asked once: %q", asked)
 	}

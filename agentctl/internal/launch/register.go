@@ -60,9 +60,6 @@ func (l *launch) enter(conn *rpc.Conn) error {
 		return err
 	}
 	l.notes.begin(l.info())
-	if !l.notes.quiet {
-		l.env.ReportUnrouted(l.info().Routes)
-	}
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +15,6 @@ import (
 
 	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/agentctl/internal/rundir"
-	"agentctl/broker/api"
-	"agentctl/broker/netaddr"
 	"agentctl/broker/store"
 	"agentctl/platform/dirs"
 )
@@ -168,26 +165,6 @@ func (e *Env) learn() (all learned) {
 		_ = file.Write(all) // or else the next launch asks again
 	}
 	return all
-}
-
-// ReportUnrouted gives the route that each registry at a private address lacks.
-// A client does not ask the gateway for localhost, so no refusal would name it.
-func (e *Env) ReportUnrouted(routes []api.Route) {
-	if e.Sandbox == nil {
-		return
-	}
-	for _, registry := range e.learned.Registries {
-		u, err := url.Parse(registry)
-		if err != nil {
-			continue
-		}
-		at, err := netaddr.ParseTarget(u.Host, map[string]uint16{"http": 80, "https": 443}[u.Scheme])
-		routed := func(r api.Route) bool { return r.Host == at.Host && (r.Port == 0 || r.Port == at.Port) }
-		if err == nil && netaddr.SpaceOfHost(at.Host) == netaddr.Private && !slices.ContainsFunc(routes, routed) {
-			e.Say(fmt.Sprintf(`the registry %s is at a private address; to reach it, add {"host": %q, "address": %q} to "routes" in %s`,
-				registry, at, u.Scheme+"://"+at.String(), e.Dirs.ConfigFile()))
-		}
-	}
 }
 
 // sources digests whatever could change the tools' answers.

@@ -1,14 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"agentctl/broker/action"
@@ -138,18 +136,6 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 		}
 	}
 	info.Proxy = (&url.URL{Scheme: "http", User: url.UserPassword(run.ID, run.Capability), Host: info.Gateway}).String()
-	for _, route := range b.Config().Routes {
-		info.Routes = append(info.Routes, api.Route{
-			Host: route.Host.Host, Port: cmp.Or(route.Host.Port, route.Address.Port),
-			Web: route.Provider != "" || route.CA != "" || route.Address.Scheme != "",
-		})
-	}
-	for _, route := range run.Models {
-		local := api.Route{Host: route.Host.Host, Port: route.Host.Port, Web: true}
-		if !slices.Contains(info.Routes, local) {
-			info.Routes = append(info.Routes, local)
-		}
-	}
 	for _, starter := range s.parts.Starters {
 		if err := starter.RunStarted(run, info); err != nil {
 			return err
