@@ -28,6 +28,9 @@ func (s *Saver) touch(p Place) (t touch, err error) {
 		return t, err // the change would fail in the same way
 	}
 	n := t.node
+	if t.before.Links > 1 && len(s.unstamped) > 0 {
+		s.entangle(&t)
+	}
 	if s.unstamped[n] || (n.last.Exists() && !n.last.Same(t.before)) {
 		s.catchUp()
 	}
@@ -138,10 +141,11 @@ func (s *Saver) saveInPlace(t *touch) error {
 	return nil
 }
 
-// alike returns r, and the same for each of the paths.
-func alike(r Record, paths []string) []Record {
+// alike returns r, and the same for each of the twins.
+func alike(r Record, twins []*node) []Record {
 	records := []Record{r}
-	for _, r.Path = range paths {
+	for _, twin := range twins {
+		r.Path = twin.path()
 		records = append(records, r)
 	}
 	return records
@@ -225,6 +229,9 @@ func (s *Saver) Link(from, to Place, do func() error) error {
 		if err == nil && s.Covers(from.Path) {
 			n := s.top.find(to.Path)
 			s.links.add(n.last.Inode, s.top.find(from.Path), n)
+			if t, _ := s.touch(to); s.unstamped[n] { // the file is open, so it goes on changing under this name too
+				s.report(Record{Op: Changing, Path: to.Path, State: t.before})
+			}
 		}
 		return err
 	})
@@ -301,7 +308,7 @@ func (s *Saver) exchange(a, b *touch, do func() error) error {
 		return err
 	}
 	if err := do(); err != nil {
-		s.report(alike(Record{Op: Unmoved, Path: aside}, []string{b.Path, a.Path})...)
+		s.report(alike(Record{Op: Unmoved, Path: aside}, []*node{b.node, a.node})...)
 		return err
 	}
 	a.node.swap(b.node)

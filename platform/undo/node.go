@@ -13,19 +13,29 @@ type node struct {
 	turn int
 	// last is what the run left there. While it is unstamped, only its inode and mode are certain.
 	last State
-	// writers counts the run's open descriptions that can write to it.
-	writers int
+	// open is set from when the run opens it for writing until it is stamped. A file's names can share it.
+	open *opens
 	// blind says that its closes cannot be seen, so it is stamped when the step ends.
 	blind bool
 	// anyMode says that its mode may have changed, through a descriptor, since last was set.
 	anyMode bool
 	// foreign says that somebody else has written to it since the run did.
 	foreign bool
-	// twins are the paths of its other hard links.
-	twins []string
+	// twins are the other names of the file.
+	twins []*node
 	// watch is a directory's number with the watcher, or 0.
 	watch int
 }
+
+// opens follows the run's open descriptions that can write to a file.
+type opens struct {
+	count int
+	// foreign says that somebody else has written to the file since the last was closed.
+	foreign bool
+}
+
+// held reports whether the run can still write to the file without opening it again.
+func (n *node) held() bool { return n.open != nil && n.open.count > 0 }
 
 // find returns the node of a path below n, and makes it if need be.
 func (n *node) find(path string) *node {

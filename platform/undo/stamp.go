@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -85,7 +86,9 @@ func (s *Saver) opened(t *touch, held bool) {
 	n := t.node
 	left := s.left(n, t.Place)
 	if held {
-		n.writers++
+		n.open = cmp.Or(n.open, new(opens))
+		n.open.count++
+		n.open.foreign = false
 		n.blind = n.parent.watch == 0
 		s.unstamped[n] = true
 		if s.idle {
@@ -145,10 +148,12 @@ func (s *Saver) listen(except *node) {
 func (s *Saver) heard(n *node, e event) {
 	switch {
 	case !n.last.IsFile() || n.foreign || n.blind:
-	case n.writers > 0 && e == closed:
-		n.writers--
-	case n.writers > 0:
+	case n.held() && e == closed:
+		n.open.count--
+	case n.held():
 		n.anyMode = n.anyMode || e == retouched
+	case e == written && n.open != nil:
+		n.foreign, n.open.foreign = true, true
 	case e == written:
 		n.foreign = true
 	case e == closed:
@@ -163,7 +168,7 @@ func (s *Saver) heard(n *node, e event) {
 // catchUp stamps the files that the run has closed.
 func (s *Saver) catchUp() {
 	s.listen(nil)
-	s.stampAll(func(n *node) bool { return n.writers == 0 && !n.blind })
+	s.stampAll(func(n *node) bool { return !n.held() && !n.blind })
 }
 
 func (s *Saver) stampAll(due func(*node) bool) {
@@ -183,13 +188,14 @@ func (s *Saver) stampAll(due func(*node) bool) {
 	var records []Record
 	for i, n := range nodes {
 		r := looks[i]
+		n.foreign = n.foreign || (n.open != nil && n.open.foreign)
 		if n.foreign || r.Inode != n.last.Inode || (r.Mode != n.last.Mode && !n.anyMode && !n.blind) {
 			r.State = n.last.Spoiled()
 		}
-		n.last, n.writers, n.blind, n.anyMode = r.State, 0, false, false
+		n.last, n.open, n.blind, n.anyMode = r.State, nil, false, false
 		delete(s.unstamped, n)
-		n.twins = slices.DeleteFunc(n.twins, func(path string) bool {
-			now, _ := Look(unix.AT_FDCWD, path)
+		n.twins = slices.DeleteFunc(n.twins, func(twin *node) bool {
+			now, _ := Look(unix.AT_FDCWD, twin.path())
 			return now.Inode != r.Inode
 		})
 		records = append(records, alike(r, n.twins)...)

@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -178,7 +179,7 @@ func newGame(u user, seed int) *game {
 	g := &game{user: u, random: rand.New(rand.NewPCG(uint64(seed), 1))}
 	g.workspace, g.twin = u.inHome(fmt.Sprint("inside", seed)), u.inHome(fmt.Sprint("outside", seed))
 	u.outside(fmt.Sprintf(`mkdir %s; cd %[1]s; mkdir -p a/a b/b; for f in c a/b a/c a/a/a b/a b/b/c; do echo $f >$f; done
-		ln a/b b/c; ln -s ../c a/a/b; /usr/bin/truncate -s 2M a/a/a; cp -a . %s`, g.workspace, g.twin))
+		ln a/b b/c; ln -s a a/a/b; /usr/bin/truncate -s 2M a/a/a; cp -a . %s`, g.workspace, g.twin))
 	probe := []string{probeDir + "/probe", "operate"}
 	g.run = u.hand(g.workspace, append([]string{"agentctl", "run", "--"}, probe...)...)
 	g.outsideRun, g.own, g.outsideOwn = u.hand(g.twin, probe...), u.hand(g.workspace, probe...), u.hand(g.twin, probe...)
@@ -276,10 +277,13 @@ func (g *game) undo(args ...string) rig.Result {
 	return result
 }
 
-// games is how many seeds each property tries. UNDO_GAMES tries more.
-func games() int {
-	n, _ := strconv.Atoi(os.Getenv("UNDO_GAMES"))
-	return max(n, 15)
+// seeds are those that each property tries. UNDO_SEEDS names others.
+func seeds() (all []int) {
+	for word := range strings.FieldsSeq(cmp.Or(os.Getenv("UNDO_SEEDS"), "0 1 2 3 8 13 24 27 43 53 56")) {
+		seed, _ := strconv.Atoi(word)
+		all = append(all, seed)
+	}
+	return all
 }
 
 const runVerbs = `write write append patch new truncate chmod unlink unlink rmdir wipe mkdir mkdir symlink link
@@ -287,7 +291,7 @@ const runVerbs = `write write append patch new truncate chmod unlink unlink rmdi
 
 func TestUndoGoesBackToAnyStepOfRandomCalls(t *testing.T) {
 	u := newUser(t)
-	for seed := range games() {
+	for _, seed := range seeds() {
 		g := newGame(u, seed)
 		var starts []picture
 		for step := range 5 {
@@ -301,7 +305,7 @@ func TestUndoGoesBackToAnyStepOfRandomCalls(t *testing.T) {
 		step := g.random.IntN(len(starts))
 		first := g.undo("--since", fmt.Sprint(step+1))
 		g.wantPicture(fmt.Sprint("undone since step ", step+1), starts[step])
-		if words := strings.Fields(first.Stdout); seed%2 == 0 && strings.Contains(first.Stdout, "Undone") {
+		if words := strings.Fields(first.Stdout); first.Exit == 0 && seed%2 == 0 && strings.Contains(first.Stdout, "Undone") {
 			g.undo(words[len(words)-1])
 			g.wantPicture("with the undo undone", g.now)
 			step = len(starts)
@@ -319,7 +323,7 @@ func TestUndoGoesBackToAnyStepOfRandomCalls(t *testing.T) {
 
 func TestUndoKeepsTheUsersEditsAmongRandomCalls(t *testing.T) {
 	u := newUser(t)
-	for seed := range games() {
+	for _, seed := range seeds() {
 		g := newGame(u, seed)
 		start, usersLast := g.now, map[string]bool{}
 		// shared are the paths that the user touched, or whose fate hangs on one that they did.

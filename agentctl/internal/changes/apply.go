@@ -38,15 +38,15 @@ type applier struct {
 	began         time.Time
 	// twins has the files that had several names, by the stamps that they had, and where each is now if it is anywhere.
 	twins map[undo.Stamp]Change
-	// rewritten are the files that have been restored in place, for all their names, by inode.
-	rewritten map[uint64]bool
+	// altered are the files that have been restored in place, and so under all their names, by inode.
+	altered map[uint64]bool
 }
 
 // Apply carries out the plan, as a run of its own that can be taken back in turn. Each path is replaced in one step, so
 // a killed Apply is finished by planning again. A path that has changed since the plan was made joins Left.
 func (p *Plan) Apply(kind Kind) (*Run, error) {
 	return p.run.derive(kind, p.run.ID, func(made *Run, saver *undo.Saver) error {
-		a := applier{Plan: p, made: made, saver: saver, began: time.Now(), rewritten: map[uint64]bool{}}
+		a := applier{Plan: p, made: made, saver: saver, began: time.Now(), altered: map[uint64]bool{}}
 		a.disk.loosened = map[string]uint32{}
 		defer a.disk.close()
 		defer a.sources.close()
@@ -135,7 +135,8 @@ func (a *applier) reach(path string) (undo.Place, error) {
 // check returns what a place holds, which must be what the user was shown.
 func (a *applier) check(p undo.Place, shown undo.State) (undo.State, error) {
 	now, err := undo.Look(p.Dir, p.Name)
-	if err == nil && !now.Same(shown) && !a.force {
+	expected := now.Same(shown) || (now.Inode == shown.Inode && a.altered[now.Inode])
+	if err == nil && !expected && !a.force {
 		return now, errChanged
 	}
 	return now, err
@@ -165,7 +166,7 @@ func (a *applier) put(c *Change) error {
 	if now.IsDir() != want.IsDir() {
 		now = undo.State{} // it has been removed
 	}
-	if inPlace(now, want) && a.rewritten[want.Inode] {
+	if inPlace(now, want) && a.altered[want.Inode] {
 		return nil // it came back with its other name
 	}
 	if now, err = a.check(p, now); err != nil {
@@ -174,9 +175,10 @@ func (a *applier) put(c *Change) error {
 	switch {
 	case now.Mode&unix.S_IFMT == want.Mode&unix.S_IFMT && !now.IsLink() && now.Stamp == want.Stamp:
 		err = a.saver.Chmod(p, func() error { return undo.Chmod(p.Dir, p.Name, want.Permissions()) })
+		a.altered[now.Inode] = err == nil && now.IsFile()
 	case inPlace(now, want) && now.Links > 1:
 		err = a.rewrite(p, now, want)
-		a.rewritten[want.Inode] = err == nil
+		a.altered[now.Inode] = err == nil
 	case a.twins[want.Stamp].After.Mode == want.Mode && a.relink(p, want) == nil:
 	case want.IsFile():
 		err = a.putFile(p, now, want)

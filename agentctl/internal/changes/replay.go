@@ -75,21 +75,11 @@ func entriesOf(records, later []undo.Record) []entry {
 	moved := whatMoved(records, later)
 	entries := make([]entry, 0, len(records)/2)
 	latest := make(map[string]int, len(records)/2)
-	// A file with several names can be changed by the run through one of them, between its changes to another.
-	names := map[uint64][]int{} // the entries of each such inode
-	byAnotherName := func(e *entry) bool {
-		return slices.ContainsFunc(names[e.before.Inode], func(i int) bool {
-			return entries[i].path != e.path && (entries[i].open || entries[i].after.Same(e.before))
-		})
-	}
 	add := func(e entry) {
 		if i, ok := latest[e.path]; ok && entries[i].open {
 			entries[i].after, entries[i].open = e.before, false
 		} else if ok && !e.doubtful {
-			e.interrupted = entries[i].arrivedInDoubt() || (!entries[i].after.Same(e.before) && !byAnotherName(&e))
-		}
-		if e.before.Links > 1 {
-			names[e.before.Inode] = append(names[e.before.Inode], len(entries))
+			e.interrupted = entries[i].arrivedInDoubt() || !entries[i].after.Same(e.before)
 		}
 		latest[e.path] = len(entries)
 		entries = append(entries, e)
