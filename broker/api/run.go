@@ -116,6 +116,8 @@ type RunInfo struct {
 	CA string `json:"ca"`
 	// Env holds stand-ins for credentials, by variable.
 	Env map[string]string `json:"env,omitzero"`
+	// Routed are the hosts that routes name.
+	Routed []string `json:"routed,omitzero"`
 	// Command is the start of the command line, without secrets.
 	Command string     `json:"command,omitzero"`
 	Undo    UndoLimits `json:"undo"`

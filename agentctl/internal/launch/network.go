@@ -2,7 +2,8 @@ package launch
 
 import (
 	"errors"
-	"net/netip"
+	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ import (
 func (l *launch) hasNetwork() bool { return ownNetwork && !l.NoSandbox && !l.inSandbox }
 
 // prepareNetwork replaces the system's files that say where hosts are and whom to
-// trust. The stores of certificates stay empty until the broker has named its own.
+// trust. Most stay empty until the broker has named its routes and its root.
 func (l *launch) prepareNetwork() error {
 	if !l.hasNetwork() {
 		return nil
@@ -32,8 +33,8 @@ func (l *launch) prepareNetwork() error {
 		l.plan.Policy.Replaced[path] = source
 		failures = append(failures, os.WriteFile(source, []byte(content), 0o644))
 	}
-	if hosts, err := os.ReadFile("/etc/hosts"); err == nil {
-		replace(dirs.Resolve("/etc/hosts"), filepath.Join(l.scratch.Dir, "hosts"), loopbackHosts(string(hosts)))
+	if dirs.Exists("/etc/hosts") {
+		replace(dirs.Resolve("/etc/hosts"), l.hostsFile(), "")
 	}
 	// One that is kept in /run is out of sight, and the C library then looks in the same place.
 	if path := dirs.Resolve("/etc/resolv.conf"); dirs.Exists(path) && !dirs.Within("/run", path) {
@@ -52,17 +53,20 @@ func (l *launch) prepareNetwork() error {
 	return errors.Join(append(failures, os.Mkdir(l.nssDir(), 0o700))...)
 }
 
-// loopbackHosts keeps the lines of a hosts file that mean this machine. Any other name
-// must reach the gateway as a name, and is looked up there.
-func loopbackHosts(hosts string) string {
-	var kept strings.Builder
+// loopbackHosts keeps the names in a hosts file that mean this machine and have no
+// route. Any other must reach the gateway as a name, and is looked up there.
+func loopbackHosts(hosts string, routed []string) (kept []byte) {
+	hasRoute := func(name string) bool {
+		return name != "localhost" && net.ParseIP(name) == nil && slices.Contains(routed, strings.ToLower(name))
+	}
 	for line := range strings.Lines(hosts) {
-		first, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimSpace(line), "\t", " "), " ")
-		if address, _ := netip.ParseAddr(first); address.IsLoopback() {
-			kept.WriteString(line)
+		line, _, _ = strings.Cut(line, "#")
+		words := slices.DeleteFunc(strings.Fields(line), hasRoute)
+		if len(words) > 1 && net.ParseIP(words[0]).IsLoopback() {
+			kept = fmt.Appendln(kept, strings.Join(words, " "))
 		}
 	}
-	return kept.String()
+	return kept
 }
 
 // outsideWork resolves the files that exist, and leaves out those that the run may write.
@@ -101,14 +105,19 @@ func (l *launch) javaFile(i int) string {
 	return filepath.Join(l.scratch.Dir, "cacerts"+strconv.Itoa(i))
 }
 
-func (l *launch) nssDir() string { return filepath.Join(l.scratch.Dir, "nssdb") }
+func (l *launch) hostsFile() string { return filepath.Join(l.scratch.Dir, "hosts") }
+func (l *launch) nssDir() string    { return filepath.Join(l.scratch.Dir, "nssdb") }
 
-// openNetwork fills the stores of certificates, in place under their mounts.
+// openNetwork fills the files, in place under their mounts.
 func (l *launch) openNetwork() error {
 	if !l.hasNetwork() {
 		return nil
 	}
 	info := l.info()
+	hosts, _ := os.ReadFile("/etc/hosts") // if there is none, nothing shows this copy
+	if err := os.WriteFile(l.hostsFile(), loopbackHosts(string(hosts), info.Routed), 0o644); err != nil {
+		return err
+	}
 	for i, path := range l.javaStores {
 		original, _ := os.ReadFile(path) // or else the system's roots take its place
 		system := func() []byte { bundle, _ := os.ReadFile(l.bundleFile()); return bundle }

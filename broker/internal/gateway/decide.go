@@ -38,6 +38,9 @@ func (j *judgement) question(text string) engine.Question {
 	if j.push != nil {
 		parts = j.push.Parts(j.part, j.remote)
 	}
+	if parts[0].Ref != "" {
+		parts = append(parts, reaching(j.part))
+	}
 	return engine.Question{
 		Action: action.Action{Kind: kind, Text: text, Parts: parts},
 		Via:    engine.ViaGateway, Findings: j.findings, Unmeasured: j.unmeasured,

@@ -20,7 +20,7 @@ import (
 // readPush marks a request that pushes or publishes. It reads the refs that a
 // push would change, so that each is decided.
 func (x *exchange) readPush() error {
-	if x.vendor != "" || x.part.Has(action.Fetches) {
+	if x.part.Has(action.Fetches) {
 		return nil
 	}
 	location := path.Clean(x.req.URL.Path)
@@ -31,6 +31,7 @@ func (x *exchange) readPush() error {
 	switch {
 	case strings.Contains(said, gitwire.ReceivePack):
 		return x.readChanges(strings.TrimSuffix(location, "/"+gitwire.ReceivePack))
+	case x.vendor != "":
 	case namesRef && (strings.HasPrefix(ref, "heads/") || strings.HasPrefix(ref, "tags/")):
 		x.part.Repository, x.part.Ref = x.repository(before), "refs/"+ref
 		x.mark(action.ChangesRemote)
@@ -71,6 +72,20 @@ func (x *exchange) readChanges(repository string) error {
 		x.req.Body = readCloser{io.MultiReader(bytes.NewReader(push.Start), x.incoming), x.incoming}
 	}
 	return nil
+}
+
+// reaching is the part that a push has besides its refs: that the run may read from the
+// host at all. A rule about refs must not open a way to every host.
+func reaching(push action.Part) action.Part {
+	part := action.Part{
+		Type: push.Type, Scope: push.Scope, Tier: push.Tier, Host: push.Host, Service: push.Service, Method: http.MethodGet,
+	}
+	for _, mark := range []action.Mark{action.Routed, action.Fetches, action.Granted} {
+		if mark == action.Fetches || push.Has(mark) {
+			part.Marks = append(part.Marks, mark)
+		}
+	}
+	return part
 }
 
 // refusePush answers as a git server would, so that git prints the reason beside

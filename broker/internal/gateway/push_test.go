@@ -22,6 +22,8 @@ func pushOf(ref string) string {
 func TestAPushIsKnownHoweverItIsSent(t *testing.T) {
 	l := newLab(t, api.RunSpec{})
 	l.rules(allowHost + `, {"match": {"ref": "refs/heads/dev/*"}, "decision": "allow"}`)
+	l.stopped(l.post("https://other.example/app.git/git-receive-pack", pushOf("refs/heads/dev/x")), "unlisted-host")
+	l.stopped(l.post("https://other.example/refs/heads/dev/x", "x"), "unlisted-host")
 	const repository = "https://allowed.example/app.git"
 	for ref, allowed := range map[string]bool{"refs/heads/main": false, "refs/heads/dev/x": true} {
 		body, packed := pushOf(ref), new(bytes.Buffer)

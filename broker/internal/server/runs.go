@@ -136,6 +136,9 @@ func (s *Server) start(run *authority.Run, info *api.RunInfo) (err error) {
 		}
 	}
 	info.Proxy = (&url.URL{Scheme: "http", User: url.UserPassword(run.ID, run.Capability), Host: info.Gateway}).String()
+	for _, route := range b.Config().Routes {
+		info.Routed = append(info.Routed, route.Host.Host)
+	}
 	for _, starter := range s.parts.Starters {
 		if err := starter.RunStarted(run, info); err != nil {
 			return err
