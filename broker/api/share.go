@@ -43,6 +43,8 @@ type ShareRequest struct {
 	Share action.Shared `json:"share"`
 	// Seconds is how long to wait for a person, even with nobody watching.
 	Seconds float64 `json:"seconds,omitzero"`
+	// Login is the owner's word that a login's page, which it is opening, returns to this published port.
+	Login bool `json:"login,omitzero"`
 }
 
 // A PathUse is a path that a tool call names outside its workspace.

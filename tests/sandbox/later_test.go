@@ -184,6 +184,7 @@ func TestGitOutsideRunsNothingThatARunPlants(t *testing.T) {
 		"commondir":          "R=~/.hidden;" + repository + "; cp $EVIL $R/config; echo $R >p; cp p .git/commondir",
 		"a link inside .git": "mkdir n; echo gitdir: ../.git/modules/m >p; cp p n/.git; ln -s ~/.hidden .git/modules",
 		"a module":           "R=.git/modules/m;" + repository + "; cp $EVIL $R/config",
+		"a remote":           "ln -s ~/.hidden via; git remote add origin $PWD/via",
 		"an included file":   "cp $EVIL team.gitconfig",
 		"a rewritten hook":   "cp $MARK .git/hooks/post-commit",
 	} {

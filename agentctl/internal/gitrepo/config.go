@@ -58,8 +58,7 @@ var usual = []Setting{
 // harmless reports whether a run may add or remove a setting.
 func (s Setting) harmless() bool {
 	section, subsection, name := s.parts()
-	namesRemote := strings.HasSuffix(name, "url") || strings.HasSuffix(name, "remote") || name == "pushdefault"
-	if namesRemote && startsProgram(s.Value) {
+	if s.NamesRemote() && startsProgram(s.Value) {
 		return false
 	}
 	if slices.Contains(usual, Setting{section + "." + name, s.Value}) && (section != "filter" || subsection == "lfs") {
@@ -71,6 +70,12 @@ func (s Setting) harmless() bool {
 		}
 	}
 	return false
+}
+
+// NamesRemote reports whether the setting's value is a remote's name or address.
+func (s Setting) NamesRemote() bool {
+	_, _, name := s.parts()
+	return strings.HasSuffix(name, "url") || strings.HasSuffix(name, "remote") || name == "pushdefault"
 }
 
 // startsProgram reports whether a remote's address chooses a program for git to start.

@@ -2,6 +2,7 @@ package later
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,6 +22,12 @@ func (w *Watch) configConcern(path string, before, after Version) string {
 	if err != nil {
 		return err.Error()
 	}
+	for _, s := range now {
+		kept := slices.ContainsFunc(old, func(o gitrepo.Setting) bool { return o.NamesRemote() && o.Value == s.Value })
+		if filepath.Dir(path) == w.Common && !kept && w.leadsToTheRuns(s) {
+			return "it sets " + s.Key + " to " + s.Value + ", where the run could have left hooks for a push to run"
+		}
+	}
 	// A submodule's directory names its work tree.
 	ownTree := func(s gitrepo.Setting) bool {
 		tree := dirs.Resolve(gitrepo.Path("/", filepath.Dir(path), s.Value))
@@ -36,6 +43,22 @@ func (w *Watch) configConcern(path string, before, after Version) string {
 		return concern + ", which could make git start a program"
 	}
 	return ""
+}
+
+// leadsToTheRuns reports whether a setting names a remote on this machine, by a path whose end a run can choose.
+func (w *Watch) leadsToTheRuns(s gitrepo.Setting) bool {
+	local := strings.TrimPrefix(s.Value, "file://")
+	before, _, isHost := strings.Cut(local, ":")
+	switch {
+	case !s.NamesRemote() || strings.HasPrefix(s.Key, "submodule."), isHost && !strings.Contains(before, "/"):
+		return false
+	case local == ".", !strings.Contains(local, "/") && !strings.HasSuffix(s.Key, "url"): // a remote's name
+		return false
+	}
+	home, _ := os.UserHomeDir() // without one, git has none either
+	path := gitrepo.Path(home, w.Workspace, local)
+	reach := []string{w.Workspace, w.Common, dirs.Resolve(w.Dirs.Cache), "/proc", "/dev"}
+	return strings.Contains(local, "%") || dirs.WithinAny(reach, path) || dirs.WithinAny(reach, dirs.Resolve(path))
 }
 
 // lfsHook is what Git LFS installs by itself, whenever it finds one of its hooks missing.

@@ -2,10 +2,8 @@ package launch
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -18,6 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 	"mvdan.cc/sh/v3/syntax"
 
+	"agentctl/broker/action"
+	"agentctl/broker/api"
 	"agentctl/broker/harness"
 )
 
@@ -114,12 +114,11 @@ func (l *launch) publishCallback(port int) error {
 	if !ownNetwork {
 		return nil
 	}
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	if err != nil {
-		return err
+	l.firstOffer(uint16(port)) // so that nobody is asked about it as a server
+	shared := action.Shared{Mode: action.SharePublish, Port: uint16(port)}
+	answer, err := api.RequestShare.Call(l.ctx, l.broker(), api.ShareRequest{Run: l.info().ID, Share: shared, Login: true})
+	if err == nil && answer.Verdict != action.Allow {
+		return errors.New(answer.Reason)
 	}
-	l.firstOffer(uint16(port))
-	context.AfterFunc(l.ctx, func() { listener.Close() })
-	go relay(listener, func() (net.Conn, error) { return l.process.Dial(fmt.Sprintf("127.0.0.1:%d", port)) })
-	return nil
+	return err
 }

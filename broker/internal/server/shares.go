@@ -116,6 +116,7 @@ func (s *Server) requestShare(p *Peer, request api.ShareRequest) (api.CallDecisi
 	if err != nil {
 		return api.CallDecision{}, err
 	}
+	forLogin := request.Login && request.Share.Mode == action.SharePublish && run.Root().Owner == p.Conn
 	run, shared := run.Root(), request.Share
 	if filepath.IsAbs(shared.Path) { // the person must see where it really leads
 		if shared.Path, err = run.Files.Resolve(shared.Path); err != nil {
@@ -123,5 +124,6 @@ func (s *Server) requestShare(p *Peer, request api.ShareRequest) (api.CallDecisi
 		}
 	}
 	wait := time.Duration(min(max(request.Seconds, 0), maxShareWait.Seconds()) * float64(time.Second))
-	return s.broker.Engine.Share(p.Context(), run, engine.Share{Shared: shared, Requested: true, Wait: wait}).Answer(), nil
+	share := engine.Share{Shared: shared, Requested: !forLogin, Wait: wait}
+	return s.broker.Engine.Share(p.Context(), run, share).Answer(), nil
 }
