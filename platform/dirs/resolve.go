@@ -1,6 +1,7 @@
 package dirs
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/user"
@@ -104,6 +105,12 @@ func (r *Resolver) readLink(path string) (string, error) {
 	}
 	r.seen[path] = answer
 	return answer.target, answer.err
+}
+
+// Exists is the function of that name for a path that r has resolved, with what it saw then.
+func (r *Resolver) Exists(resolved string) bool {
+	_, err := r.readLink(resolved)
+	return errors.Is(err, syscall.EINVAL) // it is there, and is no link
 }
 
 // Existing is Resolve for a path that must exist.

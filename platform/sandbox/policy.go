@@ -51,6 +51,8 @@ type Policy struct {
 	// Worktrees are the directories in which git lists a repository's linked worktrees.
 	// The entry of one that is only out of sight cannot be changed.
 	Worktrees []string
+	// MadeAhead are writable directories that were made only so that they could be shown.
+	MadeAhead []string
 	// Unlisted are the kept or layered paths whose changes are of no interest to the user.
 	Unlisted []string
 	// JudgePrograms has each program wait for the launcher before it starts, and JudgeNames

@@ -88,7 +88,7 @@ func (v *view) screen(
 func (v *view) prunesUnseen(p *Policy, path string) bool {
 	for _, list := range p.Worktrees {
 		rest, ok := strings.CutPrefix(path, list+"/")
-		if !ok {
+		if !ok || strings.HasSuffix(path, ".lock") {
 			continue
 		}
 		name, _, _ := strings.Cut(rest, "/")
@@ -103,7 +103,8 @@ func (v *view) prunesUnseen(p *Policy, path string) bool {
 		if !filepath.IsAbs(dotGit) {
 			dotGit = filepath.Join(entry, dotGit)
 		}
-		if filepath.Base(dotGit) != ".git" || p.Sight(dotGit).Real() {
+		_, stubbed := kernel.Look(dotGit)
+		if filepath.Base(dotGit) != ".git" || stubbed || p.Sight(dotGit).Real() {
 			return false
 		}
 		return v.outsideView(func() error { _, err := os.Stat(dotGit); return err }) == nil

@@ -68,6 +68,9 @@ func (v *view) share(more *Policy) error {
 		err = cmp.Or(err, moveOnto(tree, points[path]))
 		unix.Close(tree)
 	}
+	for _, path := range more.MadeAhead {
+		v.madeAhead.Store(path, true)
+	}
 	for path, target := range more.Links {
 		err = cmp.Or(err, v.link(target, path))
 	}
@@ -132,6 +135,11 @@ func (v *view) withdraw(paths []string) error {
 		}
 	}
 	return nil
+}
+
+func (v *view) wasMadeAhead(path string) bool {
+	_, was := v.madeAhead.LoadAndDelete(path)
+	return was
 }
 
 // isGranted reports whether a socket outside may be reached.

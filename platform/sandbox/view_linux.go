@@ -31,6 +31,8 @@ type view struct {
 	made sync.Map
 	// granted are the sockets outside that the policy names, by path.
 	granted sync.Map
+	// madeAhead holds the directories that the command has yet to make for itself.
+	madeAhead sync.Map
 	// unsaved are the layers whose changes are in memory.
 	unsaved []unsavedLayer
 	kept    keptPaths

@@ -143,6 +143,7 @@ func TestACallThatNamesAPathOutOfSightRaisesOneQuestion(t *testing.T) {
 		{"echo hi > ~/sibling/x", "write " + u.inHome("sibling"), "test -e ~/sibling/old"},
 		{"echo hi > ~/report.txt", "write " + u.inHome("report.txt"), "! touch ~/other.txt"},
 		{"git worktree add -q ../feature", "write " + u.inHome("feature"), "git -C ../feature commit -qm x --allow-empty"},
+		{"mkdir ~/new && touch ~/new/a", "write " + u.inHome("new"), "! mkdir ~/new"},
 		{"rm ~/src/lib/deep/file", "write " + u.inHome("src/lib"), "test ! -e ~/src/lib/deep/file"},
 	} {
 		u.OK("approve", s.asks(c.command, c.share))
@@ -151,7 +152,7 @@ func TestACallThatNamesAPathOutOfSightRaisesOneQuestion(t *testing.T) {
 		}
 		s.want("ok", c.then)
 	}
-	u.outside("grep -q hi ~/sibling/x; grep -q hi ~/report.txt; test -e ~/feature/file")
+	u.outside("grep -q hi ~/sibling/x; grep -q hi ~/report.txt; test -e ~/feature/file -a -e ~/new/a")
 	for _, command := range []string{"ls ..", "cat /etc/passwd", "touch /tmp/a", "cat ~/.gitconfig", "cat ~/missing"} {
 		if got := s.call(command); strings.Contains(got, "agentctl") {
 			t.Errorf("%s: wanted no question; got %q", command, got)
@@ -175,6 +176,20 @@ func TestADeniedQuestionSharesNothing(t *testing.T) {
 	s.want("failed", "cat ../lib/file", "cat ran")
 	s.finish()
 	u.wantIn(u.Run("share", "--always", "--read", "../lib").Stderr, "no-shares")
+}
+
+func TestNeitherABroadRuleNorObserveSharesUnasked(t *testing.T) {
+	u := newUser(t)
+	u.Write(u.inHome("lib/file"), "")
+	for _, match := range []string{`{"tool": "Bash"}`, `{"action_type": ["read", "write"]}`, `{"scope": "system"}`} {
+		u.Policy(`[{"match": ` + match + `, "decision": "allow"}]`)
+		s := u.shell()
+		s.asks("echo x > ../lib/file", "write "+u.inHome("lib"))
+		s.finish()
+		u.OK("service", "stop")
+	}
+	u.Policy("[]")
+	u.wantIn(u.shell("--profile", "observe-only").call("cat ../lib/file"), "No such file")
 }
 
 func TestAlwaysIsRememberedForTheWorkspace(t *testing.T) {

@@ -89,7 +89,7 @@ func (c *Plan) layer(path, layers string, others []string) {
 	case c.Policy.Sight(real) == sandbox.Layered:
 		addLinks(c.Policy, c.Policy, links)
 	case dirs.Within(real, c.Home) || slices.Contains(c.Policy.Private, real):
-	case dirs.Exists(real):
+	case c.resolver.Exists(real):
 		name := rundir.Digest(real)
 		layer := sandbox.Layer{Path: real, Store: filepath.Join(layers, name)}
 		for _, other := range others {
@@ -116,7 +116,7 @@ func (c *Plan) inheritHome() {
 	}
 	for _, tool := range slices.Concat(caches, toolchains) {
 		for _, path := range c.paths(tool) {
-			if real := c.resolver.Resolve(path); p.Sight(real) != sandbox.Writable && dirs.Exists(real) && !c.tooWide(real) {
+			if real := c.resolver.Resolve(path); p.Sight(real) != sandbox.Writable && c.resolver.Exists(real) && !c.tooWide(real) {
 				p.Writable = append(p.Writable, real)
 			}
 		}

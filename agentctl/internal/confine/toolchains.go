@@ -38,7 +38,7 @@ var besideBin = []string{"lib", "lib64", "libexec", "share", "include", "boot", 
 // what the user's own settings name. It returns the real path, or "" if that stays out of sight.
 func (c *Plan) show(path string) string {
 	real, links := c.follow(path)
-	if real == "" || !dirs.Exists(real) {
+	if real == "" || !c.resolver.Exists(real) {
 		return ""
 	}
 	if !c.Policy.Sight(real).Real() {
@@ -104,7 +104,7 @@ var topDirectories = []string{
 func (c *Plan) showToolchains() error {
 	for _, path := range systemPaths {
 		real, links := c.resolver.Trace(path)
-		if dirs.Exists(real) && !c.Policy.Sight(real).Real() && !slices.Contains(c.Policy.Private, real) {
+		if c.resolver.Exists(real) && !c.Policy.Sight(real).Real() && !slices.Contains(c.Policy.Private, real) {
 			c.Policy.Readable = append(c.Policy.Readable, real)
 		}
 		addLinks(c.Policy, c.Policy, links)

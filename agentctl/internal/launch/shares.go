@@ -83,8 +83,11 @@ func (l *launch) openShares() error {
 		if shared.Path != "" {
 			continue
 		}
-		if err := l.shareNetwork(shared, true); err != nil {
+		switch err := l.shareNetwork(shared, true); {
+		case err != nil && slices.Contains(l.Shares, shared):
 			return err
+		case err != nil: // it is only remembered, and another run may have the port
+			l.notes.say("the run goes without a share: " + err.Error())
 		}
 	}
 	return nil

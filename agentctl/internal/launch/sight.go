@@ -46,13 +46,14 @@ func (l *launch) sharePath(shared action.Shared, on bool) error {
 		}
 		return err
 	}
-	// Only what exists can be shown.
-	if isDir, unmade := l.sharing.unmade[shared.Path]; unmade && dirs.Resolve(shared.Path) == shared.Path {
-		if isDir {
-			_ = os.Mkdir(shared.Path, 0o777) // Share says if it is missing
-		} else {
-			_ = unix.Mknod(shared.Path, unix.S_IFREG|0o666, 0)
-		}
+	// Only what exists can be shown. Share says if it is still missing.
+	var madeAhead []string
+	switch isDir, unmade := l.sharing.unmade[shared.Path]; {
+	case !unmade || dirs.Resolve(shared.Path) != shared.Path:
+	case !isDir:
+		_ = unix.Mknod(shared.Path, unix.S_IFREG|0o666, 0)
+	case os.Mkdir(shared.Path, 0o777) == nil:
+		madeAhead = []string{shared.Path}
 	}
 	return l.plan.Share(shared, func(more *sandbox.Policy) error {
 		for _, path := range more.Writable {
@@ -64,6 +65,7 @@ func (l *launch) sharePath(shared action.Shared, on bool) error {
 				return err
 			}
 		}
+		more.MadeAhead = madeAhead
 		return l.process.Show(more)
 	})
 }

@@ -98,7 +98,7 @@ func (t *Tools) run(dir string, input io.Reader, program string, args ...string)
 	cmd := t.Command(ctx, program, args...)
 	var complaint bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, input, &complaint
-	cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local", "GOFLAGS=", "NODE_OPTIONS=", "COREPACK_ENABLE_NETWORK=0",
+	cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local", "GOFLAGS=", "LC_ALL=C", "NODE_OPTIONS=", "COREPACK_ENABLE_NETWORK=0",
 		"TEST_TELEMETRY_DIR="+os.DevNull) // or go would leave its counters in the home
 	out, err := cmd.Output()
 	if err != nil && complaint.Len() > 0 {

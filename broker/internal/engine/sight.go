@@ -60,6 +60,9 @@ func sandboxOf(run *authority.Run) *authority.Run {
 // askForShares adds a part to a call for each share that it cannot work without, so that
 // one question covers both. It reports whether there were any.
 func (e *Engine) askForShares(ctx context.Context, run *authority.Run, q *Question) bool {
+	if run.Profile == action.Observe { // nobody would be asked
+		return false
+	}
 	var uses []api.PathUse
 	for _, p := range q.Action.Parts {
 		use := api.PathUse{Type: p.Type, Command: p.Command}

@@ -164,6 +164,9 @@ func (c *call) commit(e *edit) error {
 		if err == nil {
 			err = e.futile(at, from)
 		}
+		if e.op == Mkdir && change.Exists && c.config.MadeAhead != nil && c.config.MadeAhead(change.Path) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
