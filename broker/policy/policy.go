@@ -178,8 +178,16 @@ func (r *Rule) lifts(s *subject) bool {
 		return false
 	case s.Scripted: // no profile applies
 		return true
+	case s.part.Has(action.Requested) && r.Decision == action.Allow && !r.Match.namesShare(s.part):
+		return false // a rule about reading or writing was not meant to widen the sandbox
 	}
 	return r.Match.lacks(s.part) == "" && r.Match.liftsChange(s)
+}
+
+// namesShare reports whether m is about shares, and not merely broad enough to hold for one.
+func (m *Match) namesShare(p *action.Part) bool {
+	return slices.Equal(m.Kind, []action.Kind{action.Share}) || m.Port != nil || m.Mark.has(p.Marks[0]) ||
+		m.Mark.has(action.Requested)
 }
 
 // lacks returns a guarded mark that the part has and m does not name, or "".

@@ -25,13 +25,18 @@ func WithoutCredentials(settings []byte) ([]byte, error) {
 	var kept []byte
 	for line := range strings.Lines(text) {
 		bare := strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
-		pair := assignment.FindStringSubmatch(bare)
-		switch {
-		case strings.HasPrefix(bare, "#"), strings.HasPrefix(bare, ";"), strings.Contains(line, "[REDACTED:"):
-		case pair != nil && (namedAsSecret(pair[1], pair[2]) || header.MatchString(pair[1])):
-		default:
+		comment := strings.HasPrefix(bare, "#") || strings.HasPrefix(bare, ";")
+		if !comment && !strings.Contains(line, "[REDACTED:") && !setsCredential(bare) {
 			kept = append(kept, strings.TrimSuffix(line, "\n")+"\n"...)
 		}
 	}
 	return kept, nil
+}
+
+func setsCredential(line string) bool {
+	pair := assignment.FindStringSubmatch(line)
+	if pair == nil || strings.EqualFold(pair[1], "signingkey") { // which only names a key
+		return false
+	}
+	return namedAsSecret(pair[1], pair[2]) || header.MatchString(pair[1])
 }
