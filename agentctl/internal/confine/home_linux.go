@@ -116,7 +116,8 @@ func (c *Plan) inheritHome() {
 	}
 	for _, tool := range slices.Concat(caches, toolchains) {
 		for _, path := range c.paths(tool) {
-			if real := c.resolver.Resolve(path); p.Sight(real) != sandbox.Writable && c.resolver.Exists(real) && !c.tooWide(real) {
+			if real := c.resolver.Resolve(path); p.Sight(real) != sandbox.Writable && c.resolver.Exists(real) &&
+				!c.tooWide(real) {
 				p.Writable = append(p.Writable, real)
 			}
 		}

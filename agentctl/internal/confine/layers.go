@@ -75,7 +75,8 @@ func (c *Plan) inHome(usual string) string {
 var bookkeeping = []string{
 	".config/go/telemetry", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache",
 	".gradle", ".local/state", ".config/configstore", usualPnpm + "/store", ".pki", ".bash_history", ".zsh_history",
-	".python_history", ".node_repl_history", ".lesshst", ".viminfo", ".wget-hsts",
+	".python_history", ".node_repl_history", ".lesshst", ".viminfo", ".wget-hsts", ".config/git/ignore",
+	".config/mimeapps.list", ".local/share/applications",
 }
 
 // unlisted returns the private paths whose changes nobody would look for outside.

@@ -152,7 +152,11 @@ var probedSockets = []string{
 
 func (l *launch) whyNoSocket(path string) string {
 	shared, err := confine.Resolve(action.Shared{Mode: action.ShareSocket, Path: path})
-	if err != nil || dirs.WithinAny(probedSockets, shared.Path) || dirs.Within(dirs.Resolve(l.dirs.Run), shared.Path) {
+	terminal, _, _ := strings.Cut(toolenv.Parse(l.Environ)["TMUX"], ",")
+	switch {
+	case err != nil, dirs.WithinAny(probedSockets, shared.Path), dirs.Within(dirs.Resolve(l.dirs.Run), shared.Path):
+		return ""
+	case l.wired && path == terminal: // a harness asks tmux about its terminal, and does without
 		return ""
 	}
 	return "it is another program's socket; to allow it: " + shareCommand(shared)
