@@ -28,6 +28,9 @@ func (s *Saver) touch(p Place) (t touch, err error) {
 		return t, err // the change would fail in the same way
 	}
 	n := t.node
+	if t.before.IsFile() {
+		s.listen(nil) // or somebody's earlier close would be taken for that of the open to come
+	}
 	if t.before.Links > 1 && len(s.unstamped) > 0 {
 		s.entangle(&t)
 	}
@@ -191,6 +194,24 @@ func (s *Saver) Replace(p Place, was State, do func() error) error {
 		err := s.replace(p, Changing, do)
 		if err == nil {
 			s.report(s.left(s.top.find(p.Path), p), Record{Op: Copied, Path: p.Path, State: was})
+		}
+		return err
+	})
+}
+
+// Rewrite is Replace for a call that keeps the file, and so changes it under all its names.
+func (s *Saver) Rewrite(p Place, was State, do func() error) error {
+	return s.change(p, do, func() error {
+		t, err := s.touch(p)
+		if err == nil {
+			err = s.saveInPlace(&t)
+		}
+		if err == nil {
+			err = do()
+			s.report(alike(s.left(t.node, p), t.node.twins)...)
+		}
+		if err == nil {
+			s.report(Record{Op: Copied, Path: p.Path, State: was})
 		}
 		return err
 	})

@@ -42,7 +42,7 @@ func (s *Saver) twins(t *touch) (twins []*node) {
 		return twins
 	}
 	for _, r := range roots[s.links.searched:] {
-		if r.path == "" { // the whole disk, for an undo, which knows the names from the run
+		if r.path == "" { // the whole disk
 			continue
 		}
 		EachFile(r.path, func(path string, state State) {

@@ -82,3 +82,18 @@ func TestNothingChangesThatCannotBeLogged(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlierCloseIsNotTakenForTheRuns(t *testing.T) {
+	s, p, log := bench(t)
+	other := Place{p.Dir, "other", filepath.Join(filepath.Dir(p.Path), "other")}
+	must(t, s.Open(other, unix.O_WRONLY|unix.O_CREAT, func() error { return os.WriteFile(other.Path, nil, 0o600) }))
+	must(t, os.WriteFile(p.Path, []byte("own"), 0))
+	file, err := os.OpenFile(p.Path, os.O_WRONLY, 0)
+	must(t, errors.Join(err, s.Open(p, unix.O_WRONLY, func() error { return nil }), s.Step(1)))
+	_, err = file.WriteString("the run's")
+	must(t, errors.Join(err, file.Close(), s.Step(2)))
+	now, _ := Look(p.Dir, p.Name)
+	if records := log(); !records[len(records)-1].Same(now) {
+		t.Errorf("wanted the last record to be %+v; got %+v", now, records)
+	}
+}

@@ -245,6 +245,12 @@ func (g *game) play(inside, outside *hand, line string) []string {
 
 func (g *game) fail(format string, args ...any) {
 	g.T.Helper()
+	if logs, _ := filepath.Glob(g.Dirs.UserState + "/undo/*/*/log"); testing.Verbose() {
+		for _, path := range logs {
+			log, _ := os.ReadFile(path)
+			g.T.Log(strings.ReplaceAll(string(log), g.workspace, ""))
+		}
+	}
 	var made []string
 	for _, move := range g.moves[:len(g.moves)-1] {
 		if strings.HasSuffix(move, " = 0") || strings.Contains(move, "wipe") {
@@ -279,7 +285,7 @@ func (g *game) undo(args ...string) rig.Result {
 
 // seeds are those that each property tries. UNDO_SEEDS names others.
 func seeds() (all []int) {
-	for word := range strings.FieldsSeq(cmp.Or(os.Getenv("UNDO_SEEDS"), "0 1 2 3 8 13 24 27 43 53 56")) {
+	for word := range strings.FieldsSeq(cmp.Or(os.Getenv("UNDO_SEEDS"), "0 1 2 3 8 13 24 27 43 53 56 60 73")) {
 		seed, _ := strconv.Atoi(word)
 		all = append(all, seed)
 	}

@@ -65,6 +65,7 @@ func (r *Run) derive(kind Kind, of string, work func(*Run, *undo.Saver) error) (
 	}
 	saver, err := undo.NewSaver(made.lock, undo.Options{})
 	if err == nil {
+		saver.AddRoot(r.Workspace, nil)
 		saver.AddRoot("/", nil)
 		err = errors.Join(work(made, saver), saver.Close())
 	}
@@ -319,7 +320,7 @@ func (a *applier) rewrite(p undo.Place, now, want undo.State) error {
 		return err
 	}
 	defer source.Close()
-	return a.saver.Replace(p, want, func() error {
+	return a.saver.Rewrite(p, want, func() error {
 		_ = undo.Chmod(p.Dir, p.Name, now.Permissions()|0o200) // it may be another user's, and writable as it is
 		fd, err := unix.Openat(p.Dir, p.Name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if err != nil {
