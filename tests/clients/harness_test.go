@@ -54,6 +54,9 @@ func TestAHarnessRaisesNoQuestionOfItsOwn(t *testing.T) {
 		if s.finished(result); asked || !strings.Contains(result.Stderr, "0 hosts refused") {
 			t.Errorf("%s", result.Stderr)
 		}
+		if !s.mock.Saw("You are in an agentctl sandbox") {
+			t.Error("wanted the model to be told of the sandbox; it was not")
+		}
 	})
 }
 

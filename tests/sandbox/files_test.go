@@ -16,10 +16,10 @@ import (
 func TestOnlyTheWorkspaceAndWhatWasGivenCanBeWritten(t *testing.T) {
 	u := newUser(t)
 	u.Write(u.inHome("other/file"), "theirs\n")
-	u.works(confined, `mkdir -p a/b; echo x > a/b/c; ln -s b a/l; ln a/l/c a/h; mv a z; test "$(cat z/h)" = x; grep -q theirs ~/other/file`)
+	u.works(confined, `mkdir -p a/b; echo x > a/b/c; ln -s b a/l; ln a/l/c a/h; mv a z; test "$(cat z/h)" = x`)
 	u.works([]string{"--write", "../other"}, "echo x > ~/other/given")
 	u.outside("test -f z/b/c -a -f ~/other/given; ln -s ~/other out")
-	u.stopped("echo x > ~/new", "echo x >> ~/other/file", "echo x > out/linked", "chmod 600 ~/other/file", "rm ~/other/file")
+	u.stopped("cat ~/other/file", "echo x > ~/new", "echo x >> ~/other/file", "echo x > out/linked", "chmod 600 ~/other/file", "rm ~/other/file")
 }
 
 func TestTheTemporaryDirectoryIsPrivate(t *testing.T) {
@@ -126,23 +126,32 @@ func TestAProtectedFileStaysSoWhenAnEditorReplacesIt(t *testing.T) {
 	}
 }
 
-func TestAWritableHomeKeepsItsStartUpFilesAndCredentials(t *testing.T) {
+func TestAWritableHomeMustBeAskedForAndKeepsItsStartUpFilesAndCredentials(t *testing.T) {
 	u := newUser(t)
 	u.Workspace = u.User
 	u.Write("dotfiles/bashrc", "")
 	u.Write(".ssh/id_ed25519", "key")
 	u.outside("ln -s dotfiles/bashrc .bashrc")
-	u.works(confined, "echo x > notes")
-	u.stopped("echo x > .zshrc", "echo x >> dotfiles/bashrc", "rm .bashrc", "echo > .gitconfig", "cat .ssh/id_ed25519",
-		"mkdir -p .config/autostart", "echo x > .ssh/authorized_keys", "mv .ssh elsewhere")
+	if result := u.sh(confined, ":"); result.Exit != 126 || !strings.Contains(result.Stderr, "--write") {
+		t.Errorf("wanted status 126 and the flag that asks for the home; got %+v", result)
+	}
+	home := []string{"--write", u.User}
+	u.works(home, "echo x > notes")
+	for _, script := range []string{
+		"echo x > .zshrc", "echo x >> dotfiles/bashrc", "rm .bashrc", "echo > .gitconfig", "cat .ssh/id_ed25519",
+		"mkdir -p .config/autostart", "echo x > .ssh/authorized_keys", "mv .ssh elsewhere",
+	} {
+		u.fails(home, script)
+		u.works(unconfined, script)
+	}
 }
 
 func TestCachesAreLayeredOverTheUsersOwn(t *testing.T) {
 	u := newUser(t)
 	u.Write(u.inHome(".cache/tool/entry"), "clean\n")
 	u.works(confined, `echo poison > ~/.cache/tool/entry || { mkdir ~/.cache/tool; echo poison > ~/.cache/tool/entry; }
-		mkdir -p "$npm_config_cache"; echo kept > "$npm_config_cache/entry"`)
-	u.works(confined, `grep -q poison ~/.cache/tool/entry; grep -q kept "$npm_config_cache/entry"`)
+		mkdir -p ~/.npm; echo kept > ~/.npm/entry`)
+	u.works(confined, `grep -q poison ~/.cache/tool/entry; grep -q kept ~/.npm/entry`)
 	u.outside("grep -q clean ~/.cache/tool/entry; test ! -e ~/.npm")
 	u.Workspace = filepath.Dir(u.Write(u.inHome("second/file"), ""))
 	u.fails(confined, "grep -q poison ~/.cache/tool/entry")
@@ -164,11 +173,11 @@ func TestTwoRunsInOneWorkspaceBothHaveCaches(t *testing.T) {
 func TestCachesThatNoRunUsesAreDeleted(t *testing.T) {
 	u := newUser(t)
 	u.works(confined, "mkdir ~/.cache/old; touch ~/.cache/old/file; chmod 555 ~/.cache/old")
-	stores, _ := filepath.Glob(u.Dirs.Cache + "/builds/*")
+	stores, _ := filepath.Glob(u.Dirs.Cache + "/workspaces/*")
 	rig.Must(t, os.Chtimes(stores[0], time.Time{}, time.Now().AddDate(0, -2, 0)))
 	u.Workspace = filepath.Dir(u.Write(u.inHome("second/file"), ""))
 	u.works(confined, ":")
-	if left, _ := filepath.Glob(u.Dirs.Cache + "/builds/*"); len(left) != 1 || left[0] == stores[0] {
+	if left, _ := filepath.Glob(u.Dirs.Cache + "/workspaces/*"); len(left) != 1 || left[0] == stores[0] {
 		t.Errorf("%s gave way to %q", stores[0], left)
 	}
 }
@@ -223,8 +232,7 @@ func TestAWorkspaceAndAHomeInTheTemporaryDirectoryWork(t *testing.T) {
 	u.Own(home)
 	u.Env, u.User = append(u.Env, "HOME="+home), home
 	u.Workspace = filepath.Dir(u.Write(u.inHome("project/file"), ""))
-	u.Write(u.inHome("notes"), "")
 	u.Write(u.inHome(".ssh/id_rsa"), "")
-	u.works(confined, "cat ~/notes; touch made ~/.cache/made")
-	u.stopped("cat ~/.ssh/id_rsa", "touch ~/.bashrc")
+	u.works(confined, "touch made ~/.cache/made")
+	u.stopped("cat ~/.ssh/id_rsa", "touch ~/notes")
 }

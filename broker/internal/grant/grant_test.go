@@ -49,7 +49,7 @@ func setUp(t *testing.T, info api.SecretInfo) *fixture {
 }
 
 func (f *fixture) forTask(direct bool) (*Set, error) {
-	return f.table.ForTask(f.holder, []Terms{{f.secret.SecretInfo, f.secret.SecretScope}}, direct, func(cause error) { f.ended <- cause })
+	return f.table.ForTask(f.holder, []Terms{{f.secret.SecretInfo, f.secret.SecretScope}}, nil, direct, func(cause error) { f.ended <- cause })
 }
 
 func taskWith(t *testing.T, scope api.SecretScope) (*fixture, *Set, string) {

@@ -136,8 +136,10 @@ type Terms struct {
 }
 
 // ForTask returns the grants of an approved task, once their release is in the
-// chain. It calls ended when any of them ends.
-func (t *Table) ForTask(h Holder, terms []Terms, direct bool, ended func(cause error)) (*Set, error) {
+// chain. It calls ended when any of them ends. Keys are those of a harness that is the task.
+func (t *Table) ForTask(
+	h Holder, terms []Terms, keys []api.ProviderKey, direct bool, ended func(cause error),
+) (*Set, error) {
 	set := &Set{table: t, holder: h, task: true}
 	for _, term := range terms {
 		g, err := t.issueForTask(h.Context, term)
@@ -159,6 +161,11 @@ func (t *Table) ForTask(h Holder, terms []Terms, direct bool, ended func(cause e
 			return nil, err
 		}
 		set.grants = append(set.grants, g)
+	}
+	for _, key := range keys {
+		if !slices.ContainsFunc(terms, func(term Terms) bool { return term.Secret.Name == key.Variable }) {
+			set.grants = append(set.grants, t.modelGrant(h, key))
+		}
 	}
 	// A lock may have come while the records were being synced.
 	for _, g := range set.grants {

@@ -232,7 +232,7 @@ func (s *Service) Grant(run *authority.Run, holder grant.Holder) (*grant.Set, er
 	if t.launch.Beside && (!run.Confined || run.Entry != run) {
 		return nil, api.Errorf(api.Denied, "a task that an agent requests needs a sandbox of its own")
 	}
-	set, err := s.Grants.ForTask(holder, t.terms, t.launch.Spec.Direct, func(cause error) {
+	set, err := s.Grants.ForTask(holder, t.terms, run.Spec.Keys, t.launch.Spec.Direct, func(cause error) {
 		if run.Alive() { // otherwise it is the run's end that ended the grant
 			s.table.end(t, cause)
 		}
