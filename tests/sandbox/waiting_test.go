@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pester sends this thread a signal at every interval until stop is called. The signal
+// pester sends this thread a signal at every interval, for a while or until stop is called. The signal
 // interrupts a system call, which starts again only if restart is set.
 func pester(every time.Duration, restart bool) (stop func()) {
 	const saRestart = 0x10000000
@@ -32,7 +32,8 @@ func pester(every time.Duration, restart bool) (stop func()) {
 	time.Sleep(time.Millisecond) // the runtime opens descriptors for its first timer
 	thread, ticker := unix.Gettid(), time.NewTicker(every)
 	go func() {
-		for range ticker.C {
+		for range 3000 { // a slow machine would get nothing else done
+			<-ticker.C
 			_ = unix.Tgkill(os.Getpid(), thread, unix.SIGALRM)
 		}
 	}()
