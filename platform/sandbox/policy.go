@@ -39,6 +39,8 @@ type Policy struct {
 	Stubs []Stub
 	// ReadOnly paths cannot be changed, created, or moved along with a directory.
 	ReadOnly []string
+	// Plain directories cannot be given symbolic links, through which a program outside would then write.
+	Plain []string
 	// Triggers are the paths that would run later, besides those known by name. Options.Judge rules on changes to all.
 	Triggers map[string]sensitive.Trigger
 	// Sockets are the only Unix sockets of other programs that can be reached.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"golang.org/x/sys/unix"
 
+	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sensitive"
 )
@@ -10,6 +11,9 @@ import (
 // watch has the launcher judge a change that could make a program run later. Only what is saved for undo
 // outlasts the run.
 func (k *keeper) watch(c guard.Change) guard.Interest {
+	if c.Op == guard.Symlink && dirs.WithinAny(k.Policy.Plain, c.Path) {
+		return guard.Refuse
+	}
 	root := k.saver.Root(c.Path)
 	if root == "" || (c.Op == guard.Chmod && c.IsDir) {
 		return guard.Ignore

@@ -137,13 +137,16 @@ func TestClaudesChoicesLastAndItsSessionResumes(t *testing.T) {
 	n.await("Keep it?")
 	n.await("settings.local.json")
 	n.press("n")
-	n.await("held: .claude/settings.local.json (")
 	n.awaitPrompt()
+	screen := n.tmux("capture-pane", "-pJ", "-S", "-100")
+	if !strings.Contains(screen, "held: .claude/settings.local.json (") {
+		t.Errorf("want only the allowance held, got:\n%s", screen)
+	}
 	if stored, _ := os.ReadFile(n.User + "/.claude/settings.json"); !strings.Contains(string(stored), "sonnet") {
 		t.Errorf("want the model saved outside, got %q", stored)
 	}
-	_, resume, _ := strings.Cut(n.tmux("capture-pane", "-pJ", "-S", "-100"), "Resume this session with:\n")
-	resume, _, _ = strings.Cut(resume, "\n")
+	_, resume, _ := strings.Cut(screen, "Resume this session with:")
+	resume, _, _ = strings.Cut(strings.TrimSpace(resume), "\n")
 
 	rig.Must(t, os.Remove(n.Workspace+"/made"))
 	n.press("clear; "+start+" -p 'Do the task.'; test -p made && echo un$1asked", "Enter")

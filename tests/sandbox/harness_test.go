@@ -110,6 +110,7 @@ func TestALinkInTheCopyLeadsTheLauncherNowhere(t *testing.T) {
 	u.works(asClaude, "rm -r ~/.claude/skills; ln -s ~/documents ~/.claude/skills; ln -s ~/documents/settings.json ~/.claude")
 	u.Write(u.inHome(".claude/skills/a.md"), "new\n")
 	u.wantIn(u.works(asClaude, "cat ~/.claude/skills/a.md"), "new")
+	u.fails(asClaude, "ln -s ~/.bashrc ~/.claude/projects/session.jsonl")
 	u.outside("test ! -e ~/documents/a.md; test ! -e ~/.claude/settings.json")
 }
 

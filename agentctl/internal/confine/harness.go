@@ -81,6 +81,7 @@ func (c *Plan) showCopy(copied *homecopy.Copy) error {
 		real := dirs.Resolve(filepath.Join(copied.Dir, name))
 		if layered {
 			p.Kept = append(p.Kept, sandbox.Kept{Path: filepath.Join(at, name), Source: real})
+			p.Plain = append(p.Plain, filepath.Join(at, name))
 		} else {
 			p.Writable = append(p.Writable, real)
 		}

@@ -3,11 +3,14 @@ package later
 import (
 	"errors"
 	"io"
+	"os"
+	"regexp"
 	"slices"
 
 	"agentctl/agentctl/internal/changes"
 	"agentctl/agentctl/internal/homecopy"
 	"agentctl/platform/dirs"
+	"agentctl/platform/sensitive"
 )
 
 // An Acceptance puts held changes in place.
@@ -68,11 +71,19 @@ func plan(layout dirs.Layout, workspace string, paths []string, force bool) (*Ac
 // Empty reports whether nothing is held at those paths.
 func (a *Acceptance) Empty() bool { return len(a.plans) == 0 }
 
-// Show writes each change as a diff.
+// longText finds the tokens in a login, and their ends.
+var longText = regexp.MustCompile(`"([^"\s]{6})[^"\s]{16,}([^"\s]{4})"`)
+
+// Show writes each change as a diff, without a login's tokens.
 func (a *Acceptance) Show(w io.Writer) {
+	home := dirs.Resolve(os.Getenv("HOME"))
 	for i, p := range a.plans {
 		for _, c := range p.Restore {
-			if !c.After.IsDir() {
+			place, _ := sensitive.Find(home, c.Path)
+			switch {
+			case place.Class == sensitive.HarnessLogin:
+				a.holds[i].PatchThrough(w, c, func(text string) string { return longText.ReplaceAllString(text, `"$1...$2"`) })
+			case !c.After.IsDir():
 				a.holds[i].Patch(w, c)
 			}
 		}
