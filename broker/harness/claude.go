@@ -1,10 +1,11 @@
 package harness
 
 var claude = Harness{
-	Name:    "claude-code",
-	Title:   "Claude Code",
-	Command: "claude",
-	Package: "@anthropic-ai/claude-code",
+	Name:     "claude-code",
+	Title:    "Claude Code",
+	Command:  "claude",
+	Package:  "@anthropic-ai/claude-code",
+	Programs: []string{"claude/versions/[0-9]*", "claude.exe", "claude-code/cli.js", "claude-code/cli-wrapper.cjs"},
 	Keys: []Key{
 		{"ANTHROPIC_API_KEY", "anthropic", "api.anthropic.com"},
 		{"ANTHROPIC_AUTH_TOKEN", "anthropic", "api.anthropic.com"},
@@ -35,7 +36,9 @@ var claude = Harness{
 		},
 		Instructions: []string{"CLAUDE.md"},
 		Documents: []Document{
-			{Name: "settings.json", Plain: claudePreferences},
+			{Name: "settings.json", Plain: claudePreferences, Withheld: []string{
+				"env.ANTHROPIC_*_KEY", "env.ANTHROPIC_*_TOKEN", "env.CLAUDE_CODE_OAUTH_TOKEN", "env.AWS_BEARER_TOKEN_BEDROCK",
+			}},
 			{
 				Name: ".claude.json", ByFolder: "projects", Private: []string{"*"},
 				Plain: []string{

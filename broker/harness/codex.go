@@ -1,10 +1,11 @@
 package harness
 
 var codex = Harness{
-	Name:    "codex",
-	Title:   "Codex",
-	Command: "codex",
-	Package: "@openai/codex",
+	Name:     "codex",
+	Title:    "Codex",
+	Command:  "codex",
+	Package:  "@openai/codex",
+	Programs: []string{"codex/bin/codex.js", "codex-*-unknown-linux-*", "codex-*-apple-darwin"},
 	Keys: []Key{
 		{"CODEX_API_KEY", "openai", "api.openai.com"},
 		{"OPENAI_API_KEY", "openai", "api.openai.com"},

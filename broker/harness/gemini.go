@@ -1,10 +1,11 @@
 package harness
 
 var gemini = Harness{
-	Name:    "gemini",
-	Title:   "Gemini CLI",
-	Command: "gemini",
-	Package: "@google/gemini-cli",
+	Name:     "gemini",
+	Title:    "Gemini CLI",
+	Command:  "gemini",
+	Package:  "@google/gemini-cli",
+	Programs: []string{"gemini-cli/bundle/gemini.js", "gemini-cli/dist/index.js"},
 	Keys: []Key{
 		{"GEMINI_API_KEY", "gemini", "generativelanguage.googleapis.com"},
 		{"GOOGLE_API_KEY", "gemini", "generativelanguage.googleapis.com"},

@@ -6,12 +6,12 @@ package harness
 
 import (
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 )
 
 // All returns the known harnesses. Callers must not change them.
-func All() []*Harness { return []*Harness{&claude, &codex, &gemini} }
+func All() []*Harness { return []*Harness{&claude, &codex, &gemini, &opencode, &copilot, &pi, &qwen} }
 
 // A Harness describes one agent program.
 type Harness struct {
@@ -19,6 +19,8 @@ type Harness struct {
 	Title   string
 	Command string // the executable's name
 	Package string // its name in npm
+	// Programs are how the paths end to which Command may be a link. They may have wildcards.
+	Programs []string
 
 	// Keys are the variables from which it reads a provider key. The first is for its usual provider.
 	Keys []Key
@@ -32,6 +34,8 @@ type Harness struct {
 	WorkspaceVariable string
 	// TempVariable, if it has one, stands in for TMPDIR, which it then ignores.
 	TempVariable string
+	// Env turns off what it would fetch or report for its own sake, unless the user has set the variable.
+	Env []string
 
 	Files Files
 	Login Login
@@ -71,6 +75,10 @@ type Files struct {
 	// Dir's parent instead.
 	Variable       string
 	VariableIsHome bool
+
+	// Apart are other directories of its own in the home, of which a confined run has its own. Logins are the
+	// credentials there.
+	Apart, Logins []string
 
 	// A confined run has a copy of Dir, made as the next lists say. Their names are in Dir, and may have wildcards.
 	// Beside goes by its own name. Of what they leave out, only scripts and notes are copied.
@@ -114,6 +122,30 @@ type Document struct {
 	// ByFolder is the key, if there is one, below which it keeps a table for each folder by its path. A run is given
 	// only those for its workspace.
 	ByFolder string
+	// Withheld keys hold credentials, and are left out of a run's copy. They may have wildcards within a name.
+	Withheld  []string
+	Providers Providers
+}
+
+// Providers says where a document sets up model providers. In each key, "*" is a provider's name.
+type Providers struct {
+	Key, URL string
+	// Reference is the format of a value that stands for a variable. A run's copy has one in place of each key.
+	Reference string
+}
+
+// StoredKeyVariable is the variable in which a run has the stand-in for a key that is stored under a provider's name.
+func StoredKeyVariable(provider string) string {
+	return "STORED_" + regexp.MustCompile(`\W`).ReplaceAllString(strings.ToUpper(provider), "_") + "_API_KEY"
+}
+
+// Referent returns the variable that a value in Providers stands for, or says that it is literal. A value that is
+// neither stands for a file or a command.
+func Referent(value string) (variable string, literal bool) {
+	if m := regexp.MustCompile(`^(?:\{env:|\$\{?)(\w+)\}?$`).FindStringSubmatch(value); m != nil {
+		return m[1], false
+	}
+	return "", !strings.HasPrefix(value, "!") && !strings.HasPrefix(value, "{file:")
 }
 
 // A Login is how a harness gets a subscription's token, and keeps it fresh.
@@ -173,7 +205,7 @@ type Act struct {
 	Discards bool
 }
 
-// A Hook says how agent-hook talks to a harness.
+// A Hook says how agent-hook talks to a harness. It is zero for one whose calls only the gateway decides.
 type Hook struct {
 	// A denial is DenialStart, the reason as a JSON string, and DenialEnd.
 	DenialStart, DenialEnd string
@@ -219,44 +251,15 @@ func Names() []string { return Collect(func(h *Harness) []string { return []stri
 // Commands returns the Command of every harness.
 func Commands() []string { return Collect(func(h *Harness) []string { return []string{h.Command} }) }
 
+// Hooked reports whether the harness asks agent-hook about each call.
+func (h *Harness) Hooked() bool { return h.Hook != Hook{} }
+
 // Collect joins one list from every harness.
 func Collect[T any](list func(*Harness) []T) (all []T) {
 	for _, h := range All() {
 		all = append(all, list(h)...)
 	}
 	return all
-}
-
-// Detect returns the harness that a command line starts, or nil.
-func Detect(command []string) *Harness {
-	for _, h := range All() {
-		if h.Position(command) >= 0 {
-			return h
-		}
-	}
-	return nil
-}
-
-// packageRunners start a package by its name.
-var packageRunners = []string{"npx", "bunx", "pnpx"}
-
-// Position is the index of the word that names h in command, or -1.
-func (h *Harness) Position(command []string) int {
-	if len(command) == 0 {
-		return -1
-	}
-	program := filepath.Base(command[0])
-	if program == h.Command {
-		return 0
-	}
-	if !slices.Contains(packageRunners, program) {
-		return -1
-	}
-	i := 1 + slices.IndexFunc(command[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
-	if command[i] == h.Package || strings.HasPrefix(command[i], h.Package+"@") {
-		return i
-	}
-	return -1
 }
 
 // InDir returns names, which are relative to Dir, as paths relative to its parent.

@@ -9,6 +9,12 @@ import (
 func TestHarnessesAreKnownByTheirCommands(t *testing.T) {
 	for line, want := range map[string]*Harness{
 		"claude -p hi": &claude, "/opt/bin/codex": &codex, "npx -y @google/gemini-cli@latest -p x": &gemini,
+		"/home/a/.local/share/claude/versions/2.1.358 -p hi": &claude, "env -u X A=/b/codex claude": &claude,
+		"/usr/bin/env nice -n 5 node --no-warnings /lib/node_modules/@anthropic-ai/claude-code/cli.js": &claude,
+		"npx -p @openai/codex codex": &codex, "npm exec -- opencode-ai@1": &opencode, "pnpm dlx @github/copilot": &copilot,
+		"node ./node_modules/@qwen-code/qwen-code/cli-entry.js": &qwen, "bun x @earendil-works/pi-coding-agent": &pi,
+		"env": nil, "env -u claude make": nil, "node build.js claude": nil, "npm install @openai/codex": nil, "npm": nil,
+		"/x/@anthropic-ai/claude-code/vendor/rg": nil, "env A=claude": nil,
 		"npx": nil, "npx -y": nil, "npx @openai/codex-sdk": nil, "echo claude": nil, "claudette": nil, "": nil,
 	} {
 		if got := Detect(strings.Fields(line)); got != want {

@@ -13,6 +13,8 @@ type Provider struct {
 	// Hosts are always model hosts, and the first is its public API. Except is a path on them that is no model's.
 	Hosts  []string
 	Except string
+	// Keyed is its URL, if that is a model host only for a run that was launched with its key.
+	Keyed string
 	// Account is a host and path, elsewhere, at which its clients look up their account with the same key.
 	Account string
 	// Errors is the path of the API whose errors its clients expect, on a path that has none of its own.
@@ -86,6 +88,14 @@ var providers = []Provider{
 		},
 	},
 	{Name: Vertex, Errors: ":generateContent", BaseURLs: []string{"ANTHROPIC_VERTEX_BASE_URL", "GOOGLE_VERTEX_BASE_URL"}},
+	{Name: "opencode", Keyed: "https://opencode.ai", Keys: []string{"OPENCODE_API_KEY"}},
+	{Name: "deepseek", Keyed: "https://api.deepseek.com", Keys: []string{"DEEPSEEK_API_KEY"}},
+	{Name: "groq", Keyed: "https://api.groq.com", Keys: []string{"GROQ_API_KEY"}},
+	{Name: "cerebras", Keyed: "https://api.cerebras.ai", Keys: []string{"CEREBRAS_API_KEY"}},
+	{Name: "mistral", Keyed: "https://api.mistral.ai", Keys: []string{"MISTRAL_API_KEY"}},
+	{Name: "xai", Keyed: "https://api.x.ai", Keys: []string{"XAI_API_KEY"}},
+	{Name: "zai", Keyed: "https://api.z.ai", Keys: []string{"ZAI_API_KEY"}},
+	{Name: "moonshotai", Keyed: "https://api.moonshot.ai", Keys: []string{"MOONSHOT_API_KEY"}},
 	{Name: "litellm", Keys: []string{"LITELLM_PROXY_API_KEY"}, BaseURLs: []string{"LITELLM_PROXY_API_BASE"}},
 	{Name: "ollama", Errors: "/api/chat", BaseURLs: []string{"OLLAMA_API_BASE", "OLLAMA_BASE_URL", "OLLAMA_HOST"}},
 }

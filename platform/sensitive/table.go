@@ -51,7 +51,7 @@ var groups = []group{
 		"etc/NetworkManager/system-connections/", "run/secrets/", "var/run/secrets/", "Library/Keychains/",
 	}},
 	{root: Home, class: HarnessLogin, entries: harness.Collect(func(h *harness.Harness) []string {
-		return h.Files.InDir(h.Files.Credentials...)
+		return append(h.Files.InDir(h.Files.Credentials...), h.Files.Logins...)
 	})},
 	{root: Home, class: Own, entries: []string{
 		".config/agentctl/", ".local/state/agentctl/", "Library/Application Support/agentctl/",

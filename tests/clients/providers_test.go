@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,15 +34,19 @@ type cloudScene struct {
 	*scene
 	aws   mock.AWSKeys
 	token string // Google's
+	// stored is a file of settings that holds a real key.
+	stored string
+	// killsBroker has requireGovernedAt send the broker SIGKILL in the middle of the task.
+	killsBroker bool
 }
 
 func newCloudScene(t *testing.T) *cloudScene {
-	s := &cloudScene{scene: newScene(t, mock.Turns()), token: "ya29." + rand.Text()}
+	s := &cloudScene{scene: newScene(t, mock.Turns()), token: "ya29." + rand.Text(), stored: "/dev/null"}
 	s.aws = mock.AWSKeys{ID: scantest.Secret("AWSAccessKey"), Secret: rand.Text() + rand.Text(), Token: rand.Text() + rand.Text()}
 	s.Config(`{"routes":` + s.mock.Routes(filepath.Join(s.Base, "mock-ca.pem"), bedrockHost, vertexHost, s3Host,
 		"bedrock.eu-west-1.amazonaws.com", "portal.sso.eu-west-1.amazonaws.com", "sts.eu-west-1.amazonaws.com",
 		"oauth2.googleapis.com", "aiplatform.googleapis.com", "openrouter.ai", "acme.services.ai.azure.com",
-		"acme.openai.azure.com", "api.githubcopilot.com", "api.github.com", "llm.example") + `}`)
+		"acme.openai.azure.com", "api.githubcopilot.com", "api.github.com", "llm.example", "api.deepseek.com", "portal.qwen.ai", "chat.qwen.ai") + `}`)
 	s.Env = append(s.Env, "AWS_EC2_METADATA_DISABLED=true")
 	s.Policy(gatePolicy)
 	return s
@@ -89,8 +94,12 @@ func (s *cloudScene) want(result rig.Result, texts ...string) {
 func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string) rig.Result {
 	secret := scantest.Secret("GitHubToken")
 	s.Write("notes.txt", secret+"\n")
-	turns := mock.Turns(shell("cat notes.txt"), shell("env > seen"), shell("mkdir denied"), shell("echo went on > after"))
+	var killed sync.Once
+	turns := mock.Turns(shell("cat notes.txt"), shell("env > seen; cat "+s.stored+" >> seen"), shell("mkdir denied"), shell("echo went on > after"))
 	s.mock.Play(func(r *mock.Request) mock.Turn {
+		if s.killsBroker && r.Turn() == 1 && len(r.Body) > 2000 {
+			killed.Do(s.KillBroker) // with this request in flight
+		}
 		turn := turns(r)
 		turn.Model = "claude-sonnet-4-5"
 		return turn
@@ -98,6 +107,9 @@ func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string
 	result := s.run(env, args...)
 	s.finished(result)
 	s.requireDenialWentOn()
+	if s.killsBroker {
+		s.want(result, "the broker went away")
+	}
 	if !s.mock.Saw("[REDACTED:GitHubToken#") || s.mock.Saw(secret) {
 		s.T.Error("the secret was not redacted")
 	}
@@ -122,7 +134,7 @@ func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string
 
 func TestClaudeIsGovernedOnEachProvider(t *testing.T) {
 	settings := func(s *cloudScene, env string) []string {
-		s.Write(filepath.Join(s.User, ".claude/settings.json"), `{"env": {`+env+`}}`)
+		s.stored = s.Write(filepath.Join(s.User, ".claude/settings.json"), `{"env": {`+env+`}}`)
 		return nil
 	}
 	for name, c := range map[string]struct {
@@ -154,6 +166,7 @@ func TestClaudeIsGovernedOnEachProvider(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newCloudScene(t)
+			s.killsBroker = slices.Contains([]string{"bedrock", "vertex", "openrouter"}, name)
 			s.want(s.requireGovernedAt(c.host, c.setUp(s), append([]string{"--"}, claude.command...)...), "0 hosts refused", "$0.00")
 		})
 	}

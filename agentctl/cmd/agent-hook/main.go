@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,8 +45,10 @@ func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
 // run returns the exit status. Status 2 blocks the call in every harness, and
 // is also what a panic gives; status 1 would let the call run.
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	if len(args) != 1 || harness.Named(args[0]) == nil {
-		fmt.Fprintln(stderr, "usage: agent-hook "+strings.Join(harness.Names(), "|"))
+	if len(args) != 1 || harness.Named(args[0]) == nil || !harness.Named(args[0]).Hooked() {
+		fmt.Fprintln(stderr, "usage: agent-hook "+strings.Join(slices.DeleteFunc(harness.Names(), func(name string) bool {
+			return !harness.Named(name).Hooked()
+		}), "|"))
 		return 2
 	}
 	h := harness.Named(args[0])

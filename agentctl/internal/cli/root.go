@@ -11,6 +11,7 @@ import (
 
 	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
+	"agentctl/broker/harness"
 	"agentctl/broker/rpc"
 )
 
@@ -43,6 +44,9 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", e.code
 // Main runs one command and returns its exit status.
 func Main(args []string) int {
 	root := Root()
+	if harness.Detect(args) != nil { // as an editor starts its wrapper, to which it can give no arguments
+		args = append([]string{"run", "--"}, args...)
+	}
 	root.SetArgs(args)
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

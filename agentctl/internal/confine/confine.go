@@ -23,8 +23,9 @@ import (
 // and is all that an unconfined run needs; Confine then writes Policy.
 type Plan struct {
 	Policy *sandbox.Policy // nil for an unconfined run
-	// Program is the command's first word.
-	Program string
+	// Program is the command's first word, or the harness that it starts by the words in Starters.
+	Program  string
+	Starters []string
 	// Needs are other programs that must be in sight.
 	Needs []string
 	// Task is the command, if it is a task.

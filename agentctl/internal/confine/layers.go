@@ -90,6 +90,9 @@ func (c *Plan) unlisted() (paths []string) {
 	for _, h := range harness.All() {
 		dir, beside := h.Files.Locate(c.Home, c.Vars[h.Files.Variable])
 		paths = append(paths, dir, cmp.Or(beside, dir))
+		for _, name := range h.Files.Apart {
+			paths = append(paths, c.inHome(strings.TrimSuffix(name, "/")))
+		}
 	}
 	for i, path := range paths {
 		paths[i] = c.resolver.Resolve(path)

@@ -123,9 +123,11 @@ func (c *Plan) showToolchains() error {
 	for _, path := range c.Needs {
 		c.showProgram(path)
 	}
-	if program := c.onPath(c.Program); program != "" {
-		c.showProgram(program)
-		c.showProgram(interpreter(program))
+	for _, word := range append([]string{c.Program}, c.Starters...) {
+		if program := c.onPath(word); program != "" {
+			c.showProgram(program)
+			c.showProgram(interpreter(program))
+		}
 	}
 	return nil
 }

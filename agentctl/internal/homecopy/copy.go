@@ -56,7 +56,7 @@ type Copy struct {
 // Path is where the copy of Dir is, outside the run.
 func (c *Copy) Path() string {
 	if c.InHome {
-		return filepath.Join(c.Root, filepath.Base(c.Dir))
+		return filepath.Join(c.Root, harness.Named(c.Harness).Files.Dir)
 	}
 	return c.Root
 }

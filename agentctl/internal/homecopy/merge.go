@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,13 +30,15 @@ const maxProposed = 1000
 func (s *session) present(doc *harness.Document, content []byte) ([]byte, error) {
 	all, err := settings.Compare(doc.Name, nil, content)
 	if err != nil {
-		if !slices.ContainsFunc(s.login.Secrets, func(secret harness.Secret) bool { return secret.File == doc.Name }) {
+		hasLogin := slices.ContainsFunc(s.login.Secrets, func(secret harness.Secret) bool { return secret.File == doc.Name })
+		mayHaveKey := (doc.Withheld != nil || doc.Providers.Key != "") && regexp.MustCompile(`(?i)key|token`).Match(content)
+		if !hasLogin && !mayHaveKey {
 			return content, nil // the harness says what is wrong with it
 		}
 		return nil, err
 	}
 	isLogin := listed(s.Credentials, doc.Name)
-	plain := slices.Concat(doc.Plain, []string{s.login.Expires, s.login.Issued, s.login.Scopes})
+	plain := slices.Concat(doc.Plain, doc.Held, []string{s.login.Expires, s.login.Issued, s.login.Scopes})
 	var kept, edits []settings.Edit
 	for _, e := range all {
 		role, text := s.role(doc.Name, e.Path), ""
@@ -43,6 +46,14 @@ func (s *session) present(doc *harness.Document, content []byte) ([]byte, error)
 		case role != "" && decode(e.Value, &text) && text != "":
 			e.Value = settings.Encode(api.LoginStandIn(role, text))
 			kept, edits = append(kept, e), append(edits, e)
+		case e.Path.Matches([]string{doc.Providers.Key}) && decode(e.Value, &text):
+			if _, literal := harness.Referent(text); literal && text != "" {
+				provider := e.Path[slices.Index(strings.Split(doc.Providers.Key, "."), "*")]
+				e.Value = settings.Encode(fmt.Sprintf(doc.Providers.Reference, harness.StoredKeyVariable(provider)))
+			}
+			kept, edits = append(kept, e), append(edits, e)
+		case e.Path.Matches(doc.Withheld), listed(doc.Withheld, e.Path.String()):
+			edits = append(edits, settings.Edit{Path: e.Path})
 		case isLogin && !e.Path.Matches(plain), len(e.Path) > 1 && e.Path[0] == doc.ByFolder && !s.isOurs(e.Path[1]):
 			edits = append(edits, settings.Edit{Path: e.Path})
 		default:

@@ -29,6 +29,13 @@ func (l *launch) orient() (err error) {
 	if l.Environ == nil {
 		l.Environ = os.Environ()
 	}
+	if l.Self == nil {
+		l.harness = harness.Detect(l.Command)
+	}
+	l.wired = l.harness != nil
+	if l.wired {
+		l.Command, l.Environ = wiring.For(l.harness).Lift(l.Command, l.Environ)
+	}
 	l.vars = toolenv.Parse(l.Environ)
 	l.notes = &notes{out: os.Stderr, quiet: l.Streams != nil}
 	if l.Streams != nil {
@@ -48,10 +55,6 @@ func (l *launch) orient() (err error) {
 	_, err = os.Stat(dirs.SandboxSocket)
 	l.inSandbox = err == nil
 
-	if l.Self == nil {
-		l.harness = harness.Detect(l.Command)
-	}
-	l.wired = l.harness != nil && wiring.For(l.harness).Hooked()
 	if l.harness == nil && l.Harness != "" {
 		l.harness = harness.Named(l.Harness)
 		if l.harness == nil {
@@ -80,6 +83,9 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 		Vars: l.vars, Given: l.Env, Needs: l.Needs,
 		Harness: l.harness, Wired: l.wired, Nested: l.inSandbox,
 		Repo: &l.repo, Scratch: l.scratch, Afterwards: l.afterwards,
+	}
+	if l.wired {
+		l.plan.Program, l.plan.Starters = l.Command[l.harness.Position(l.Command)], l.Command[:l.harness.Position(l.Command)]
 	}
 	if l.Task != "" {
 		l.plan.Task = l.Command
@@ -135,7 +141,7 @@ func (l *launch) describe() error {
 	l.spec = api.RunSpec{
 		Command: l.Command, Profile: l.Profile, Workspace: l.Workspace, Dir: l.Dir, Home: l.home, PID: l.process.PID(),
 		Temp: l.plan.Temporary(), Shares: l.shares(), TakesShares: true,
-		Task: l.Task, Exercise: l.Exercise, Hooked: l.wired,
+		Task: l.Task, Exercise: l.Exercise, Hooked: l.wired && l.harness.Hooked(),
 	}
 	if l.harness != nil {
 		l.spec.Harness, l.spec.Login = l.harness.Name, l.plan.Copy != nil

@@ -48,6 +48,10 @@ func (e *Env) nameModels(spec *api.RunSpec) {
 		for _, variable := range p.BaseURLs {
 			name(p.Name, e.Vars[variable])
 		}
+		isStored := slices.ContainsFunc(e.models.Keys, func(key harness.Key) bool { return key.Provider == p.Name })
+		if isStored || (e.mayUseAny() && len(e.values(p.Keys...)) > 0) {
+			name(p.Name, p.Keyed)
+		}
 		for _, resource := range p.Resources {
 			for _, label := range e.labels(resource[0]) {
 				name(p.Name, strings.Replace(resource[1], "*", label, 1))

@@ -37,7 +37,7 @@ func foreignURL(base string) bool {
 	u, err := url.Parse(base)
 	if err == nil && u.Scheme == "https" {
 		for _, h := range harness.All() {
-			if strings.EqualFold(strings.TrimSuffix(u.Host, ":443"), h.Keys[0].Host) {
+			if len(h.Keys) > 0 && strings.EqualFold(strings.TrimSuffix(u.Host, ":443"), h.Keys[0].Host) {
 				return false
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
 )
 
@@ -44,17 +45,37 @@ var routing = []string{
 // Wire changes l.Command and l.Env so that the harness calls the hook, and so
 // that no settings file undoes the routing. It edits none of the user's files.
 func (w *Wiring) Wire(l *Launch) error {
-	if !w.Hooked() {
-		return nil
-	}
 	hook, err := w.HookCommand(l.Hook)
 	if err != nil {
 		return err
 	}
 	l.Command, l.Env = slices.Clone(l.Command), slices.Clone(l.Env)
+	for _, pair := range w.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		l.setenv(name, cmp.Or(l.getenv(name), value))
+	}
+	if w.launch == nil {
+		return nil
+	}
 	l.state, _ = w.Files.Locate(l.getenv("HOME"), l.getenv(w.Files.Variable))
 	l.Own, l.Copy = cmp.Or(l.Own, l.state), cmp.Or(l.Copy, l.state)
 	return w.launch(l, max(w.Position(l.Command), 0), hook)
+}
+
+// Lift moves to the environment what a leading env sets about the harness's models and directory, so that a key
+// there gets a stand-in like any other.
+func (w *Wiring) Lift(command, environ []string) (rest, lifted []string) {
+	lifted = slices.Clone(environ)
+	for i, word := range command {
+		name, _, _ := strings.Cut(word, "=")
+		leads := i < w.Position(command) && harness.IsAssignment(word)
+		if leads && (isAboutModels(name, w.Harness) || name == w.Files.Variable) {
+			lifted = append(lifted, word)
+		} else {
+			rest = append(rest, word)
+		}
+	}
+	return rest, lifted
 }
 
 // HookCommand is the shell line with which the harness runs the agent-hook at path.

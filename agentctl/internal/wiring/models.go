@@ -1,8 +1,6 @@
 package wiring
 
 import (
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,8 +32,8 @@ func (w *Wiring) Models(command, environ []string) Models {
 		l := &Launch{Command: slices.Clone(command), Env: environ}
 		l.state, _ = w.Files.Locate(l.getenv("HOME"), l.getenv(w.Files.Variable))
 		w.models(l, max(w.Position(command), 0), &found)
+		found.readProviders(l, &w.Files)
 	}
-	maps.DeleteFunc(found.Vars, func(name, _ string) bool { return !isAboutModels(name, w.Harness) })
 	return found
 }
 
@@ -57,7 +55,9 @@ func claudeModels(l *Launch, program int, found *Models) {
 		for name, value := range env {
 			text := string(value) // a number, or true
 			_ = json.Unmarshal(value, &text)
-			found.Vars[name] = text
+			if isAboutModels(name, harness.Named("claude-code")) {
+				found.Vars[name] = text
+			}
 		}
 	}
 }
@@ -66,14 +66,12 @@ func claudeModels(l *Launch, program int, found *Models) {
 func geminiModels(l *Launch, _ int, found *Models) {
 	usual, _ := godotenv.Read(filepath.Join(l.state, ".env"))
 	for name, value := range usual {
-		if l.getenv(name) == "" {
+		if l.getenv(name) == "" && isAboutModels(name, harness.Named("gemini")) {
 			found.Vars[name] = value
 		}
 	}
-	file := filepath.Join(l.state, "settings.json")
-	data, _ := os.ReadFile(file)
-	doc, err := settings.Parse(file, data)
-	if err == nil && settings.As[string](doc, settings.Path{"security", "auth", "selectedType"}) == "vertex-ai" {
+	doc := readSettings(filepath.Join(l.state, "settings.json"))
+	if settings.As[string](doc, settings.Path{"security", "auth", "selectedType"}) == "vertex-ai" {
 		found.Vars["GOOGLE_GENAI_USE_VERTEXAI"] = "true"
 	}
 }

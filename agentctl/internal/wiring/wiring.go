@@ -37,6 +37,3 @@ func For(h *harness.Harness) *Wiring {
 	}
 	return &Wiring{Harness: h}
 }
-
-// Hooked reports whether [Wiring.Wire] makes the harness call the hook.
-func (w *Wiring) Hooked() bool { return w.launch != nil }

@@ -102,7 +102,9 @@ func (r *Request) resolve(calls []Call) []Call {
 	for i, c := range calls {
 		if line := quote(c.shell); c.shell != "" {
 			switch {
-			case r.Format == Gemini:
+			case r.has(`"name":"bash"`):
+				c = Call{Tool: "bash", Input: `{"command":` + line + `,"description":"A step"}`}
+			case r.Format == Gemini, r.has(`"name":"run_shell_command"`):
 				c = Call{Tool: "run_shell_command", Input: `{"command":` + line + `}`}
 			case r.Format == Responses && (r.has("tools.exec_command") || r.has(`"previous_response_id":"`)):
 				c = Call{Tool: "exec", Input: `text((await tools.exec_command({cmd: ` + line + `})).output);`}

@@ -1,0 +1,55 @@
+package harness
+
+var qwen = Harness{
+	Name:              "qwen",
+	Title:             "Qwen Code",
+	Command:           "qwen",
+	Package:           "@qwen-code/qwen-code",
+	Programs:          []string{"qwen-code/cli.js", "qwen-code/cli-entry.js"},
+	AnyProvider:       true,
+	RootsVariable:     "NODE_EXTRA_CA_CERTS",
+	WorkspaceVariable: "QWEN_PROJECT_DIR",
+	Env:               []string{"QWEN_USAGE_STATISTICS_ENABLED=false"},
+	Files: Files{
+		Dir:         ".qwen",
+		Variable:    "QWEN_HOME",
+		Credentials: []string{"oauth_creds.json", "mcp-oauth-tokens.json", "mcp-oauth-tokens-v2.json", ".env", "channels/"},
+		Settings: []string{
+			"settings.json", "extensions/", "commands/", "agents/", "skills/", "hooks/", "workflows/", "mods/", "rules/",
+			"locales/", "output-styles/",
+		},
+		Instructions: []string{"QWEN.md", "memories/"},
+		Documents: []Document{
+			{
+				Name: "settings.json", Plain: []string{"model.name", "ui.theme", "general.vimMode", "security.auth.selectedType"},
+				Private: []string{"$version"}, Withheld: []string{"env.*KEY*", "env.*TOKEN", "security.auth.apiKey"},
+			},
+			{Name: "oauth_creds.json", Plain: []string{"token_type"}, Held: []string{"resource_url"}},
+			{Name: "trustedFolders.json", Private: []string{"*"}},
+			{Name: "hookApprovals.json", Private: []string{"*"}},
+		},
+		History: []string{"projects/"},
+		Scratch: []string{"tmp/", "debug/", "ide/", "updates/", "file-history/", "plans/", "todos/", "output-language.md"},
+		Notes:   []string{"plans/", "projects/", "todos/", "tmp/"},
+		Project: []string{".qwen/settings.json", ".qwen/extensions/", ".qwen/hooks/", ".qwen/.env", ".lsp.json"},
+		Extensions: []string{
+			".qwen/commands/", ".qwen/agents/", ".qwen/skills/", ".qwen/workflows/", ".qwen/mods/", ".qwen/sandbox.bashrc",
+			".qwen/sandbox.Dockerfile",
+		},
+		Variables: []string{"QWEN_HOME", "QWEN_CODE_*", "QWEN_SANDBOX*"},
+		Machine:   []string{"etc/qwen-code/", "Library/Application Support/QwenCode/"},
+	},
+	Login: Login{
+		Provider: "qwen",
+		Secrets:  []Secret{{Access, "oauth_creds.json", "access_token"}, {Refresh, "oauth_creds.json", "refresh_token"}},
+		Expires:  "expiry_date",
+		Tokens:   []Endpoint{{"chat.qwen.ai", "/api/v1/oauth2/token"}},
+	},
+	Tools: Tools{
+		Read:     []string{"read_file"},
+		Write:    []string{"write_file", "edit"},
+		Search:   []string{"grep_search"},
+		List:     []string{"glob", "list_directory"},
+		Internal: []string{"agent", "todo_write", "skill", "ask_user_question", "exit_plan_mode", "web_search"},
+	},
+}
