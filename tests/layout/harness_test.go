@@ -18,7 +18,7 @@ func TestOnlyItsDataAndItsWiringNameAHarness(t *testing.T) {
 	rig.Must(t, err)
 	// Gemini is also a provider, so only the harness's own spellings count.
 	names := regexp.MustCompile(`(?i)claude|codex|gemini.?cli|\.gemini\b`)
-	example := regexp.MustCompile(`agentctl (run|integrations|mcp) `)
+	example := regexp.MustCompile(`agentctl (run|integrations|mcp|accept) `)
 	tree := os.DirFS(root)
 	for _, top := range []string{"agentctl", "broker", "platform"} {
 		rig.Must(t, fs.WalkDir(tree, top, func(file string, _ fs.DirEntry, err error) error {

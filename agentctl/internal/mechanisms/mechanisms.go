@@ -77,8 +77,8 @@ func All() []Mechanism {
 		Bypasses: []string{"A tool that you start during the run", "Code that you run yourself, such as a Makefile"},
 		Test:     "tests/sandbox TestWhatWouldRunLaterIsHeldAtAnyDepthUntilItIsAccepted",
 	}, {
-		Name: "Managed settings", Page: "integrations.md", Covers: "Claude Code's own rules, and keeping its hook on",
-		Acts: "As Claude Code starts", Default: "Off until they are installed with sudo", Fails: "The tool's level drops",
+		Name: "Managed settings", Page: "integrations.md", Covers: "A harness's own rules, and keeping its hook on",
+		Acts: "As the harness starts", Default: "Off until they are installed with sudo", Fails: "The tool's level drops",
 		Bypasses: []string{"Other harnesses", "Settings that an organisation serves in their place"},
 		Test:     "tests/clients TestTheManagedHookOutlastsTheUsersSettings",
 	}, {

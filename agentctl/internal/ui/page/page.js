@@ -20,7 +20,10 @@ const parse = html => new DOMParser().parseFromString(html, "text/html").body;
 const route = () => location.hash.slice(1) || "/now";
 const pause = ms => new Promise(resolve => setTimeout(resolve, ms));
 
+let fading;
 function say(text, bad) {
+  clearTimeout(fading);
+  if (text && !bad) fading = setTimeout(say, 15000, "");
   byId("status").textContent = text;
   byId("status").className = bad ? "bad" : "good";
 }
