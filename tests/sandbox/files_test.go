@@ -161,6 +161,7 @@ func TestCachesAreLayeredOverTheUsersOwn(t *testing.T) {
 
 func TestTwoRunsInOneWorkspaceBothHaveCaches(t *testing.T) {
 	u := newUser(t)
+	u.Write(u.inHome(".cache/entry"), "")
 	first := u.begin(confined, "echo first > ~/.cache/entry; echo ready; read _; cat ~/.cache/entry")
 	first.line()
 	u.works(confined, "echo second > ~/.cache/entry")

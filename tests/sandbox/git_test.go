@@ -49,11 +49,13 @@ func TestGitCannotBeSetToRunAProgram(t *testing.T) {
 	u.Write("scripts/check", "#!/bin/sh\n")
 	u.outside("git config include.path ../team.gitconfig; mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push")
 	u.wantIn(u.fails(confined, "git config core.pager ./program"), "core.pager", "agentctl approve")
+	u.works(confined, "git config --global core.editor ./program") // which is the run's own copy
+	u.outside("! grep -q editor ~/.gitconfig")
 	u.stopped(
 		"git config core.sshCommand ./program", "git config alias.st '!./program'", "git config filter.x.clean ./program",
 		"git config core.hooksPath hooks", "git remote add x 'ext::./program'", "git config --add include.path ../more",
 		"echo >> .git/config", "echo >> team.gitconfig", "echo >> scripts/check", "echo > .git/config.worktree",
-		"git config --global core.editor ./program", "echo . > .git/commondir")
+		"echo . > .git/commondir")
 }
 
 func TestARunInALinkedWorktreeOrASubdirectoryCanCommit(t *testing.T) {

@@ -144,6 +144,7 @@ func (c *Plan) protect(base, more *sandbox.Policy, named []string) error {
 
 // protectProjects keeps a run from changing agentctl's own files in the projects that it can write.
 func (c *Plan) protectProjects(p *sandbox.Policy, projects []string) {
+	projects = slices.DeleteFunc(projects, func(path string) bool { return !dirs.Exists(path + "/.") }) // a file
 	for place := range sensitive.All() {
 		if place.Root != sensitive.Project || place.Class != sensitive.Own { // see protectTriggers
 			continue

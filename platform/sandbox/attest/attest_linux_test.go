@@ -39,8 +39,8 @@ func TestAttestationNeedsEveryPieceOfEvidence(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sound := started(t, &sandbox.Policy{Private: []string{"/run"}, Hidden: []string{state}})
-	open := started(t, &sandbox.Policy{Private: []string{"/run"}})
+	sound := started(t, &sandbox.Policy{Private: []string{"/run"}, Readable: []string{filepath.Dir(state)}, Hidden: []string{state}})
+	open := started(t, &sandbox.Policy{Private: []string{"/run"}, Readable: []string{filepath.Dir(state)}})
 	evidence := func(p *sandbox.Process) Evidence {
 		return Evidence{PID: p.PID(), Owner: os.Getpid(), Gateway: p.Gateway, Agent: p.Agent, Hidden: []string{state}}
 	}
