@@ -182,7 +182,11 @@ func (s *Saver) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.catchUp()
-	s.stampAll(func(*node) bool { return true })
+	s.stampAll(func(n *node) bool {
+		// A file that is open and still as it was may be in the hands of a supervisor that has yet to empty it.
+		now, _ := Look(unix.AT_FDCWD, n.path())
+		return n.blind || now.Stamp != n.last.Stamp || n.last.Saved != ""
+	})
 	s.stop()
 	return errors.Join(s.log.Close(), s.files.Close())
 }
