@@ -183,9 +183,9 @@ func (s *Saver) Close() error {
 	defer s.mu.Unlock()
 	s.catchUp()
 	s.stampAll(func(n *node) bool {
-		// A file that is open and still as it was may be in the hands of a supervisor that has yet to empty it.
+		// The supervisor may still be emptying, or about to empty, a file that it opened for a process that was killed.
 		now, _ := Look(unix.AT_FDCWD, n.path())
-		return n.blind || now.Stamp != n.last.Stamp || n.last.Saved != ""
+		return n.blind || (now.Size > 0 && (now.Stamp != n.last.Stamp || n.last.Saved != ""))
 	})
 	s.stop()
 	return errors.Join(s.log.Close(), s.files.Close())
