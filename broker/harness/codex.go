@@ -28,7 +28,7 @@ var codex = Harness{
 					"plan_mode_reasoning_effort", "service_tier", "tui.theme", "tui.status_line", "tui.animations",
 				},
 			},
-			{Name: "auth.json", Plain: []string{"auth_mode", "tokens.account_id"}},
+			{Name: "auth.json", Private: []string{"*"}, Plain: []string{"auth_mode", "tokens.account_id"}},
 		},
 		History: []string{"sessions/", "archived_sessions/", "history.jsonl", "session_index.jsonl"},
 		Scratch: []string{

@@ -25,7 +25,8 @@ When a run ends, its changes to files that make a program run, such as .mcp.json
 .envrc, are taken out until you accept them. This shows each change, and asks. A
 directory stands for all that is held below it. An accept can be undone.`,
 		Example: `  agentctl accept .mcp.json
-  agentctl accept --yes .claude ~/.claude.json`,
+  agentctl accept --yes pkg
+  agentctl accept --drop .envrc`,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	force := cmd.Flags().Bool("force", false, "also replace a file that has changed since it was held")

@@ -109,7 +109,7 @@ func (s *session) sort(doc *harness.Document, copied file) (plain, held []settin
 		switch {
 		case bytes.Contains(e.Value, []byte(api.StandInPrefix)): // it is worth nothing outside
 		case listed(s.Credentials, doc.Name) && e.Path.Matches(own): // SaveLogin has the provider's own word for it
-		case isSecret && string(e.Value) == "null" && !s.gave(doc.Name, e.Path):
+		case (string(e.Value) == "[]" || (isSecret && string(e.Value) == "null")) && !s.gave(doc.Name, e.Path):
 		case e.Path.Matches(doc.Plain):
 			plain = append(plain, e)
 		case isSecret, e.Path.Matches(doc.Held), !e.Path.Matches(doc.Private):

@@ -3,7 +3,9 @@ package wiring
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,6 +71,9 @@ var claudeSteering = []string{
 // raise a question, and a run cannot write where they go.
 var claudeChores = []string{"DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"}
 
+// claudeSettings is the name of the file that a run's Claude Code is given.
+const claudeSettings = "claude-settings.json"
+
 // wireClaude passes one --settings file, which outranks the user's and the
 // repository's. It starts from the user's own --settings, if there is one.
 func wireClaude(l *Launch, program int, hook string) error {
@@ -124,7 +129,7 @@ func wireClaude(l *Launch, program int, hook string) error {
 	}
 	given["env"], given["disableAllHooks"] = encode(env), jsontext.Value("false")
 	// A file, because the proxy's password must not show in a process list.
-	file := filepath.Join(l.Dir, "claude-settings.json")
+	file := filepath.Join(l.Dir, claudeSettings)
 	l.Command = slices.Insert(l.Command, program+1, "--settings", file)
 	return os.WriteFile(file, encode(given), 0o600)
 }
@@ -146,6 +151,9 @@ func takeSettingsFlag(l *Launch, program int) (object, error) {
 	parsed, err := parseObject([]byte(given))
 	if !strings.HasPrefix(strings.TrimSpace(given), "{") {
 		parsed, err = readObject(given)
+	}
+	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(given, "/given/"+claudeSettings) {
+		return object{}, nil // an earlier run's, in a command to resume its session
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--settings: %w", err)
