@@ -55,6 +55,7 @@ type Mediator struct {
 
 // A hold is a message that is waiting for a person.
 type hold struct {
+	waits   bool
 	session string
 	ids     []string
 	cancel  context.CancelCauseFunc
@@ -103,9 +104,10 @@ func (c *Channel) FromClient(ctx context.Context, data []byte, held func()) Verd
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	waiting := &hold{session: c.session, cancel: cancel}
+	c.mediator.keep(waiting, messages) // from the start, or a cancellation could come just before it waits
 	defer c.mediator.release(waiting)
 	wait := sync.OnceFunc(func() {
-		c.mediator.keep(waiting, messages)
+		c.mediator.beginWait(waiting)
 		held()
 	})
 	for i := range messages {
@@ -211,10 +213,22 @@ func (m *Mediator) keep(h *hold, messages []message) {
 	for i := range messages {
 		h.ids = append(h.ids, idKey(messages[i].id))
 	}
-	if len(m.held) >= MaxHeld {
+	m.held = append(m.held, h)
+}
+
+// beginWait counts a hold as waiting for a person, or cancels it if too many do.
+func (m *Mediator) beginWait(h *hold) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	waiting := 0
+	for _, other := range m.held {
+		if other.waits {
+			waiting++
+		}
+	}
+	h.waits = waiting < MaxHeld
+	if !h.waits {
 		h.cancel(errCrowded)
-	} else {
-		m.held = append(m.held, h)
 	}
 }
 

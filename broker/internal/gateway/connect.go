@@ -130,7 +130,8 @@ func isTLS(first []byte) bool { return len(first) > 0 && first[0] == 0x16 }
 func inspectable(first []byte) bool {
 	method, rest, _ := bytes.Cut(first, []byte(" "))
 	startsRequest := len(method) > 2 && isMethod(method) && bytes.HasPrefix(rest, []byte("/"))
-	startsPush := len(first) > 0 && bytes.HasPrefix([]byte("POST "), first) // sent a letter at a time
+	post := []byte("POST ")
+	startsPush := len(first) > 0 && bytes.HasPrefix(post, first) // sent a letter at a time
 	return isTLS(first) || startsRequest || startsPush || bytes.Contains(first, []byte(" HTTP/"))
 }
 

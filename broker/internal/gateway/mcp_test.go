@@ -50,7 +50,7 @@ func (l *lab) approveQuestion() {
 
 // postLater is post for a request that has to wait.
 func (l *lab) postLater(address, body string, headers ...string) <-chan reply {
-	l.T.Cleanup(l.broker.Approvals.Watch())
+	l.Cleanup(l.broker.Approvals.Watch())
 	replied := make(chan reply, 1)
 	go func() {
 		defer close(replied)
