@@ -153,6 +153,9 @@ func Start(o Options) (*Process, error) {
 // PID is the keeper's.
 func (p *Process) PID() int { return p.keeper.Pid }
 
+// Ending returns a file that becomes readable when the keeper has gone.
+func (p *Process) Ending() *os.File { return cmp.Or(p.Handle, p.sockets) }
+
 // Ready waits until the sandbox stands. The listeners are set from then on.
 func (p *Process) Ready() error {
 	p.send(request{}) // both ends prepare for the type now, while they have time

@@ -34,3 +34,8 @@ func (*watcher) add(int) int                   { return 0 }
 func (*watcher) remove(int)                    {}
 func (*watcher) close()                        {}
 func (*watcher) read(func(int, string, event)) {}
+
+// cloneTree clones a file, or a directory with all below it, in one call. It fails across volumes, and off APFS.
+func cloneTree(path string, dir int, name string) error {
+	return unix.Clonefileat(unix.AT_FDCWD, path, dir, name, unix.CLONE_NOFOLLOW)
+}

@@ -96,3 +96,6 @@ func (w *watcher) read(report func(watch int, name string, e event)) {
 		}
 	}
 }
+
+// cloneTree fails: Linux clones only one file at a time.
+func cloneTree(string, int, string) error { return errors.ErrUnsupported }

@@ -90,6 +90,9 @@ func (r *Run) Plan(s Selection, force bool) (*Plan, error) {
 			}
 		}
 	}
+	if r.Compared && len(p.Restore) > 0 {
+		p.Notes = append(p.Notes, Left{r.Workspace, comparedNote})
+	}
 	return p, nil
 }
 

@@ -52,8 +52,10 @@ type Info struct {
 	Workspace string `json:"workspace"`
 	Command   string `json:"command"`
 	// Unsaved says that the run had no sandbox, so its changes are unknown.
-	Unsaved bool      `json:"unsaved,omitzero"`
-	Started time.Time `json:"started"`
+	Unsaved bool `json:"unsaved,omitzero"`
+	// Compared says that its changes are whatever differed from a clone, whoever made them.
+	Compared bool      `json:"compared,omitzero"`
+	Started  time.Time `json:"started"`
 	// Dropped are the paths of a hold that the user does not want.
 	Dropped []string `json:"dropped,omitzero"`
 	// The rest is set when it ends.
@@ -134,7 +136,10 @@ func (r *Run) End(exit int) ([]Change, error) {
 }
 
 func diskUsage(dir string) (size int64) {
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if path == filepath.Join(dir, undo.MirrorName) { // it shares its blocks, and is about to go
+			return fs.SkipDir
+		}
 		if err == nil {
 			size += info.Sys().(*syscall.Stat_t).Blocks * 512
 		}

@@ -209,12 +209,13 @@ func settleAbandoned(layout dirs.Layout, path string, fresh bool) ([]string, err
 	if !fresh && w.Run.Live() {
 		return nil, nil
 	}
+	missed := w.Run.CatchUp()
 	// Long afterwards, a file that has changed since is the user's own.
 	held, notes, err := w.settle(fresh)
 	if len(held) > 0 {
 		notes = append(notes, "run "+w.ID+" was cut short; "+Summary(w.Run, held))
 	}
-	return notes, err
+	return notes, errors.Join(missed, err)
 }
 
 // Settle holds what is not harmless, once nothing of the run is left. It returns the paths that it held, and what else

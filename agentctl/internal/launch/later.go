@@ -14,6 +14,7 @@ import (
 	"agentctl/broker/action"
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
+	"agentctl/platform/sandbox"
 	"agentctl/platform/sandbox/guard"
 )
 
@@ -44,11 +45,11 @@ func (l *launch) beginLater() error {
 	if l.later == nil {
 		return nil
 	}
-	l.later.ID, l.later.Keeper, l.later.Copies = l.info().ID, l.process.Handle, l.plan.Copies
+	l.later.ID, l.later.Keeper, l.later.Copies = l.info().ID, l.process.Ending(), l.plan.Copies
 	if l.recorder.leads && l.Recording.run != nil {
 		l.later.Run = l.Recording.run.Reopen()
 	}
-	if l.plan.Copy != nil { // no supervisor sees it change
+	if l.plan.Copy != nil || !sandbox.Supervised { // no supervisor sees a copy change
 		return l.later.Arm()
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"agentctl/broker/api"
 	"agentctl/broker/rpc"
 	"agentctl/platform/sandbox"
+	"agentctl/platform/undo"
 )
 
 // A Recording is a run's part of the store for undo. The tasks that a run starts share it, and so its steps.
@@ -25,7 +25,10 @@ type Recording struct {
 	mu      sync.Mutex
 	run     *changes.Run
 	keepers []*sandbox.Process
-	step    int
+	// mirror takes the keepers' place where they cannot supervise. With whole, it is compared only at the end.
+	mirror *undo.Mirror
+	whole  bool
+	step   int
 	// calls are the records of the tool calls that began each step from 1 on, and steps the other way round.
 	calls []uint64
 	steps map[uint64]int
@@ -39,8 +42,8 @@ type recorder struct {
 	stop, stopped chan struct{}
 }
 
-// saves reports whether this launch's keeper saves changes. A nested run's are saved by the keeper around it.
-func (l *launch) saves() bool { return !l.NoSandbox && !l.inSandbox && runtime.GOOS == "linux" }
+// saves reports whether this launch saves changes. A nested run's are saved by the run around it.
+func (l *launch) saves() bool { return !l.NoSandbox && !l.inSandbox }
 
 // planUndo comes before the run is registered.
 func (l *launch) planUndo() {
@@ -59,13 +62,13 @@ func (l *launch) beginUndo() (err error) {
 	if l.recorder.leads {
 		r.run, err = changes.Open(l.dirs).Begin(changes.Info{
 			ID: l.info().ID, Kind: changes.KindRun, Workspace: l.Workspace, Unsaved: !l.saves(),
-			Command: l.info().Command,
+			Command: l.info().Command, Compared: !sandbox.Supervised,
 		})
 	}
 	switch {
 	case !l.saves():
 		if l.recorder.leads && !l.notes.quiet {
-			l.notes.say("there is no undo for this run: only the Linux sandbox can save what a command changes")
+			l.notes.say("there is no undo for this run: only the sandbox can save what a command changes")
 		}
 		return nil // such a run needs no store
 	case err == nil:
@@ -79,6 +82,26 @@ func (l *launch) beginUndo() (err error) {
 }
 
 func (l *launch) save(r *Recording) error {
+	roots := append([]string{l.Workspace}, l.plan.Write...)
+	if l.repo.Common != "" && !strings.HasPrefix(l.repo.Common, l.Workspace+"/") {
+		roots = append(roots, l.repo.Common)
+	}
+	begin := l.supervise
+	if !sandbox.Supervised {
+		begin = l.clone
+	}
+	if err := begin(r, roots); err != nil {
+		return err
+	}
+	if l.recorder.leads {
+		l.recorder.stop, l.recorder.stopped = make(chan struct{}), make(chan struct{})
+		go l.follow(r.run.Watch())
+	}
+	return nil
+}
+
+// supervise has the keeper save each file before it changes.
+func (l *launch) supervise(r *Recording, roots []string) error {
 	dir, err := r.run.Directory()
 	if err != nil {
 		return err
@@ -87,20 +110,12 @@ func (l *launch) save(r *Recording) error {
 	if err := l.process.Save(dir, r.step, l.info().Undo.CopyBytes); err != nil {
 		return err
 	}
-	roots := append([]string{l.Workspace}, l.plan.Write...)
-	if l.repo.Common != "" && !strings.HasPrefix(l.repo.Common, l.Workspace+"/") {
-		roots = append(roots, l.repo.Common)
-	}
 	for _, root := range roots {
 		if err := l.saveRoot(root); err != nil {
 			return err
 		}
 	}
 	r.keepers = append(r.keepers, l.process)
-	if l.recorder.leads {
-		l.recorder.stop, l.recorder.stopped = make(chan struct{}), make(chan struct{})
-		go l.follow(r.run.Watch())
-	}
 	return nil
 }
 
@@ -130,6 +145,9 @@ func (r *Recording) begin(call api.Step) error {
 	if r.run == nil {
 		return errors.New("the run has not begun")
 	}
+	if r.whole {
+		return nil
+	}
 	number := r.steps[call.Seq]
 	if number == 0 {
 		number = len(r.calls) + 1
@@ -144,6 +162,11 @@ func (r *Recording) begin(call api.Step) error {
 	}
 	if number == r.step {
 		return nil
+	}
+	if r.mirror != nil {
+		if err := r.mirror.Compare(r.step, false); err != nil {
+			return err
+		}
 	}
 	r.step = number
 	for i, keeper := range r.keepers {
@@ -172,6 +195,7 @@ func (l *launch) settleChanges() {
 	r := l.Recording
 	r.mu.Lock()
 	r.keepers = slices.DeleteFunc(r.keepers, func(p *sandbox.Process) bool { return p == l.process })
+	l.compareLast(r)
 	r.mu.Unlock()
 	if l.recorder.stop != nil {
 		close(l.recorder.stop)
