@@ -275,13 +275,13 @@ func (k *keeper) reap(options int) bool {
 			continue
 		}
 		k.stopped = 0
-		switch {
+		switch stop := stopSignal(state); {
 		case state.Exited():
 			k.status = new(state.ExitStatus())
 		case state.Signaled():
 			k.status = new(128 + int(state.Signal()))
-		case state.Stopped() && state.StopSignal() != unix.SIGTRAP: // that is the guard's doing
-			k.stopped = state.StopSignal()
+		case stop != 0 && stop != unix.SIGTRAP: // that is the guard's doing
+			k.stopped = stop
 			k.send(event{Stopped: k.stopped})
 		}
 	}
@@ -293,18 +293,5 @@ func (k *keeper) killAll() {
 	}
 	if k.status == nil {
 		k.status = new(128 + int(unix.SIGKILL))
-	}
-}
-
-// signalDescendants signals every process below this one, given each one's parent.
-func signalDescendants(parents map[int]int, s syscall.Signal) {
-	for queue := []int{os.Getpid()}; len(queue) > 0; queue = queue[1:] {
-		for pid, parent := range parents {
-			if parent == queue[0] {
-				delete(parents, pid)
-				queue = append(queue, pid)
-				_ = unix.Kill(pid, s)
-			}
-		}
 	}
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"syscall"
@@ -28,11 +29,28 @@ func (p *Process) startKeeper(args []string, attr *os.ProcAttr, describe func() 
 	if err != nil {
 		return nil, err
 	}
+	p.options.Policy.Seatbelt.Terminals = terminals(p.options.Files)
 	profile := Seatbelt(p.options.Policy, port, p.options.Socket)
 	// sandbox-exec cannot choose a program's argv[0]; the shell can.
 	return os.StartProcess(sandboxExec, []string{
 		sandboxExec, "-p", profile, "/bin/bash", "-c", `exec -a "$1" "$0" "$2"`, program, args[0], args[1],
 	}, attr)
+}
+
+// terminals names the terminals among files. Programs open theirs again by its name.
+func terminals(files []*os.File) (paths []string) {
+	for _, file := range files {
+		info, err := file.Stat()
+		if err != nil || info.Mode()&os.ModeCharDevice == 0 {
+			continue
+		}
+		device := info.Sys().(*syscall.Stat_t).Rdev
+		path := fmt.Sprintf("/dev/ttys%03d", unix.Minor(uint64(device)))
+		if named := new(unix.Stat_t); unix.Stat(path, named) == nil && named.Rdev == device {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // listen makes the run's listeners before the profile, which must name them.
@@ -60,12 +78,27 @@ func explain(message string, _ syscall.Errno) error {
 	return errors.New("cannot make the sandbox: " + message)
 }
 
-// supervision is empty: Seatbelt has no guard.
-type supervision struct{}
+// supervision is all but empty: Seatbelt has no guard.
+type supervision struct {
+	// fenced says that the keeper can signal no process but the run's.
+	fenced bool
+}
 
-func (k *keeper) prepare() error                { return nil }
+// prepare tries the profile on the launcher, which is the same user's and is outside.
+func (k *keeper) prepare() error {
+	launcher := os.Getppid()
+	k.fenced = k.Policy != nil && launcher != 1 && errors.Is(unix.Kill(launcher, 0), unix.EPERM)
+	return nil
+}
+
 func (k *keeper) serve(request, *os.File) error { return errors.ErrUnsupported }
-func (k *keeper) tidy()                         {}
+
+// tidy ends what has left its parent, which could otherwise go on writing after the last comparison.
+func (k *keeper) tidy() {
+	if k.fenced {
+		endStrays(parents, func(pid int) bool { return unix.Kill(pid, 0) == nil })
+	}
+}
 
 // Save does nothing here, and nor do SaveRoot and Step.
 func (p *Process) Save(*os.File, int, int64) error { return nil }
@@ -78,17 +111,21 @@ func (p *Process) Step(int) error { return nil }
 
 func (k *keeper) childAttributes() (*syscall.SysProcAttr, error) { return nil, nil }
 
-// signalAll misses a process whose parent has exited: launchd adopts it.
+// signalAll misses a process whose parent has exited: launchd adopts it, and tidy ends it.
 func (k *keeper) signalAll(s syscall.Signal) {
 	if k.child != 0 && k.status == nil {
 		defer unix.Kill(k.child, s) //nolint:errcheck // it may have exited
 	}
-	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
-	parents := map[int]int{}
+	signalBelow([]int{os.Getpid()}, parents(), s)
+}
+
+func parents() map[int]int {
+	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // then only the command is signalled
+	found := map[int]int{}
 	for _, process := range processes {
-		parents[int(process.Proc.P_pid)] = int(process.Eproc.Ppid)
+		found[int(process.Proc.P_pid)] = int(process.Eproc.Ppid)
 	}
-	signalDescendants(parents, s)
+	return found
 }
 
 // Changeable says that a sandbox can be shown more while it runs.

@@ -168,5 +168,5 @@ func (k *keeper) signalAll(s syscall.Signal) {
 			parents[pid] = state.Number("PPid", 0, 10)
 		}
 	}
-	signalDescendants(parents, s)
+	signalBelow([]int{os.Getpid()}, parents, s)
 }

@@ -60,6 +60,7 @@ type Policy struct {
 	// JudgePrograms has each program wait for the launcher before it starts, and JudgeNames
 	// each new name in a writable path.
 	JudgePrograms, JudgeNames bool
+	Seatbelt                  Particulars
 }
 
 // Kept is a directory that the command sees and writes at Path, and that is really Source.

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	_ "embed" // for the profile
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,29 +10,20 @@ import (
 	"strings"
 )
 
-// seatbeltBase is what any command needs. Nothing here opens an application,
-// reads the pasteboard or the Keychain, or resolves a name.
-const seatbeltBase = `(version 1)
-(deny default)
-(allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty user-preference-read)
-(deny process-info*)
-(allow signal process-info* (target same-sandbox))
-(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
-(allow system-socket (socket-domain AF_UNIX))
-(allow file-read* (literal "/") (subpath "/dev"))
-(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx") (regex #"^/dev/(ttys|fd/)[0-9]+$"))
-(deny file-ioctl (ioctl-command TIOCSTI))
-(allow mach-lookup
-  (global-name "com.apple.system.opendirectoryd.libinfo")
-  (global-name "com.apple.system.opendirectoryd.membership")
-  (global-name "com.apple.system.notification_center")
-  (global-name "com.apple.system.logger")
-  (global-name "com.apple.logd")
-  (global-name "com.apple.bsd.dirhelper")
-  (global-name "com.apple.FSEvents")
-  (global-name "com.apple.trustd.agent"))
-(allow network-bind network-inbound (local ip "localhost:*"))
-`
+//go:embed base.sb
+var seatbeltBase string
+
+// Particulars are the parts of a policy that only Seatbelt has a use for.
+type Particulars struct {
+	// Listens are the ports that can be listened on. Seatbelt cannot keep a listener to loopback.
+	Listens []int
+	// Listed are directories whose names can be read, though nothing in them can.
+	Listed []string
+	// Preferences are the domains that can be read.
+	Preferences []string
+	// Terminals are the devices that the command is started on.
+	Terminals []string
+}
 
 // Seatbelt returns a policy as a macOS sandbox profile, for a command whose
 // gateway is at a loopback port and whose agent listener is at socket. Seatbelt
@@ -59,6 +51,11 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 		add("(deny file-write-unlink (literal %s))", path)
 		add("(deny file-write-create (require-all (literal %s) (vnode-type SYMLINK)))", path)
 	}
+	// A link in its place would lead a later run anywhere.
+	add("(deny file-write-unlink (literal %s))", slices.Concat(p.Writable, p.Private)...)
+	add("(allow file-read-data (literal %s))", p.Seatbelt.Listed...)
+	add("(allow file-read-data file-write-data (literal %s))", p.Seatbelt.Terminals...)
+	add("(allow user-preference-read (preference-domain %s))", p.Seatbelt.Preferences...)
 	add("(allow file-read-metadata (literal %s))", slices.Concat(slices.Sorted(maps.Keys(p.Links)), p.stubPaths())...)
 	add("(allow network-outbound (literal %s))", append(slices.Clone(p.Sockets), socket)...)
 
@@ -67,11 +64,13 @@ func Seatbelt(p *Policy, gatewayPort int, socket string) string {
 	for _, port := range append([]int{gatewayPort}, p.Ports...) {
 		fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
 	}
+	for _, port := range p.Seatbelt.Listens {
+		fmt.Fprintf(&profile, "(allow network-bind network-inbound (local tcp \"localhost:%d\"))\n", port)
+	}
 	for _, r := range rules {
 		profile.WriteString(r.text + "\n")
 	}
-	// Resolving a path looks at each directory above it, even at a hidden one.
-	return profile.String() + "(allow file-read-metadata (vnode-type DIRECTORY))\n"
+	return profile.String()
 }
 
 func seatbeltString(s string) string {

@@ -23,6 +23,7 @@ var bans = []struct{ from, banned, except, why string }{
 	{"./broker/cmd/agent-broker ./agentctl/...", `^github.com/cilium/`, "", "only the sensor pays for eBPF in memory and start-up"},
 	{"./broker/cmd/... ./agentctl/cmd/agentctl ./agentctl/cmd/agent-hook", `^github.com/modelcontextprotocol/`, "", "only agent-mcp pays for the MCP SDK at start-up"},
 	{"./agentctl/...", `^(github.com/aws/|golang.org/x/oauth2/google)`, "", "only agent-cloud and the broker pay for the clouds' SDKs"},
+	{"./agentctl/... ./helper/...", `^github.com/ebitengine/`, "", "only the broker calls macOS's libraries"},
 	{"./broker/cmd/agent-broker", `^github.com/aws/aws-sdk-go-v2/(config|service)`, "", "the broker signs, and agent-cloud logs in"},
 	{"./broker/scan ./broker/classify ./broker/policy ./broker/level ./broker/audit", `^agentctl/broker/(internal/|client)`, "", "these work without a daemon"},
 }

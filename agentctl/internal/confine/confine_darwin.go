@@ -3,9 +3,15 @@ package confine
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 
+	"agentctl/agentctl/internal/rundir"
+	"agentctl/broker/action"
 	"agentctl/broker/harness"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
@@ -30,15 +36,53 @@ func (c *Plan) AgentSocket() string { return filepath.Join(c.Scratch.Given(), "s
 // PrivateTemp is the command's own temporary directory.
 func (c *Plan) PrivateTemp() string { return filepath.Join(c.Scratch.Dir, "tmp") }
 
-// isolate gives the sandbox a temporary directory. /tmp stays read-only.
+// isolate gives the sandbox its temporary directories, and the policy its particulars. /tmp is out of sight.
 func (c *Plan) isolate() error {
-	c.Policy.Private = append(c.Policy.Private, c.PrivateTemp())
+	p, temp := c.Policy, c.PrivateTemp()
+	p.Private = append(p.Private, temp)
+	// zsh keeps here-documents there, and /usr/bin/git and its kin a cache that would steer them outside too.
+	c.Vars["TMPPREFIX"], c.Vars["xcrun_db"] = temp+"/zsh", temp+"/xcrun_db"
+	// From Go 1.27 on, this has a program read SSL_CERT_FILE, whatever release its module names.
+	c.Vars["GODEBUG"] = strings.TrimSuffix("x509sslcertoverrideplatform=1,"+c.Vars["GODEBUG"], ",")
 	for _, h := range harness.All() {
 		if h.TempVariable != "" {
-			c.Vars[h.TempVariable] = c.PrivateTemp()
+			c.Vars[h.TempVariable] = temp
 		}
 	}
-	return os.Mkdir(c.PrivateTemp(), 0o700)
+	// Bun lists each directory above the one that it starts in.
+	for dir := filepath.Dir(c.Workspace); dir != "/" && !c.isOwn(dir); dir = filepath.Dir(dir) {
+		p.Seatbelt.Listed = append(p.Seatbelt.Listed, dir)
+	}
+	for _, shared := range c.Shares {
+		if shared.Mode == action.SharePublish {
+			p.Seatbelt.Listens = append(p.Seatbelt.Listens, int(cmp.Or(shared.Inside, shared.Port)))
+		}
+	}
+	return errors.Join(os.Mkdir(temp, 0o700), c.moveUserDirectories())
+}
+
+// moveUserDirectories is for mktemp and Apple's frameworks, which ask the system for the user's temporary and cache
+// directories and ignore TMPDIR. A variable has it answer with a directory inside each.
+func (c *Plan) moveUserDirectories() error {
+	const variable = "DIRHELPER_USER_DIR_SUFFIX"
+	ask := exec.Command("/usr/bin/getconf", "DARWIN_USER_TEMP_DIR")
+	ask.Env = []string{}
+	answer, err := ask.Output()
+	if err != nil {
+		return fmt.Errorf("cannot find the user's temporary directory: %w", err)
+	}
+	both := filepath.Dir(dirs.Resolve(filepath.Clean(strings.TrimSpace(string(answer)))))
+	c.Vars[variable] = "a" + filepath.Base(c.Scratch.Dir)
+	for _, kind := range []string{"T", "C"} {
+		dir := filepath.Join(both, kind, c.Vars[variable])
+		// Only the system could remove one that it had made.
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		c.Afterwards(func() { rundir.RemoveTree(dir) })
+		c.Policy.Private = append(c.Policy.Private, dir)
+	}
+	return nil
 }
 
 // furnishHome shows the user's toolchains, read-only. Seatbelt cannot show one directory

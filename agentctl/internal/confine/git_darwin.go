@@ -1,44 +1,33 @@
 package confine
 
 import (
-	"cmp"
 	"io/fs"
 	"path/filepath"
 
 	"agentctl/agentctl/internal/gitrepo"
 	"agentctl/platform/dirs"
-	"agentctl/platform/sensitive"
 )
 
-// protectTriggers makes read-only what would run later, since Seatbelt cannot have a change judged.
+// protectTriggers makes git's own files read-only, since they act at once and Seatbelt cannot have a change judged.
+// All else that would run later is held when the run ends, as is a repository that the run makes further down.
 func (c *Plan) protectTriggers(r *dirs.Resolver) {
 	var readOnly []string
-	for path := range c.Policy.Triggers {
-		readOnly = append(readOnly, path)
+	for path, trigger := range c.Policy.Triggers {
+		if trigger.AtOnce() {
+			readOnly = append(readOnly, path)
+		}
 	}
-	projects := append([]string{c.Workspace}, c.Write...)
-	for _, root := range projects {
+	for _, root := range append([]string{c.Workspace}, c.Write...) {
 		repo := gitrepo.Find(root)
-		if repo.Dir != root+"/.git" && dirs.Exists(root+"/.git") {
+		if repo.Dir != root+"/.git" { // it is a pointer, or could be made one
 			readOnly = append(readOnly, root+"/.git")
 		}
-		readOnly = append(readOnly, gitFiles(cmp.Or(repo.Common, root+"/.git"))...)
-	}
-	for dir := c.Dir; dirs.Within(c.Workspace, dir) && dir != c.Workspace; dir = filepath.Dir(dir) {
-		projects = append(projects, dir)
-	}
-	for name, trigger := range sensitive.ProjectNames() {
-		for _, dir := range projects {
-			if trigger == sensitive.Settings {
-				readOnly = append(readOnly, filepath.Join(dir, name))
-			}
+		if repo.Common != "" {
+			readOnly = append(readOnly, gitFiles(repo.Common)...)
 		}
 	}
 	for _, path := range readOnly {
 		c.Policy.ReadOnly = append(c.Policy.ReadOnly, r.Resolve(path))
-	}
-	if c.Repo.Dir == "" { // git init would fail to copy its sample hooks
-		c.Vars["GIT_TEMPLATE_DIR"] = ""
 	}
 }
 

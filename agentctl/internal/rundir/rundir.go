@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,11 @@ func (s *Scratch) Work() string { return filepath.Join(s.Dir, "work") }
 
 // New makes a Scratch. It clears away any that a killed launcher left.
 func New() (*Scratch, error) {
-	parent := filepath.Join(dirs.Resolve(os.TempDir()), "agentctl-"+strconv.Itoa(os.Geteuid()))
+	temp := dirs.Resolve(os.TempDir())
+	if strings.HasPrefix(temp, "/private/var/folders/") { // macOS's would leave no room for a socket's name
+		temp = "/private/tmp"
+	}
+	parent := filepath.Join(temp, "agentctl-"+strconv.Itoa(os.Geteuid()))
 	var err error
 	for range 10 { // another launch may be clearing away at this moment
 		var s *Scratch

@@ -16,15 +16,15 @@ func confirm(e Evidence) error {
 	if int(info.Eproc.Ppid) != e.Owner {
 		return errors.New("the process is not the launcher's child")
 	}
-	if !seatbeltDenies(e.PID, "network-outbound", "") {
+	if check(e.PID, "network-outbound", "") != denied {
 		return errors.New("the system does not confirm that the process is kept off the network")
 	}
 	for _, path := range e.Hidden {
-		if !seatbeltDenies(e.PID, "file-read-data", path) {
+		if check(e.PID, "file-read-data", path) != denied {
 			return fmt.Errorf("%s is not hidden from the process", path)
 		}
 	}
 	return nil
 }
 
-func inside(_ syscall.Conn, pid int) bool { return pid <= 0 || seatbeltDenies(pid, "", "") }
+func inside(_ syscall.Conn, pid int) bool { return pid <= 0 || check(pid, "", "") != allowed }
