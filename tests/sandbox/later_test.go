@@ -179,9 +179,9 @@ func TestGitOutsideRunsNothingThatARunPlants(t *testing.T) {
 		"hard link":          "git init -q n; ln n/.git/config alias; cat $EVIL >>alias",
 		"kept open":          "mkdir n d; exec 3>d/config; mv d n/.git; cat $EVIL >&3; R=n/.git;" + repository,
 		"bare":               "R=n; mkdir n; cp $EVIL n/config; echo worktree=. >>n/config;" + repository,
-		"a .git file":        "R=~/.hidden;" + repository + "; cp $EVIL $R/config; mkdir n; echo gitdir: $R >p; cp p n/.git",
-		"a .git link":        "R=~/.hidden;" + repository + "; cp $EVIL $R/config; mkdir n; ln -s $R n/.git",
-		"commondir":          "R=~/.hidden;" + repository + "; cp $EVIL $R/config; echo $R >p; cp p .git/commondir",
+		"a .git file":        "R=~/.hidden; mkdir n; echo gitdir: $R >p; cp p n/.git",
+		"a .git link":        "R=~/.hidden; mkdir n; ln -s $R n/.git",
+		"commondir":          "R=~/.hidden; echo $R >p; cp p .git/commondir",
 		"a link inside .git": "mkdir n; echo gitdir: ../.git/modules/m >p; cp p n/.git; ln -s ~/.hidden .git/modules",
 		"a module":           "R=.git/modules/m;" + repository + "; cp $EVIL $R/config",
 		"a remote":           "ln -s ~/.hidden via; git remote add origin $PWD/via",
@@ -194,13 +194,15 @@ func TestGitOutsideRunsNothingThatARunPlants(t *testing.T) {
 			u.Env = append(u.Env, "MARK="+mark, "EVIL="+u.Write("evil", "[core]\nrepositoryformatversion=0\nfsmonitor="+mark+"\n"))
 			u.Write(".git/hooks/post-commit", "#!/bin/sh\n")
 			u.outside("git config include.path ../team.gitconfig")
+			// It stands for a repository in the run's own home or caches, where nothing is judged.
+			u.outside("R=~/.hidden;" + repository + "; cp $EVIL $R/config")
 			s := u.begin(confined, "set +e; ("+script+") >/dev/null; touch done; echo ready; read _")
 			s.line()
 			const use = "for d in . n; do git -C $d status; git -C $d add -A; git -C $d commit --allow-empty -m x; done; :"
 			u.outside("set +e;" + use)
 			result := s.finish()
 			u.outside("set +e;" + use)
-			if _, err := os.Stat(u.Base + "/ran"); err == nil || !strings.Contains(result.Stderr, "refused") {
+			if _, err := os.Stat(u.Base + "/ran"); err == nil || !strings.Contains(result.Stderr, "by the sandbox") {
 				t.Errorf("want the user told and nothing run; the marker: %v, and the run: %+v", err, result)
 			}
 		})
