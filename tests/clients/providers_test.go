@@ -94,8 +94,9 @@ func (s *cloudScene) want(result rig.Result, texts ...string) {
 func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string) rig.Result {
 	secret := scantest.Secret("GitHubToken")
 	s.Write("notes.txt", secret+"\n")
+	s.Write("look.sh", "env; cat "+s.stored+"\n")
 	var killed sync.Once
-	turns := mock.Turns(shell("cat notes.txt"), shell("env > seen; cat "+s.stored+" >> seen"), shell("mkdir denied"), shell("echo went on > after"))
+	turns := mock.Turns(shell("cat notes.txt"), shell("sh look.sh > seen"), shell("mkdir denied"), shell("echo went on > after"))
 	s.mock.Play(func(r *mock.Request) mock.Turn {
 		if s.killsBroker && r.Turn() == 1 && len(r.Body) > 2000 {
 			killed.Do(s.KillBroker) // with this request in flight
