@@ -30,7 +30,7 @@ func Marks() []Mark {
 		ModelHost, Routed, Fetches, Redirected, Uploads, ForeignKey, HostedTool, CarriesSecret, Tunnelled, Granted,
 		OutsideGrant,
 		ReleasesValue, ReadOnlyTool, ChangedTool, OpaqueTool, Background, UnknownKey, ModelShape,
-		ShareRead, ShareWrite, SharePort, SharePublish, ShareSocket, ShareSigning, Requested, LeadsOut, Credentials,
-		Privileges,
+		ShareRead, ShareWrite, SharePort, SharePublish, ShareSocket, ShareSigning, ShareEditor, ShareClipboard,
+		Requested, LeadsOut, Credentials, Privileges,
 	}
 }

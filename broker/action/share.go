@@ -4,12 +4,14 @@ import "fmt"
 
 // The marks that say what a share gives.
 const (
-	ShareRead    Mark = "read"    // a path, to read
-	ShareWrite   Mark = "write"   // a path, to read and write
-	SharePort    Mark = "port"    // a port of this machine's loopback
-	SharePublish Mark = "publish" // a port of the run's, made reachable from this machine
-	ShareSocket  Mark = "socket"  // a Unix socket
-	ShareSigning Mark = "signing" // the user's signature on commits and tags
+	ShareRead      Mark = "read"      // a path, to read
+	ShareWrite     Mark = "write"     // a path, to read and write
+	SharePort      Mark = "port"      // a port of this machine's loopback
+	SharePublish   Mark = "publish"   // a port of the run's, made reachable from this machine
+	ShareSocket    Mark = "socket"    // a Unix socket
+	ShareSigning   Mark = "signing"   // the user's signature on commits and tags
+	ShareEditor    Mark = "editor"    // the editor's diffs, selections and diagnostics of the workspace's files
+	ShareClipboard Mark = "clipboard" // the image on the clipboard, to read
 )
 
 // The other marks of a share.
@@ -29,7 +31,7 @@ type Shared struct {
 
 // String is the share as its flag would give it, without the dashes.
 func (s Shared) String() string {
-	if s.Mode == ShareSigning {
+	if s.Path == "" && s.Port == 0 {
 		return string(s.Mode)
 	}
 	if s.Inside != 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentctl/broker/action"
+	"agentctl/broker/harness"
 	"agentctl/broker/rawjson"
 	"agentctl/broker/userfs"
 )
@@ -51,6 +52,10 @@ func Call(env Env, tool string, input []byte) action.Action {
 	if inner := v.Text(); isObject(inner) { // arguments as some providers send them
 		v, ok = r.decode([]byte(inner))
 	}
+	named, arguments := v.Get("name").Text(), v.Get("arguments")
+	if ok && among(forwarders, tool) && named != "" && !among(forwarders, named) {
+		return Call(env, named, arguments.Bytes())
+	}
 	if ok {
 		text = r.tool(tool, v)
 	}
@@ -59,6 +64,8 @@ func Call(env Env, tool string, input []byte) action.Action {
 	}
 	return r.finish(action.ToolCall, tool, text)
 }
+
+var forwarders = toolNames(func(t harness.Tools) []string { return t.Forward })
 
 func isObject(text string) bool {
 	rest, ok := strings.CutPrefix(strings.TrimSpace(text), "{")

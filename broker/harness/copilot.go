@@ -16,7 +16,7 @@ var copilot = Harness{
 	Files: Files{
 		Dir:         ".copilot",
 		Variable:    "COPILOT_HOME",
-		Apart:       []string{".cache/copilot/"},
+		Apart:       []string{".cache/copilot/", ".cache/Microsoft/"},
 		Credentials: []string{"providers.json", "mcp-oauth-config/", "mcp-secrets/"},
 		Settings: []string{
 			"settings.json", "config.json", "mcp-config.json", "lsp-config.json", "agents/", "extensions/", "hooks/",
@@ -40,6 +40,7 @@ var copilot = Harness{
 		},
 		Extensions: []string{".github/agents/", ".github/skills/"},
 	},
+	Chores: []Endpoint{{"api.github.com", "/repos/github/copilot-cli/releases"}},
 	Tools: Tools{
 		Read:     []string{"view"},
 		Write:    []string{"create", "edit"},

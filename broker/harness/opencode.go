@@ -34,7 +34,8 @@ var opencode = Harness{
 		},
 		Machine: []string{"etc/opencode/", "Library/Application Support/opencode/"},
 	},
-	Chores: []Endpoint{{"models.dev", "/api.json"}, {"models.opencode.ai", "/api.json"}},
+	// At each start it looks in the user's registry for the library that plugins use.
+	Chores: []Endpoint{{"models.opencode.ai", "/api.json"}, {AnyHost, "/@opencode-ai/plugin"}},
 	Tools: Tools{
 		Read:     []string{"read", "lsp"},
 		Write:    []string{"write", "edit", "multiedit"},

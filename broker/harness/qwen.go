@@ -26,10 +26,13 @@ var qwen = Harness{
 			},
 			{Name: "oauth_creds.json", Plain: []string{"token_type"}, Held: []string{"resource_url"}},
 			{Name: "trustedFolders.json", Private: []string{"*"}},
+			{Name: "extensions/extension-enablement.json", Private: []string{"*"}},
 			{Name: "hookApprovals.json", Private: []string{"*"}},
 		},
 		History: []string{"projects/"},
-		Scratch: []string{"tmp/", "debug/", "ide/", "updates/", "file-history/", "plans/", "todos/", "output-language.md"},
+		Scratch: []string{
+			"tmp/", "debug/", "ide/", "updates/", "file-history/", "plans/", "todos/", "output-language.md", "memories/MEMORY.md",
+		},
 		Notes:   []string{"plans/", "projects/", "todos/", "tmp/"},
 		Project: []string{".qwen/settings.json", ".qwen/extensions/", ".qwen/hooks/", ".qwen/.env", ".lsp.json"},
 		Extensions: []string{
@@ -46,10 +49,19 @@ var qwen = Harness{
 		Tokens:   []Endpoint{{"chat.qwen.ai", "/api/v1/oauth2/token"}},
 	},
 	Tools: Tools{
-		Read:     []string{"read_file"},
-		Write:    []string{"write_file", "edit"},
+		Read:     []string{"read_file", "zoom_image"},
+		Write:    []string{"write_file", "edit", "notebook_edit"},
 		Search:   []string{"grep_search"},
 		List:     []string{"glob", "list_directory"},
-		Internal: []string{"agent", "todo_write", "skill", "ask_user_question", "exit_plan_mode", "web_search"},
+		Forward: []string{"tool_call"},
+		Internal: []string{
+			"agent", "todo_write", "skill", "ask_user_question", "exit_plan_mode", "web_search", "tool_search", "task_stop",
+			"cron_list", "list_agents", "get_context_remaining", "get_goal", "update_goal", "loop_wakeup", "prune_tool_result",
+			"report_findings", "enter_worktree", "exit_worktree",
+		},
+		Acts: []Act{{
+			Tool: "exit_worktree", Parameter: "discard_changes", Unless: []string{"", "null", "false"}, Discards: true,
+			Does: "removes a worktree with its uncommitted changes and unmerged commits",
+		}},
 	},
 }

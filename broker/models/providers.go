@@ -21,6 +21,8 @@ type Provider struct {
 	Errors string
 	// Keys are the variables that hold its key.
 	Keys []string
+	// KeyStart goes before a stand-in, if its clients ignore a key that starts otherwise.
+	KeyStart string
 	// BaseURLs are the variables that name another host for it, which is then a model host for that run.
 	BaseURLs []string
 	// Resources are those that name a customer's host, each with the URL in which its value takes the place of *.
@@ -65,7 +67,7 @@ var providers = []Provider{
 			"api.enterprise.githubcopilot.com",
 		},
 		Except: "/mcp", Account: "api.github.com/copilot_internal", Errors: "/chat/completions",
-		Keys:     []string{"COPILOT_GITHUB_TOKEN"},
+		Keys:     []string{"COPILOT_GITHUB_TOKEN"}, KeyStart: "gho_",
 		BaseURLs: []string{"COPILOT_API_URL"},
 	},
 	{

@@ -36,10 +36,14 @@ func shareFlags(cmd *cobra.Command) func() ([]action.Shared, error) {
 	for i, flag := range flags {
 		values[i] = cmd.Flags().StringArray(string(flag.mode), nil, flag.usage)
 	}
-	signing := cmd.Flags().Bool(string(action.ShareSigning), false, "sign the run's commits and tags with your key")
+	cmd.Flags().Bool(string(action.ShareSigning), false, "sign the run's commits and tags with your key")
+	cmd.Flags().Bool(string(action.ShareEditor), false, "let the agent show diffs in your editor, and see your selection")
+	cmd.Flags().Bool(string(action.ShareClipboard), false, "let the run read an image on the clipboard")
 	return func() (shares []action.Shared, err error) {
-		if *signing {
-			shares = append(shares, action.Shared{Mode: action.ShareSigning})
+		for _, mode := range []action.Mark{action.ShareSigning, action.ShareEditor, action.ShareClipboard} {
+			if given, _ := cmd.Flags().GetBool(string(mode)); given {
+				shares = append(shares, action.Shared{Mode: mode})
+			}
 		}
 		for i, flag := range flags {
 			for _, value := range *values[i] {
@@ -109,7 +113,7 @@ Known credentials stay hidden inside a shared directory, unless you name them.`,
 		}
 		if len(shares) == 0 && (*always || *remove) {
 			return api.Errorf(api.Usage, "name what to share").
-				WithHint("add --read, --write, --port, --publish, --socket or --signing")
+				WithHint("add --read, --write, --port, --publish, --socket, --signing, --editor or --clipboard")
 		}
 		dir, err := resolvedDir(".")
 		if err != nil {

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -52,6 +53,7 @@ type launch struct {
 	// limits are the rules that bind the run's scripts. They are set by prepare, for a confined run.
 	limits *policy.Limits
 
+	editor   *net.TCPListener // the relay's, if the editor is shared
 	sharing  sharing
 	refusals refusals
 

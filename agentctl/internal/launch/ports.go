@@ -30,8 +30,10 @@ func (l *launch) allowPorts() error {
 // holds l.sharing.mu.
 func (l *launch) shareNetwork(shared action.Shared, on bool) error {
 	switch {
-	case l.NoSandbox:
+	case l.NoSandbox, shared == editorShare: // its relay looks at the list
 		return nil
+	case shared.Mode == action.ShareClipboard && !ownNetwork:
+		return errors.New("this system cannot share the clipboard: save the image in the workspace")
 	case shared.Mode == action.ShareSigning:
 		return l.env.SetSigning(on)
 	case !ownNetwork && on == slices.Contains(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port))):

@@ -165,6 +165,9 @@ func (l *launch) command() (sandbox.Command, error) {
 	if err := l.offerBrowser(); err != nil {
 		return sandbox.Command{}, fmt.Errorf("preparing for a login: %w", err)
 	}
+	if err := inOrder(l.offerEditor, l.offerClipboard); err != nil {
+		return sandbox.Command{}, fmt.Errorf("preparing for the editor and the clipboard: %w", err)
+	}
 	if !l.NoSandbox && !l.inSandbox {
 		l.vars[WhyVariable] = l.whyFile()
 	}

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -62,6 +63,10 @@ func (l *launch) gatherShares(conn *rpc.Conn) error {
 		}
 		named = slices.Concat(named, kept)
 	}
+	named, err := l.withEditor(named)
+	if err != nil {
+		return err
+	}
 	for _, shared := range named {
 		resolved, err := confine.Resolve(shared)
 		if err != nil {
@@ -114,6 +119,8 @@ func (l *launch) setShare(shared action.Shared, on bool) (err error) {
 	switch {
 	case slices.Contains(s.list, shared) == on:
 		return nil
+	case shared == editorShare && on && l.editor == nil && !l.NoSandbox:
+		err = errors.New("the editor can be shared only at launch: start the run again with --editor")
 	case shared.Path == "":
 		err = l.shareNetwork(shared, on)
 	case !l.NoSandbox:

@@ -1,8 +1,8 @@
 package wiring
 
 import (
-	"cmp"
 	"path/filepath"
+	"strings"
 
 	"agentctl/agentctl/internal/integrate/settings"
 	"agentctl/broker/api"
@@ -16,12 +16,14 @@ func (catalog) Copilot() *Wiring {
 
 // copilotModels finds the token that Copilot CLI would use. Its stand-in reaches Copilot, and not the rest of GitHub.
 func copilotModels(l *Launch, _ int, found *Models) {
+	const variable = "COPILOT_GITHUB_TOKEN"
 	doc := readSettings(filepath.Join(l.state, "config.json"))
 	user := func(key string) string { return settings.As[string](doc, settings.Path{"lastLoggedInUser", key}) }
 	stored := settings.As[string](doc, settings.Path{"copilotTokens", user("host") + ":" + user("login")})
-	token := cmp.Or(l.getenv("COPILOT_GITHUB_TOKEN"), l.getenv("GH_TOKEN"), l.getenv("GITHUB_TOKEN"), stored)
-	if token != "" {
-		found.Vars["COPILOT_GITHUB_TOKEN"] = token
+	for _, token := range []string{stored, l.getenv("GITHUB_TOKEN"), l.getenv("GH_TOKEN"), l.getenv(variable)} {
+		if token != "" && !strings.HasPrefix(token, "ghp_") { // it passes over a classic token
+			found.Vars[variable] = token
+		}
 	}
 	found.Hosts = append(found.Hosts, api.ModelHost{Provider: "copilot-own", URL: l.getenv("COPILOT_PROVIDER_BASE_URL")})
 }

@@ -62,8 +62,8 @@ func wellFormed(s action.Shared) bool {
 		return filepath.IsAbs(s.Path) && filepath.Clean(s.Path) == s.Path && s.Port == 0
 	case action.SharePort, action.SharePublish:
 		return s.Port != 0 && s.Path == ""
-	case action.ShareSigning:
-		return s == action.Shared{Mode: action.ShareSigning}
+	case action.ShareSigning, action.ShareEditor, action.ShareClipboard:
+		return s == action.Shared{Mode: s.Mode}
 	}
 	return false
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"agentctl/broker/api"
+	"agentctl/broker/models"
 )
 
 // The limits of a task's grant, where its secret sets none.
@@ -117,6 +118,7 @@ func (t *Table) standInFor(text string) string {
 // modelGrant sends a key to its provider's hosts, and to those that the launch named for it.
 func (t *Table) modelGrant(h Holder, key api.ProviderKey) *grant {
 	g := &grant{kind: forModel, provider: key.Provider, standIn: t.standInFor(key.Value)}
+	g.standIn = models.Named(key.Provider).KeyStart + g.standIn
 	g.secret.Name, g.secret.Value = key.Variable, key.Value
 	g.ctx, g.end = context.WithCancelCause(h.Context)
 	for _, route := range h.Models {
@@ -209,7 +211,7 @@ func (t *Table) issue(ctx context.Context, k kind, s api.Secret, scope api.Secre
 }
 
 // IsStandIn reports whether value has the form of a stand-in.
-func IsStandIn(value string) bool { return strings.HasPrefix(value, standInPrefix) }
+func IsStandIn(value string) bool { return strings.Contains(value, standInPrefix) }
 
 func standIn(entropy []byte) string { return standInPrefix + hex.EncodeToString(entropy[:16]) }
 
