@@ -115,8 +115,12 @@ var claude = Harness{
 				Does: "removes a worktree with its uncommitted changes and unmerged commits"},
 		},
 	},
-	Hook:    Hook{DenialStart: preToolUse, DenialEnd: "}}", UncheckedMode: "bypassPermissions"},
-	Stream:  Stream{UserAgent: "claude-cli/"},
+	Hook:   Hook{DenialStart: preToolUse, DenialEnd: "}}", UncheckedMode: "bypassPermissions"},
+	Stream: Stream{UserAgent: "claude-cli/"},
+	Editor: &Editor{
+		Flag: "--ide", Locks: "ide", PortVariable: "CLAUDE_CODE_SSE_PORT", Header: "X-Claude-Code-Ide-Authorization",
+		Tools: []string{"openDiff", "close_tab", "closeAllDiffTabs", "openFile", "getDiagnostics"},
+	},
 	Managed: &Managed{Served: "/api/claude_code/settings"},
 }
 

@@ -47,6 +47,8 @@ type Harness struct {
 	Tools  Tools
 	Hook   Hook
 	Stream Stream
+	// Editor is set for a harness that can work with an editor that did not start it.
+	Editor *Editor
 	// Managed is set for the harness whose managed settings agent-helper places.
 	Managed *Managed
 }
@@ -60,9 +62,12 @@ type Clouds struct{ Bedrock, Vertex, Others, NoAWSLogin, NoGoogleLogin []string 
 // An Endpoint is a path on a host, with everything below it.
 type Endpoint struct{ Host, Path string }
 
+// AnyHost, in a chore, stands for a host that the user chooses.
+const AnyHost = "*"
+
 // Covers reports whether a request for that host and path is for e.
 func (e Endpoint) Covers(host, path string) bool {
-	return e.Host == host && strings.HasPrefix(path+"/", e.Path+"/")
+	return (e.Host == host || e.Host == AnyHost) && strings.HasPrefix(path+"/", e.Path+"/")
 }
 
 // Files says what a harness keeps on disk.
@@ -191,6 +196,8 @@ type Tools struct {
 	List        []string // the names in a tree
 	// Internal tools only keep the harness's own books, or start agents whose calls are judged in turn.
 	Internal []string
+	// Forward tools call the tool that their "name" gives, with their "arguments".
+	Forward []string
 	// Acts are the uses of those that do more, and so are asked about.
 	Acts []Act
 }
@@ -227,6 +234,16 @@ type Stream struct {
 	// Echoes is set if a denied call to exec, exec_command or apply_patch must be turned into one that repeats the
 	// denial, because the provider remembers the call that it made.
 	Echoes bool
+}
+
+// An Editor says how a harness finds an editor's MCP server, and what it may ask of it from a run.
+type Editor struct {
+	Flag  string // with which the user asks for an editor
+	Locks string // the directory, in Dir, where each editor notes its port and token
+	// PortVariable is set in the editor's own terminal. Header carries the token.
+	PortVariable, Header string
+	// Tools are those of the editor's that only show things.
+	Tools []string
 }
 
 // Managed describes settings that only an administrator can change.

@@ -49,10 +49,10 @@ var qwen = Harness{
 		Tokens:   []Endpoint{{"chat.qwen.ai", "/api/v1/oauth2/token"}},
 	},
 	Tools: Tools{
-		Read:     []string{"read_file", "zoom_image"},
-		Write:    []string{"write_file", "edit", "notebook_edit"},
-		Search:   []string{"grep_search"},
-		List:     []string{"glob", "list_directory"},
+		Read:    []string{"read_file", "zoom_image"},
+		Write:   []string{"write_file", "edit", "notebook_edit"},
+		Search:  []string{"grep_search"},
+		List:    []string{"glob", "list_directory"},
 		Forward: []string{"tool_call"},
 		Internal: []string{
 			"agent", "todo_write", "skill", "ask_user_question", "exit_plan_mode", "web_search", "tool_search", "task_stop",

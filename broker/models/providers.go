@@ -67,7 +67,7 @@ var providers = []Provider{
 			"api.enterprise.githubcopilot.com",
 		},
 		Except: "/mcp", Account: "api.github.com/copilot_internal", Errors: "/chat/completions",
-		Keys:     []string{"COPILOT_GITHUB_TOKEN"}, KeyStart: "gho_",
+		Keys: []string{"COPILOT_GITHUB_TOKEN"}, KeyStart: "gho_",
 		BaseURLs: []string{"COPILOT_API_URL"},
 	},
 	{

@@ -135,6 +135,9 @@ func (k *keptPaths) note(p *Policy, c guard.Change) {
 	}) {
 		return
 	}
+	if slices.ContainsFunc(p.Unlisted, func(unlisted string) bool { return dirs.Within(c.Path, unlisted) }) {
+		return // a directory on the way to one
+	}
 	names := strings.SplitN(c.Path[len(top):], "/", keptDepth+2)
 	deeper := len(names) > keptDepth+1
 	path := top + strings.Join(names[:min(len(names), keptDepth+1)], "/")
