@@ -31,7 +31,7 @@ var qwen = Harness{
 		},
 		History: []string{"projects/"},
 		Scratch: []string{
-			"tmp/", "debug/", "ide/", "updates/", "file-history/", "plans/", "todos/", "output-language.md", "memories/MEMORY.md",
+			"tmp/", "debug/", "ide/", "updates/", "file-history/", "plans/", "todos/", "output-language.md",
 		},
 		Notes:   []string{"plans/", "projects/", "todos/", "tmp/"},
 		Project: []string{".qwen/settings.json", ".qwen/extensions/", ".qwen/hooks/", ".qwen/.env", ".lsp.json"},
