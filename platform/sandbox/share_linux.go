@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentctl/platform/dirs"
+	"agentctl/platform/sandbox/guard"
 	"agentctl/platform/sandbox/internal/kernel"
 )
 
@@ -137,9 +138,21 @@ func (v *view) withdraw(paths []string) error {
 	return nil
 }
 
-func (v *view) wasMadeAhead(path string) bool {
-	_, was := v.madeAhead.LoadAndDelete(path)
-	return was
+// settled reports whether a directory is as good as made or removed, although it is a mount.
+func (v *view) settled(c guard.Change) bool {
+	if c.Op == guard.Mkdir {
+		_, ahead := v.madeAhead.LoadAndDelete(c.Path)
+		return ahead
+	}
+	isTop := func(l Layer) bool { return l.Path == c.Path }
+	if c.Op != guard.Remove || !slices.ContainsFunc(v.policy.Load().Layers, isTop) {
+		return false
+	}
+	if entries, err := os.ReadDir(c.Path); err != nil || len(entries) > 0 {
+		return false
+	}
+	v.madeAhead.Store(c.Path, true) // a tool that has cleared its directory away will make it again
+	return true
 }
 
 // isGranted reports whether a socket outside may be reached.

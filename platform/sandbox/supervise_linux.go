@@ -43,12 +43,12 @@ func (k *keeper) supervise(v *view) (err error) {
 		Watch: v.screen(k.watch, func(c guard.Change) bool {
 			return k.ask(event{Name: &c}).Ruling == guard.Allowed
 		}),
-		Judge:     func(c guard.Change) guard.Ruling { return k.ask(event{Change: &c}).Ruling },
-		Refused:   k.refuse,
-		Starts:    k.starts,
-		Made:      v.isMade,
-		Granted:   v.isGranted,
-		MadeAhead: v.wasMadeAhead,
+		Judge:   func(c guard.Change) guard.Ruling { return k.ask(event{Change: &c}).Ruling },
+		Refused: k.refuse,
+		Starts:  k.starts,
+		Made:    v.isMade,
+		Granted: v.isGranted,
+		Settled: v.settled,
 	}
 	for fd := range k.files {
 		if k.passes(fd) {

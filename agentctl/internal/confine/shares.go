@@ -116,10 +116,10 @@ func (c *Plan) addShares(modes ...action.Mark) error {
 // parts returns what is shown of a directory that is shared to read. The run keeps its own
 // dot-files in the home, and its own /dev, /proc, /run and /tmp.
 func (c *Plan) parts(dir string) (paths []string) {
-	switch {
-	case dir == c.Home:
+	switch dir {
+	case c.Home:
 		return undotted(dir)
-	case dir == "/":
+	case "/":
 		paths = slices.DeleteFunc(undotted(dir), func(path string) bool {
 			return slices.Contains([]string{"/dev", "/proc", "/run", "/tmp", c.Home}, path)
 		})

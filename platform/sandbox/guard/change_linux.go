@@ -164,7 +164,7 @@ func (c *call) commit(e *edit) error {
 		if err == nil {
 			err = e.futile(at, from)
 		}
-		if e.op == Mkdir && change.Exists && c.config.MadeAhead != nil && c.config.MadeAhead(change.Path) {
+		if at.file.IsMount && at.file.IsDir && c.config.Settled != nil && c.config.Settled(change) {
 			return nil
 		}
 		if err != nil {

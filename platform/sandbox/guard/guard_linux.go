@@ -32,8 +32,8 @@ type Config struct {
 	Made func(device uint64) bool
 	// Granted reports whether a socket of a program outside may be reached.
 	Granted func(kernel.FileID) bool
-	// MadeAhead reports, once, that a directory was made for the command, whose own mkdir then succeeds.
-	MadeAhead func(path string) bool
+	// Settled reports that a change to a mounted directory, which would fail, has nothing left to do.
+	Settled func(Change) bool
 	// Connect, if set, serves each connection to an IP address, and may wait. Dial
 	// connects the caller's socket. Bound, if set, is told of each address that is bound.
 	Connect func(socket int, to netip.AddrPort, dial func(netip.AddrPort) error) error
