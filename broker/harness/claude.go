@@ -80,8 +80,9 @@ var claude = Harness{
 			{Refresh, ".credentials.json", "claudeAiOauth.refreshToken"},
 			{APIKey, ".claude.json", "primaryApiKey"},
 		},
-		Expires: "claudeAiOauth.expiresAt",
-		Scopes:  "claudeAiOauth.scopes",
+		Expires:  "claudeAiOauth.expiresAt",
+		Scopes:   "claudeAiOauth.scopes",
+		Keychain: "Claude Code-credentials",
 		Tokens: []Endpoint{
 			{"platform.claude.com", "/v1/oauth/token"}, {"api.anthropic.com", "/api/oauth/claude_cli/create_api_key"},
 		},

@@ -11,6 +11,7 @@ var codex = Harness{
 		{"OPENAI_API_KEY", "openai", "api.openai.com"},
 	},
 	RootsVariable: "CODEX_CA_CERTIFICATE",
+	Preferences:   "com.openai.codex",
 	Files: Files{
 		Dir:         ".codex",
 		Variable:    "CODEX_HOME",

@@ -34,6 +34,8 @@ type Harness struct {
 	WorkspaceVariable string
 	// TempVariable, if it has one, stands in for TMPDIR, which it then ignores.
 	TempVariable string
+	// Preferences is the domain of macOS's preferences that it must be able to read, if there is one.
+	Preferences string
 	// Env turns off what it would fetch or report for its own sake, unless the user has set the variable.
 	Env []string
 
@@ -161,6 +163,8 @@ type Login struct {
 	// These keys in that file go with a new token: when it expires, in Unix milliseconds; when it was issued, as
 	// RFC 3339 has it; and the list of its scopes.
 	Expires, Issued, Scopes string
+	// Keychain is the service of the item that takes that file's place on macOS, if one does.
+	Keychain string
 
 	// Tokens are the endpoints that issue, renew and check tokens.
 	Tokens []Endpoint

@@ -1,6 +1,10 @@
 package dirs
 
-import "os"
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+)
 
 // The variables that a run's processes are given.
 const (
@@ -11,6 +15,15 @@ const (
 
 // SandboxSocket is where a Linux sandbox has its run's agent socket.
 const SandboxSocket = "/run/agentctl/run.sock"
+
+// InSandbox reports whether this process is in a confined run. On macOS it goes by the socket's name, so it is no
+// proof: the broker finds out for itself.
+func InSandbox() bool {
+	if runtime.GOOS == "darwin" {
+		return filepath.Base(RunSocket()) == filepath.Base(SandboxSocket)
+	}
+	return Exists(SandboxSocket)
+}
 
 // RunSocket returns the agent socket of the run that this process is in, or ""
 // outside any run. A Linux sandbox is recognised even with an empty environment.

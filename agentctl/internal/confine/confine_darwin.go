@@ -31,7 +31,9 @@ var systemPaths = []string{
 }
 
 // AgentSocket is where the command finds its agent socket.
-func (c *Plan) AgentSocket() string { return filepath.Join(c.Scratch.Given(), "sock") }
+func (c *Plan) AgentSocket() string {
+	return filepath.Join(c.Scratch.Given(), filepath.Base(dirs.SandboxSocket))
+}
 
 // PrivateTemp is the command's own temporary directory.
 func (c *Plan) PrivateTemp() string { return filepath.Join(c.Scratch.Dir, "tmp") }
@@ -47,6 +49,9 @@ func (c *Plan) isolate() error {
 	for _, h := range harness.All() {
 		if h.TempVariable != "" {
 			c.Vars[h.TempVariable] = temp
+		}
+		if h.Preferences != "" {
+			p.Seatbelt.Preferences = append(p.Seatbelt.Preferences, h.Preferences)
 		}
 	}
 	// Bun lists each directory above the one that it starts in.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func (c *Plan) copyHarnesses() error {
 		}
 		copied := &homecopy.Copy{Harness: h.Name, Root: c.PrivateHome, Folders: []string{c.Workspace}, Linked: !layered}
 		copied.Dir, copied.Beside = h.Files.Locate(c.Home, moved)
+		if runtime.GOOS == "darwin" {
+			copied.Keychain = homecopy.KeychainOf(h, c.Vars["USER"], c.Vars[h.Files.Variable])
+		}
 		if c.Repo.Common != "" {
 			copied.Folders = append(copied.Folders, filepath.Dir(c.Repo.Common))
 		}

@@ -47,6 +47,8 @@ type Copy struct {
 	InHome bool   `json:"in_home,omitzero"`
 	// Linked has links lead to what is shared, where nothing can be mounted.
 	Linked bool `json:"linked,omitzero"`
+	// Keychain is nil if all of the user's login is in files.
+	Keychain *Keychain `json:"keychain,omitzero"`
 	// Folders are the workspace and the repository that it belongs to.
 	Folders []string `json:"folders"`
 	// State is a file that no run can reach.
@@ -222,6 +224,9 @@ func read(opened *os.File, err error) (file, error) {
 
 // readReal follows the user's own links.
 func (s *session) readReal(name string) (file, error) {
+	if item := s.Keychain.read(name); item.exists {
+		return item, nil
+	}
 	return read(os.OpenFile(s.real(name), os.O_RDONLY|unix.O_NONBLOCK, 0))
 }
 
@@ -287,6 +292,9 @@ func (c *Copy) Renew() (m Mounts, err error) {
 		}
 		if s.Files.Beside != "" {
 			names = append(names, s.Files.Beside)
+		}
+		if s.Keychain != nil {
+			names = append(names, s.Keychain.File)
 		}
 		for _, name := range dirs.Unique(names) {
 			if listed(m.Shown, name) {

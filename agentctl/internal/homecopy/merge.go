@@ -157,7 +157,11 @@ func (c *Copy) Settle(again string, hold func([]changes.Proposal) error) error {
 				err = errors.Join(err, fmt.Errorf("the run's changes to %s stay in its copy: %w", s.real(name), failed))
 				continue
 			}
-			if part != "" && (part != held[name] || again != "") && len(proposals) < maxProposed {
+			switch {
+			case part == "", part == held[name] && again == "":
+			case s.Keychain.read(name).exists: // the store is no place for its tokens, and the file would be ignored
+				err = errors.Join(err, fmt.Errorf("the run's change to its login stays in its copy: %w", errKeychain))
+			case len(proposals) < maxProposed:
 				proposals = append(proposals, proposal(path, result))
 			}
 			held[name] = part
@@ -267,5 +271,8 @@ func (s *session) editReal(name string, edits []settings.Edit) (file, error) {
 	}
 	path := dirs.Resolve(s.real(name))
 	user = file{cmp.Or(user.mode, 0o600), content, true}
+	if s.Keychain.read(name).exists {
+		return user, s.Keychain.write(content)
+	}
 	return user, cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), durable.WriteFile(path, content, user.mode.Perm()))
 }

@@ -36,10 +36,10 @@ func (l *launch) shareNetwork(shared action.Shared, on bool) error {
 		return errors.New("this system cannot share the clipboard: save the image in the workspace")
 	case shared.Mode == action.ShareSigning:
 		return l.env.SetSigning(on)
-	case !ownNetwork && on == slices.Contains(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port))):
+	case !ownNetwork && on != slices.Contains(l.plan.Policy.Ports, int(cmp.Or(shared.Inside, shared.Port))):
+		return errors.New("this system cannot change a sandbox that has started; start the run again")
+	case !ownNetwork && (!on || cmp.Or(shared.Inside, shared.Port) == shared.Port): // the port is the machine's already
 		return nil
-	case !ownNetwork:
-		return errors.New("this system cannot change a sandbox that has started")
 	case shared.Mode != action.SharePublish: // the gateway knows the run's shares
 		return nil
 	case !on:

@@ -52,8 +52,8 @@ func (l *launch) orient() (err error) {
 	}
 	l.home = dirs.Resolve(cmp.Or(l.vars["HOME"], dirs.AccountHome(), "/nonexistent"))
 	l.inRun = dirs.RunSocket() != ""
-	_, err = os.Stat(dirs.SandboxSocket)
-	l.inSandbox = err == nil
+	l.inSandbox = dirs.InSandbox()
+	l.shareParentsSandbox()
 
 	if l.harness == nil && l.Harness != "" {
 		l.harness = harness.Named(l.Harness)
@@ -124,7 +124,7 @@ func (l *launch) confine() error {
 		return nil
 	}
 	l.plan.Limits = l.limits
-	return inOrder(l.plan.Confine, l.allowPorts)
+	return inOrder(l.plan.Confine, l.sayUnsupervised, l.allowPorts)
 }
 
 // distrustNewRemotes marks the remotes that an unconfined run added, since nothing
@@ -179,6 +179,7 @@ func (l *launch) command() (sandbox.Command, error) {
 		return sandbox.Command{Args: append([]string{"agentctl"}, l.Self...), Env: env, Dir: l.Dir, Self: true}, nil
 	}
 	start := wiring.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
+	start.Seatbelt = l.underSeatbelt()
 	if !l.NoSandbox {
 		start.Briefing = Briefing
 	}

@@ -127,6 +127,9 @@ func wireClaude(l *Launch, program int, hook string) error {
 			return fmt.Errorf("--settings: %w", err)
 		}
 	}
+	if l.Seatbelt {
+		given["sandbox"] = jsontext.Value(`{"enabled":false}`)
+	}
 	given["env"], given["disableAllHooks"] = encode(env), jsontext.Value("false")
 	// A file, because the proxy's password must not show in a process list.
 	file := filepath.Join(l.Dir, claudeSettings)

@@ -76,6 +76,30 @@ func wireCodex(l *Launch, program int, hook string) error {
 		text := encode(strings.TrimSpace(own + "\n\n" + l.Briefing))
 		l.Command = slices.Insert(l.Command, program+1, "-c", "developer_instructions="+string(text))
 	}
+	if l.Seatbelt {
+		return dropCodexSandbox(l, program, config)
+	}
+	return nil
+}
+
+// dropCodexSandbox leaves the confining to the run. That is as tight as workspace-write, but not as read-only.
+func dropCodexSandbox(l *Launch, program int, config *settings.Document) error {
+	const off = "danger-full-access"
+	chosen := settings.As[string](config, settings.Path{"sandbox_mode"})
+	for i := program + 1; i < len(l.Command) && l.Command[i] != "--"; i++ {
+		name, value, joined := strings.Cut(l.Command[i], "=")
+		switch {
+		case joined && (name == "--sandbox" || name == "sandbox_mode"):
+			chosen, l.Command[i] = value, name+"="+off
+		case l.Command[i-1] == "-s", l.Command[i-1] == "--sandbox":
+			chosen, l.Command[i] = l.Command[i], off
+		}
+	}
+	if strings.Contains(chosen, "read-only") {
+		return api.Errorf(api.Usage, "macOS cannot start Codex's read-only sandbox inside agentctl's").
+			WithHint("give Codex --sandbox workspace-write, or keep its sandbox alone: agentctl run --no-sandbox -- codex")
+	}
+	l.Command = slices.Insert(l.Command, program+1, "-c", `sandbox_mode="`+off+`"`)
 	return nil
 }
 

@@ -28,6 +28,7 @@ func (catalog) Gemini() *Wiring {
 		launch:            wireGemini,
 		models:            geminiModels,
 		missingHookBlocks: true,
+		sandboxVariable:   "GEMINI_SANDBOX",
 		flags: []sign{
 			{"--yolo", always, level.AutoApprove},
 			{"-y", always, level.AutoApprove},

@@ -25,6 +25,8 @@ type Launch struct {
 	Dir, Scratch string
 	// Briefing, if set, is added to what the model is told.
 	Briefing string
+	// Seatbelt says that the child is in a sandbox that lets it make none of its own.
+	Seatbelt bool
 
 	// Own is the user's directory of the harness, and Copy where the child's copy of it is kept. Both are empty if
 	// the child has the real one.
@@ -53,6 +55,9 @@ func (w *Wiring) Wire(l *Launch) error {
 	for _, pair := range w.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		l.setenv(name, cmp.Or(l.getenv(name), value))
+	}
+	if l.Seatbelt && w.sandboxVariable != "" {
+		l.setenv(w.sandboxVariable, "false")
 	}
 	if w.launch == nil {
 		return nil

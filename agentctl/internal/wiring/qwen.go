@@ -13,7 +13,9 @@ import (
 )
 
 // Qwen wires Qwen Code.
-func (catalog) Qwen() *Wiring { return &Wiring{Harness: harness.Named("qwen"), models: qwenModels} }
+func (catalog) Qwen() *Wiring {
+	return &Wiring{Harness: harness.Named("qwen"), models: qwenModels, sandboxVariable: "QWEN_SANDBOX"}
+}
 
 // qwenModels reads the settings, and the user's .env, which outranks them. Neither changes a variable that is set.
 func qwenModels(l *Launch, _ int, found *Models) {

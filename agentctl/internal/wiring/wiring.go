@@ -21,6 +21,8 @@ type Wiring struct {
 	// missingHookBlocks is set if the harness refuses every call once a hook's program is gone, which would break
 	// it when agentctl is uninstalled.
 	missingHookBlocks bool
+	// sandboxVariable, if it has one, turns its own sandbox off whatever its flags and settings say.
+	sandboxVariable string
 	// flags and variables are those that weaken it.
 	flags, variables []sign
 }
