@@ -38,6 +38,7 @@ func (b *build) pkg(arch string) error {
 	s.copy(b.source, "packaging/agentctl-enroll", prefix+"/bin/*", 0o755)
 	s.copy(b.source, "packaging/pkg/agentctl-uninstall", prefix+"/bin/*", 0o755)
 	s.copy(b.source, "packaging/pkg/check-mac", prefix+"/share/*", 0o755)
+	s.copy(b.source, "packaging/pkg/check-mac.py", prefix+"/share/*", 0o644)
 	s.copy(b.source, "launchd/daemon.plist", prefix+"/share/*", 0o644)
 	s.write("private/etc/paths.d/agentctl", 0o644, []byte("/"+prefix+"/bin\n"))
 	s.write("private/etc/manpaths.d/agentctl", 0o644, []byte("/"+prefix+"/share/man\n"))

@@ -59,7 +59,7 @@ directory stands for all that is held below it. An accept can be undone.`,
 }
 
 func planAcceptance(args []string, force bool) (*later.Acceptance, error) {
-	if _, err := os.Stat(dirs.SandboxSocket); err == nil || dirs.RunSocket() != "" {
+	if dirs.RunSocket() != "" {
 		return nil, api.Errorf(api.Denied, "only the user accepts a change").
 			WithHint("run this in another terminal, outside the run")
 	}

@@ -66,7 +66,7 @@ func selectChanges(cmd *cobra.Command, args []string) (run *changes.Run, s chang
 	if len(ids) > 1 {
 		return nil, s, api.Errorf(api.Usage, "name one run").WithHint("paths go after --")
 	}
-	if _, err := os.Stat(dirs.SandboxSocket); err == nil {
+	if dirs.InSandbox() {
 		return nil, s, api.Errorf(api.Denied, "what is kept for undo is hidden from runs").
 			WithHint("run this in another terminal, outside the run")
 	}

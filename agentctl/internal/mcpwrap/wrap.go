@@ -62,7 +62,7 @@ func Wrap(ctx context.Context, o Options) (int, error) {
 		return api.None{}, nil
 	})
 	judge := newBrokerJudge(conn)
-	if dirs.Exists(dirs.SandboxSocket) && o.Workspace == "" && o.Profile == "" {
+	if dirs.InSandbox() && o.Workspace == "" && o.Profile == "" {
 		// The run that it has joined outlives its broker, and ends this process when it ends.
 		judge.rejoin = func() (*rpc.Conn, error) { return o.rejoin(context.WithoutCancel(ctx)) }
 	} else {
