@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -95,8 +96,19 @@ func (u *Use) checkTokens(run *authority.Run, l *loginUse, own bool) {
 		for _, field := range []string{"client_secret", "code", "code_verifier", "state"} {
 			run.Secrets.Trust(r.Target.Host, formField(r.Body, field))
 		}
+		// In a form, the scanner can take a token and the fields after it for one password.
+		form, err := url.ParseQuery(string(r.Body))
+		if err == nil && len(without(slices.Collect(maps.Keys(form)), oauthFields)) == 0 {
+			run.Secrets.TrustFound(r.Target.Host, r.Body)
+		}
 	}
 }
+
+// oauthFields are all that a harness sends to a token endpoint.
+var oauthFields = append([]string{
+	"grant_type", "client_id", "client_secret", "code", "code_verifier", "state", "redirect_uri", "scope",
+	"requested_token", "subject_token_type",
+}, tradedFields...)
 
 // expected reports whether a new login is the user's own doing. A script could bring a code for anyone's account.
 func (l *loginUse) expected(run *authority.Run) bool {
