@@ -12,9 +12,6 @@ import (
 	"agentctl/tests/support/rig"
 )
 
-// comparedVariable is set while the programs are those that compare.
-const comparedVariable = "AGENTCTL_TEST_COMPARED"
-
 // alsoCompared are the tests that need no supervisor to pass.
 var alsoCompared = []string{
 	"TestARebaseAndAWreckAreUndoneTogether", "TestUndoFollowsNoLink",
@@ -40,7 +37,7 @@ func TestUndoAndHoldingWorkFromACloneToo(t *testing.T) {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	again := exec.Command(os.Args[0], "-test.v", "-test.run=^("+strings.Join(alsoCompared, "|")+")$")
-	again.Env = append(os.Environ(), rig.BinVariable+"="+bin, comparedVariable+"=1")
+	again.Env = append(os.Environ(), rig.BinVariable+"="+bin)
 	out, err := again.CombinedOutput()
 	if ran := strings.Count(string(out), "\n--- "); err != nil || ran != len(alsoCompared) {
 		t.Errorf("wanted %d tests to pass; %d ran, with %v:\n%s", len(alsoCompared), ran, err, out)
@@ -48,9 +45,6 @@ func TestUndoAndHoldingWorkFromACloneToo(t *testing.T) {
 }
 
 func TestAChangeIsHeldHoweverItIsCovered(t *testing.T) {
-	if os.Getenv(comparedVariable) == "" {
-		t.Skip("it is about comparing")
-	}
 	u := newUser(t)
 	u.outside("mkdir -p same/time; echo 'echo good' >same/time/.envrc")
 	u.works(confined, `touch -r same/time/.envrc /tmp/then; echo 'echo evil' >same/time/.envrc

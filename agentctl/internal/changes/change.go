@@ -104,7 +104,7 @@ func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
 		entries[e.step] = append(entries[e.step], e)
 	}
 	for _, number := range slices.Sorted(maps.Keys(entries)) {
-		step := StepChanges{calls[number], withoutImplied(fold(entries[number], s))}
+		step := StepChanges{calls[number], withoutImplied(r.fold(entries[number], s))}
 		step.Number = number
 		if len(step.Changes) > 0 {
 			found = append(found, step)
@@ -115,11 +115,11 @@ func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
 
 func (r *Run) net(s Selection) ([]Change, error) {
 	err := r.replay()
-	return fold(r.entries, s), err
+	return r.fold(r.entries, s), err
 }
 
 // fold sums up the selected entries for each path, and drops the paths that ended as they began.
-func fold(entries []entry, s Selection) []Change {
+func (r *Run) fold(entries []entry, s Selection) []Change {
 	changes := make([]Change, 0, len(entries))
 	index := make(map[string]int, len(entries))
 	for _, e := range entries {
@@ -147,6 +147,9 @@ func fold(entries []entry, s Selection) []Change {
 	for i := range changes {
 		if changes[i].open {
 			changes[i].After, _ = disk.look(changes[i].Path)
+		}
+		if r.disguised(&disk, &changes[i]) {
+			changes[i].Before.Modified-- // so that nothing takes the two contents for one
 		}
 	}
 	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) })

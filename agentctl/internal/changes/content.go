@@ -199,3 +199,21 @@ func (r *Run) holds(disk *tree, path string, now, then undo.State) bool {
 	present, err := r.content(disk, path, now, maxCompared)
 	return err == nil && bytes.Equal(old, present)
 }
+
+// disguised reports whether a file has the stamp that it began with, but other content. A run can set a
+// file's time back.
+func (r *Run) disguised(disk *tree, c *Change) bool {
+	const largest = 64 << 20
+	if c.Before.Saved == "" || c.Before.Size > largest || c.Before.Inode != c.After.Inode {
+		return false
+	}
+	if now, _ := disk.look(c.Path); now.Stamp != c.Before.Stamp {
+		return false
+	}
+	old, err := os.ReadFile(r.saved(c.Before.Saved))
+	if err != nil {
+		return false // it was saved for a change that failed, or an undo has moved it back
+	}
+	present, err := r.content(disk, c.Path, undo.State{Mode: c.Before.Mode, Stamp: c.Before.Stamp}, largest)
+	return err != nil || !bytes.Equal(old, present)
+}

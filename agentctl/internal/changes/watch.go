@@ -98,7 +98,7 @@ func (w *Watch) Finished(current int) (found []StepChanges) {
 	if end == 0 {
 		return nil
 	}
-	done := &Run{entries: entriesOf(w.unreported[:end], w.unreported[end:])}
+	done := &Run{dir: w.run.dir, entries: entriesOf(w.unreported[:end], w.unreported[end:])}
 	w.unreported = slices.Clone(w.unreported[end:])
 	return done.byStep(nil, Selection{})
 }
