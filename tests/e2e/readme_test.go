@@ -29,6 +29,7 @@ func typeAtTerminal(h *rig.Home, line string) (string, error) {
 	answers := map[*regexp.Regexp]string{
 		regexp.MustCompile(`(?i)(passphrase|again)[^\n]*: $`): tokenhost.Passphrase + "\r",
 		regexp.MustCompile(`(?i)value[^\n]*: $`):              rand.Text() + "\r",
+		regexp.MustCompile(`\[y/N\] $`):                       "y\r",
 		regexp.MustCompile(`q quit`):                          "q",
 	}
 	var shown []byte
@@ -64,7 +65,7 @@ func TestTheReadmesCommandsWorkInOrder(t *testing.T) {
 	ran := 0
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(readme, -1) {
 		for line := range strings.Lines(string(block[1])) {
-			if !strings.HasPrefix(line, "agentctl ") {
+			if strings.HasPrefix(line, "make ") {
 				continue
 			}
 			if shown, err := typeAtTerminal(h, line); err != nil {
@@ -72,6 +73,9 @@ func TestTheReadmesCommandsWorkInOrder(t *testing.T) {
 			}
 			ran++
 		}
+	}
+	if notes, _ := os.ReadFile(filepath.Join(h.Workspace, "notes.txt")); len(notes) == 0 {
+		t.Error("want the tour to give notes.txt back")
 	}
 	if _, err := os.Stat(filepath.Join(h.Workspace, "review.html")); ran < 5 || err != nil {
 		t.Errorf("ran %d commands: %v", ran, err)
