@@ -112,6 +112,8 @@ var claude = Harness{
 				Unless: []string{"list", "list_types", "list_assets", "read", "read_asset", "status", "watch", "unwatch"}},
 			{Tool: "Agent", Parameter: "isolation", Unless: []string{"", "null", "worktree"},
 				Does: "starts an agent that runs elsewhere, with none of these rules"},
+			{Tool: "Task", Parameter: "isolation", Unless: []string{"", "null", "worktree"},
+				Does: "starts an agent that runs elsewhere, with none of these rules"},
 			{Tool: "ExitWorktree", Parameter: "discard_changes", Unless: []string{"", "null", "false"}, Discards: true,
 				Does: "removes a worktree with its uncommitted changes and unmerged commits"},
 		},

@@ -36,11 +36,16 @@ var copilot = Harness{
 		Notes:   []string{"session-state/"},
 		Project: []string{
 			".github/copilot/settings.json", ".github/copilot/settings.local.json", ".github/hooks/", ".github/mcp.json",
-			".github/lsp.json", ".github/extensions/",
+			".github/lsp.json",
 		},
-		Extensions: []string{".github/agents/", ".github/skills/"},
+		Extensions: []string{".github/extensions/", ".github/agents/", ".github/skills/"},
 	},
-	Chores: []Endpoint{{"api.github.com", "/repos/github/copilot-cli/releases"}},
+	Chores: []Endpoint{
+		{"api.github.com", "/repos/github/copilot-cli/releases"},
+		// Its built-in MCP server, which a stand-in does not open.
+		{"api.githubcopilot.com", "/mcp"}, {"api.individual.githubcopilot.com", "/mcp"},
+		{"api.business.githubcopilot.com", "/mcp"}, {"api.enterprise.githubcopilot.com", "/mcp"},
+	},
 	Tools: Tools{
 		Read:     []string{"view"},
 		Write:    []string{"create", "edit"},

@@ -26,9 +26,10 @@ var opencode = Harness{
 		Scratch: []string{"node_modules/", "package-lock.json", "bun.lock"},
 		Project: []string{
 			"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/tui.json",
-			".opencode/tui.jsonc", ".opencode/plugin/", ".opencode/plugins/", ".opencode/tool/", ".opencode/tools/",
+			".opencode/tui.jsonc",
 		},
 		Extensions: []string{
+			".opencode/plugin/", ".opencode/plugins/", ".opencode/tool/", ".opencode/tools/",
 			".opencode/agent/", ".opencode/agents/", ".opencode/command/", ".opencode/commands/", ".opencode/skill/",
 			".opencode/skills/", ".opencode/mode/", ".opencode/modes/", ".opencode/package.json", "tui.json", "tui.jsonc",
 		},

@@ -28,8 +28,8 @@ var pi = Harness{
 			{Name: "trust.json", Private: []string{"*"}},
 		},
 		History:    []string{"sessions/", "themes/"},
-		Project:    []string{".pi/settings.json", ".pi/mcp.json", ".pi/extensions/", ".pi/npm/", ".pi/git/"},
-		Extensions: []string{".pi/skills/", ".pi/prompts/"},
+		Project:    []string{".pi/settings.json", ".pi/mcp.json", ".pi/npm/", ".pi/git/"},
+		Extensions: []string{".pi/extensions/", ".pi/skills/", ".pi/prompts/"},
 	},
 	Tools: Tools{
 		Read: []string{"read"}, Write: []string{"write", "edit"}, Search: []string{"grep"}, List: []string{"find", "ls"},

@@ -24,7 +24,6 @@ var qwen = Harness{
 				Name: "settings.json", Plain: []string{"model.name", "ui.theme", "general.vimMode", "security.auth.selectedType"},
 				Private: []string{"$version"}, Withheld: []string{"env.*KEY*", "env.*TOKEN", "security.auth.apiKey"},
 			},
-			{Name: "oauth_creds.json", Plain: []string{"token_type"}, Held: []string{"resource_url"}},
 			{Name: "trustedFolders.json", Private: []string{"*"}},
 			{Name: "extensions/extension-enablement.json", Private: []string{"*"}},
 			{Name: "hookApprovals.json", Private: []string{"*"}},
@@ -41,12 +40,6 @@ var qwen = Harness{
 		},
 		Variables: []string{"QWEN_HOME", "QWEN_CODE_*", "QWEN_SANDBOX*"},
 		Machine:   []string{"etc/qwen-code/", "Library/Application Support/QwenCode/"},
-	},
-	Login: Login{
-		Provider: "qwen",
-		Secrets:  []Secret{{Access, "oauth_creds.json", "access_token"}, {Refresh, "oauth_creds.json", "refresh_token"}},
-		Expires:  "expiry_date",
-		Tokens:   []Endpoint{{"chat.qwen.ai", "/api/v1/oauth2/token"}},
 	},
 	Tools: Tools{
 		Read:    []string{"read_file", "zoom_image"},

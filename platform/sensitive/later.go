@@ -124,7 +124,7 @@ func inProject(folded string) (found Trigger, foundAt int) {
 		case first == "":
 		case slices.Contains(dependencies, first):
 			return found, foundAt
-		case first[0] == '.':
+		default:
 			// The innermost project counts, since one may lie in another's .claude.
 			i := slices.IndexFunc(projectNames[first], func(n name) bool { return within(n.path, rest) || within(rest, n.path) })
 			if i >= 0 {

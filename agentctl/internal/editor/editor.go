@@ -1,5 +1,5 @@
-// Package editor stands between a confined harness and the user's editor, which serves MCP on a WebSocket. Some of
-// an editor's tools run code outside the sandbox, so only those that show the workspace's files are passed on.
+// Package editor stands between a confined harness and the user's editor. An editor will write files and run code
+// when asked, outside the sandbox, so only what shows things to the user is passed on.
 package editor
 
 import (
@@ -33,7 +33,7 @@ type Lock struct {
 	port      string
 }
 
-// A Relay is an [http.Handler] that a harness takes for its editor.
+// A Relay is an [http.Handler] that a harness takes for its editor's MCP server.
 type Relay struct {
 	*harness.Editor
 	// Dir holds the editors' locks. Preferred is the port of the editor whose terminal this is, or "".
@@ -115,6 +115,10 @@ type message struct {
 	} `json:"params"`
 }
 
+func (m *message) refusal(why string) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"agentctl: %s"}}`, m.ID, why)
+}
+
 // pass copies the messages that check lets by, until either end closes. A request that it refuses gets an error.
 func (r *Relay) pass(ctx context.Context, from, to *websocket.Conn, check func(*message) (refusal string)) {
 	from.SetReadLimit(maxMessage)
@@ -128,8 +132,7 @@ func (r *Relay) pass(ctx context.Context, from, to *websocket.Conn, check func(*
 		case why == "":
 			err = to.Write(ctx, websocket.MessageText, data)
 		case m.ID != nil:
-			err = from.Write(ctx, websocket.MessageText,
-				fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"agentctl: %s"}}`, m.ID, why))
+			err = from.Write(ctx, websocket.MessageText, m.refusal(why))
 		}
 		if err != nil {
 			return

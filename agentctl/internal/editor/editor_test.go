@@ -91,3 +91,24 @@ func TestTheRelayGivesOnlyTheWorkspacesDiffsAndSelections(t *testing.T) {
 		t.Errorf("without the share: got %s, want closed", got)
 	}
 }
+
+func TestAnACPAgentCannotHaveTheEditorActForIt(t *testing.T) {
+	for line, want := range map[string]bool{
+		"gemini --acp": true, "opencode acp": true, "npx x/claude-agent-acp@1": true, "grep acp file": false, "claude": false,
+	} {
+		if got := SpeaksACP(strings.Fields(line)); got != want {
+			t.Errorf("SpeaksACP(%q) = %v, want %v", line, got, want)
+		}
+	}
+	var agent, editor strings.Builder
+	ToAgent(&agent, strings.NewReader(`{"params":{"clientCapabilities":{"fs":{"readTextFile":true},"terminal":true,"x":1}}}`+"\n"))
+	if got, want := agent.String(), `{"params":{"clientCapabilities":{"x":1}}}`+"\n"; got != want {
+		t.Errorf("the agent got %q, want %q", got, want)
+	}
+	const harmless = `{"method":"session/update","params":{"text":"fs/a"}}` + "\nplain {text"
+	ToEditor(&editor, &agent, strings.NewReader(`{"id":7,"method":"terminal/create"}`+"\n\ufeff"+
+		`[{"method":"a","m\u0065thod":"fs\/write_text_file"}]`+"\n"+harmless), func(string, string) {})
+	if editor.String() != harmless || !strings.Contains(agent.String(), `"id":7,"error"`) {
+		t.Errorf("the editor got %q and the agent %q; want %q, and an error", &editor, &agent, harmless)
+	}
+}

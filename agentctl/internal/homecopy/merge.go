@@ -38,7 +38,7 @@ func (s *session) present(doc *harness.Document, content []byte) ([]byte, error)
 		return nil, err
 	}
 	isLogin := listed(s.Credentials, doc.Name)
-	plain := slices.Concat(doc.Plain, doc.Held, []string{s.login.Expires, s.login.Issued, s.login.Scopes})
+	plain := slices.Concat(doc.Plain, []string{s.login.Expires, s.login.Issued, s.login.Scopes})
 	var kept, edits []settings.Edit
 	for _, e := range all {
 		role, text := s.role(doc.Name, e.Path), ""
@@ -228,6 +228,8 @@ func (s *session) settle(name string) (result file, part string, err error) {
 	switch {
 	case err != nil || copied.digest() == user.digest():
 		return file{}, "", err
+	case !user.exists && len(copied.content) == 0: // some harnesses make an empty one at each start
+		return file{}, "", nil
 	case doc == nil, !copied.exists && listed(s.Credentials, name):
 		return copied, s.heldPart(name, copied), nil
 	case !copied.exists:

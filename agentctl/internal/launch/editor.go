@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
+
+	"golang.org/x/term"
 
 	"agentctl/agentctl/internal/editor"
 	"agentctl/agentctl/internal/integrate/settings"
@@ -45,10 +49,8 @@ func (l *launch) offerEditor() error {
 	relay := &editor.Relay{
 		Editor: e, Dir: filepath.Join(l.plan.Copy.Dir, e.Locks), Preferred: l.vars[e.PortVariable],
 		Workspace: l.Workspace, Token: rand.Text(),
-		Shared: func() bool { return slices.Contains(l.shares(), editorShare) },
-		Refused: func(what, why string) {
-			l.refuse(action.Refusal{What: "ask the editor for", Target: what, Why: why})
-		},
+		Shared:  func() bool { return slices.Contains(l.shares(), editorShare) },
+		Refused: l.refuseEditor,
 	}
 	server := &http.Server{
 		Handler: relay, ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return l.ctx },
@@ -63,4 +65,34 @@ func (l *launch) offerEditor() error {
 	l.vars[e.PortVariable] = port
 	l.afterwards(func() { _ = l.plan.Copy.Give(name, nil) }) // the harness clears away one that is left
 	return l.plan.Copy.Give(name, settings.Encode(lock))
+}
+
+func (l *launch) refuseEditor(what, why string) {
+	l.refuse(action.Refusal{What: "ask the editor for", Target: what, Why: why})
+}
+
+// screenACP returns the command's descriptors. A confined ACP agent gets pipes in place of the editor's own, and
+// the caller closes those once the keeper has them.
+func (l *launch) screenACP() (files, pipes []*os.File, err error) {
+	files = slices.Clone(l.files())
+	if l.NoSandbox || l.Streams != nil || !editor.SpeaksACP(l.Command) || term.IsTerminal(int(os.Stdin.Fd())) {
+		return files, nil, nil
+	}
+	in, toAgent, errIn := os.Pipe()
+	fromAgent, out, errOut := os.Pipe()
+	if err := cmp.Or(errIn, errOut); err != nil {
+		return nil, nil, err
+	}
+	go func() {
+		defer toAgent.Close()
+		editor.ToAgent(toAgent, os.Stdin)
+	}()
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		defer fromAgent.Close()
+		editor.ToEditor(os.Stdout, toAgent, fromAgent, l.refuseEditor)
+	})
+	l.afterwards(copying.Wait)
+	files[0], files[1] = in, out
+	return files, files[:2], nil
 }

@@ -93,10 +93,17 @@ func (l *launch) startKeeper(conn *rpc.Conn, control *jobControl) (err error) {
 	if !l.NoSandbox {
 		l.plan.Policy = new(sandbox.Policy)
 	}
+	files, pipes, err := l.screenACP()
+	if err != nil {
+		return err
+	}
+	for _, pipe := range pipes {
+		defer pipe.Close()
+	}
 	l.process, err = sandbox.Start(sandbox.Options{
 		Policy: l.plan.Policy, Describe: func() error { return l.prepare(conn) },
 		Socket: l.plan.AgentSocket(), Nested: l.inSandbox,
-		Files: l.files(), Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
+		Files: files, Session: l.Streams != nil, Judge: l.judge, Stopped: control.stopped,
 		AskCopy: l.askCopy, SaveFailed: l.saveFailed, JudgeProgram: l.judgeProgram, Started: l.started,
 		JudgeName: l.mayMake, Serving: l.offerServer, Refused: l.refused,
 	})

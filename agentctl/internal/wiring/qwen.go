@@ -28,9 +28,6 @@ func qwenModels(l *Launch, _ int, found *Models) {
 	maps.DeleteFunc(found.Vars, func(name, value string) bool { return value == "" || l.getenv(name) != "" })
 
 	found.Hosts = append(found.Hosts, api.ModelHost{Provider: "openai", URL: auth("baseUrl")})
-	if auth("selectedType") == "qwen-oauth" {
-		found.Hosts = append(found.Hosts, api.ModelHost{Provider: "qwen", URL: "https://portal.qwen.ai"})
-	}
 	for _, path := range doc.Expand(settings.Path{"modelProviders", "*"}) {
 		for _, model := range settings.As[[]struct {
 			URL      string `json:"baseUrl"`
