@@ -187,7 +187,9 @@ func (l *launch) command() (sandbox.Command, error) {
 	}
 	start := wiring.Launch{Command: l.Command, Env: env, Dir: l.scratch.Given(), Scratch: l.scratch.Work()}
 	start.Seatbelt = l.underSeatbelt()
-	if !l.NoSandbox {
+	if start.Seatbelt {
+		start.Briefing = fixedBriefing
+	} else if !l.NoSandbox {
 		start.Briefing = Briefing
 	}
 	if l.plan.Copy != nil {

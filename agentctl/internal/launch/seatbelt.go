@@ -6,6 +6,11 @@ import (
 	"agentctl/platform/sandbox"
 )
 
+// fixedBriefing takes Briefing's place where nothing can be shared while a run lives.
+const fixedBriefing = "You are in an agentctl sandbox, which shows only the workspace, the system and toolchains; " +
+	"use $TMPDIR for temporary files. If something fails with \"Operation not permitted\", tell the user, who can " +
+	"start you again with --read, --write, --port or --publish, rather than working around it."
+
 // underSeatbelt reports whether the command will be in a sandbox inside which no other can be made.
 func (l *launch) underSeatbelt() bool {
 	return runtime.GOOS == "darwin" && (!l.NoSandbox || l.inSandbox)
