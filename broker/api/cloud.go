@@ -42,11 +42,11 @@ type CloudKeys struct {
 	QuotaProject string `json:"quota_project,omitzero"`
 }
 
-// RegionVariable, among a run's stand-ins, is the region that its AWS keys are for. The
+// RegionVariable holds, among a run's stand-ins, the region that its AWS keys are for. The
 // launcher makes it the default.
 const RegionVariable = "AGENTCTL_AWS_REGION"
 
-// AWSHosts, among the hosts of AWS keys, stands for all of AWS's.
+// AWSHosts stands for all of AWS's hosts, among those of a key.
 const AWSHosts = "amazonaws.com"
 
 // StandInPrefix starts every stand-in.

@@ -43,6 +43,6 @@ type Signing struct {
 
 // A Signature is what the signing program wrote.
 type Signature struct {
-	ToolExit `json:",inline"`
-	Text     string `json:"text,omitzero"`
+	ToolExit
+	Text string `json:"text,omitzero"`
 }

@@ -32,8 +32,8 @@ type Program struct {
 type ActivityReport struct {
 	Run string `json:"run"`
 	// Ref is the record of the tool call during which it happened, if any.
-	Ref             uint64 `json:"ref,omitzero"`
-	action.Activity `json:",inline"`
+	Ref uint64 `json:"ref,omitzero"`
+	action.Activity
 }
 
 // A Refusal is an action that the broker denied. Its text is untrusted.

@@ -31,9 +31,9 @@ type ShareChange struct {
 
 // A Sharing is a share that a live run has, or that an approval keeps for a workspace.
 type Sharing struct {
-	action.Shared `json:",inline"`
-	Run           string `json:"run,omitzero"`
-	Approval      string `json:"approval,omitzero"`
+	action.Shared
+	Run      string `json:"run,omitzero"`
+	Approval string `json:"approval,omitzero"`
 }
 
 // A ShareRequest is a share that a run wants.

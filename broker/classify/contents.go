@@ -98,7 +98,7 @@ func contentsOfInput(v rawjson.Value, key string) (all []replacement) {
 	default:
 		text = digested(text)
 	}
-	return []replacement{{int(v.Start), int(v.End), `"` + string(rawjson.AppendEscaped(nil, text)) + `"`}}
+	return []replacement{{v.Start, int(v.End), `"` + string(rawjson.AppendEscaped(nil, text)) + `"`}}
 }
 
 // digestLine is DigestContents for a shell line, a patch or a script.
@@ -160,7 +160,7 @@ func contentsOfShell(call *syntax.CallExpr) []replacement {
 }
 
 func writesFile(r *syntax.Redirect) bool {
-	return r.Op == syntax.RdrOut || r.Op == syntax.AppOut || r.Op == syntax.ClbOut
+	return r.Op == syntax.RdrOut || r.Op == syntax.AppOut || r.Op == syntax.RdrClob
 }
 
 func programOf(stmt *syntax.Stmt) string {

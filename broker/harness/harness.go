@@ -64,7 +64,7 @@ type Clouds struct{ Bedrock, Vertex, Others, NoAWSLogin, NoGoogleLogin []string 
 // An Endpoint is a path on a host, with everything below it.
 type Endpoint struct{ Host, Path string }
 
-// AnyHost, in a chore, stands for a host that the user chooses.
+// AnyHost stands, in a chore, for a host that the user chooses.
 const AnyHost = "*"
 
 // Covers reports whether a request for that host and path is for e.

@@ -26,7 +26,7 @@ type File[T any] struct {
 
 type versioned[T any] struct {
 	Version int `json:"version"`
-	Content T   `json:",embed"`
+	Content T   `json:",embed"` //nolint:staticcheck // it does not know this option of the JSON library's
 }
 
 // Read returns the zero T if there is no file. The error for a file that a newer

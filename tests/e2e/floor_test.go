@@ -19,7 +19,8 @@ func TestPolicyShowPointsOutARuleThatLiftsLessThanItMatches(t *testing.T) {
 		h.Policy(`[{"match": {` + match + `}, "decision": "allow"}]`)
 		var got []string
 		for _, note := range strings.Split(h.OK("policy", "show"), "Note: it matches ")[1:] {
-			got = append(got, note[:strings.Index(note, ",")])
+			matched, _, _ := strings.Cut(note, ",")
+			got = append(got, matched)
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("{%s}: got notes on %q, want %q", match, got, want)

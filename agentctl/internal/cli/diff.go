@@ -156,8 +156,8 @@ func (d differ) private() []changes.Listed {
 
 // A stepReport is a step as programs read it.
 type stepReport struct {
-	changes.Step `json:",inline"`
-	Changes      []changes.Listed `json:"changes"`
+	changes.Step
+	Changes []changes.Listed `json:"changes"`
 }
 
 func (d differ) steps() error {

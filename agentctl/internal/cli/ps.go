@@ -63,7 +63,7 @@ func newPsCommand() *cobra.Command {
 
 // A pastRun is a line of ps --all.
 type pastRun struct {
-	changes.Info `json:",inline"`
+	changes.Info
 	// State is running, ended or killed.
 	State string `json:"state"`
 }

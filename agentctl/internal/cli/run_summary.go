@@ -23,8 +23,8 @@ type runSummary struct {
 	Profile  action.Profile `json:"profile"`
 	Confined bool           `json:"confined"`
 	// Error says why the command did not run, or did not finish.
-	Error       string `json:"error,omitzero"`
-	api.Summary `json:",inline"`
+	Error string `json:"error,omitzero"`
+	api.Summary
 	// Undo says whether changes were saved. If not, Changes is empty whatever happened.
 	Undo    bool             `json:"undo"`
 	Changes []changes.Listed `json:"changes"`

@@ -56,7 +56,7 @@ func (d *draft) passVariables(s server) {
 // file returns the draft's record of a file, which it adds if need be.
 func (d *draft) file(path string) *file {
 	if d.receipt.file(path) == nil {
-		d.receipt.Files = append(d.receipt.Files, &file{Path: path})
+		d.Files = append(d.Files, &file{Path: path})
 	}
 	return d.receipt.file(path)
 }

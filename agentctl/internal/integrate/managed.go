@@ -93,8 +93,8 @@ func (p *Plan) placeManaged(d *draft, replace bool) error {
 	if err = errors.Join(err, d.tree.CheckProgram(d.Hook)); err != nil {
 		return untrusted(err)
 	}
-	d.receipt.Managed = managed.Digest(content)
-	if d.managedDigest() == d.receipt.Managed && d.old != nil && d.old.Managed == d.receipt.Managed {
+	d.Managed = managed.Digest(content)
+	if d.managedDigest() == d.Managed && d.old != nil && d.old.Managed == d.Managed {
 		return nil
 	}
 	current, err := d.currentManaged()
@@ -108,14 +108,14 @@ func (p *Plan) placeManaged(d *draft, replace bool) error {
 			"It turns off bypassPermissions, MCP servers that it does not list, and all other hooks and permission rules, " +
 			"your allow rules and --allowedTools included",
 		Rollback:  "`agentctl integrations remove " + d.Name + "` deletes it, or restores the file that it replaced",
-		Arguments: []string{"place", managed.Digest(current), d.receipt.Managed},
+		Arguments: []string{"place", managed.Digest(current), d.Managed},
 	}
 	if current != nil && !ours(current) {
 		m.Conflict = managed.Path +
 			" exists, and agentctl did not write it; replacing it would put its settings out of force until ours is removed"
 		m.blocked = !replace
 	}
-	return p.escalate(m, d.receipt.Managed)
+	return p.escalate(m, d.Managed)
 }
 
 func (p *Plan) removeManaged() error {

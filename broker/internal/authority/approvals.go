@@ -29,7 +29,7 @@ type Approvals struct {
 
 // approval is a person's yes, to one exact action or to some parts.
 type approval struct {
-	api.Approval `json:",inline"`
+	api.Approval
 	// Keys are digests of the parts that it covers.
 	Keys []string `json:"keys"`
 	// Confined limits an approval that is kept always to confined runs.

@@ -33,8 +33,8 @@ type pins struct {
 
 // A pin is a definition as it was last listed, and the digest that it should have.
 type pin struct {
-	api.MCPTool `json:",inline"`
-	Pinned      string `json:"pinned"`
+	api.MCPTool
+	Pinned string `json:"pinned"`
 }
 
 // Changed reports whether the definition is not the pinned one.

@@ -11,7 +11,7 @@ import (
 	"agentctl/platform/sandbox"
 )
 
-func init() { runtime.LockOSThread() } //nolint:gochecknoinits // see sandbox.Keep
+func init() { runtime.LockOSThread() } // see sandbox.Keep
 
 func TestMain(m *testing.M) {
 	if sandbox.IsKeeper() {
