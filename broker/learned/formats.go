@@ -44,11 +44,15 @@ var formats = []struct {
 	{withStems(".y*ml", "database", "application*", "values*", "*env", "vault"), tree(decodeYAML, maxTree)},
 	{withStems(".toml"), tree(decodeTOML, maxTree)},
 	{strings.Fields(`.env .env.* .env-* .env_* *.env .envrc* .dev.vars* .flaskenv .secrets *secret*.sh *env.sh *.properties *.ini
-		*.cnf .npmrc .pypirc .s3cfg .boto credentials *pg_service.conf rclone.conf *secret*.xcconfig`), assignments},
+		*.cnf .smbcred* .npmrc .pypirc .s3cfg .boto credentials *pg_service.conf rclone.conf *secret*.xcconfig`), assignments},
 	{strings.Fields("*pgpass pgpass.conf"), pgpass},
-	{strings.Fields(".netrc _netrc"), netrc},
+	{strings.Fields(".netrc _netrc .authinfo .msmtprc .fetchmailrc"), netrc},
+	{strings.Fields("userlist.txt"), column(1, " \t")},
+	{strings.Fields("*ap-secrets"), column(2, " \t")},
+	{strings.Fields("rsync*.secrets *passwd-s3fs"), column(1, ":")},
 	{strings.Fields(`*.key *.pem *.p8 *.ppk id_rsa id_ecdsa id_ed25519 *.token *.secret *.pass *vault?pass* *password*.txt
-		*secret*.txt *token.txt *key.txt`), keyFile},
+		*secret*.txt *token.txt *key.txt *pass.txt *.pw *.pwd *.password .token *_token *-token *_password *-password *keyfile
+		.erlang.cookie`), keyFile},
 	{strings.Fields(`.git-credentials wp-config.php *local.php local_settings.py *secrets.* settings.xml cookies.txt
 		*accesskeys*.csv *credentials*.csv *password*.csv`), func(string) []scan.Setting { return nil }},
 }
@@ -140,6 +144,19 @@ func netrc(text string) (settings []scan.Setting) {
 		}
 	}
 	return settings
+}
+
+// column returns the parser for lines whose n'th field, counted from 0, is a password.
+func column(n int, separators string) parser {
+	return func(text string) (settings []scan.Setting) {
+		for line := range strings.Lines(text) {
+			fields := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(separators+"\r\n", r) })
+			if len(fields) > n && line[0] != '#' && line[0] != ';' {
+				settings = append(settings, scan.Setting{Name: "password", Value: strings.Trim(fields[n], `"`)})
+			}
+		}
+		return settings
+	}
 }
 
 // keyFile reads a file that is one secret. One of several lines is left to the scanner.

@@ -61,8 +61,10 @@ func mayBeAssigned(text []byte, i int, chosen bool) bool {
 		return false
 	}
 	switch c := text[i]; c {
-	case ')', ';', '[', '/', '}', '{':
+	case ')', ';', '/', '}', '{':
 		return false
+	case '[':
+		return skipSize(text, i) > i
 	case '(':
 		return text[i+1] != ')'
 	case '=':
@@ -77,8 +79,11 @@ func mayBeAssigned(text []byte, i int, chosen bool) bool {
 
 // readAssignment reads from the end of a name to the start of its value.
 func readAssignment(text []byte, i int) (a assignment, ok bool) {
-	i, closers := nameClosers.skip(text, i, 3)
+	i, closers := nameClosers.skip(text, skipSize(text, i), 3)
 	i, gap := blanks.skip(text, i, 40)
+	if gap == 1 && i+1 < len(text) && isDigit(text[i]) && text[i+1] == ':' { // Key 1: value
+		i, gap = i+1, 0
+	}
 	needsQuote := false
 	if r, next := cellChar(text, i); isCellBreak(text, r, next) {
 		i, _ = blanks.skip(text, next, 40)
@@ -126,6 +131,18 @@ func readAssignment(text []byte, i int) (a assignment, ok bool) {
 	}
 	a.open(text, i)
 	return a, a.quote != 0 || !needsQuote
+}
+
+// skipSize steps over the brackets of a declaration such as C's `key[32] = "..."`.
+func skipSize(text []byte, i int) int {
+	if i == len(text) || text[i] != '[' {
+		return i
+	}
+	end, _ := digits.skip(text, i+1, 4)
+	if skipLiteral(text, end, `] = "`) < 0 {
+		return i
+	}
+	return skipLiteral(text, end, "]")
 }
 
 // isCellBreak reports whether r, which next follows, parts two cells: a bar and a
@@ -179,7 +196,7 @@ func skipClause(text []byte, i int) int {
 
 // skipType steps over the type and the "=" of a declaration such as `key: str = "..."`.
 func skipType(text []byte, i int) int {
-	end := max(i, skipLiteral(text, i, "&'static "))
+	end := max(i, skipLiteral(text, i, "&'static "), skipLiteral(text, i, "As "))
 	end, n := typeChars.skip(text, end, 20)
 	end = max(end, skipLiteral(text, end, " | None"))
 	end, _ = blanks.skip(text, end, 8)
@@ -324,7 +341,7 @@ func (a *assignment) isPlainCode(text []byte, end int, s secrecy, capitals bool)
 	switch {
 	case a.quote != 0, a.element, s == phraseSecret:
 		return false
-	case a.tight && (capitals || !a.inCode):
+	case a.tight && (capitals || !a.inCode), s == chosenSecret && (!a.inCode || a.tight):
 		return false
 	}
 	wordEnd, _ := memberChars.skip(text, a.start, maxValue)
@@ -350,8 +367,8 @@ func (a *assignment) isVariable(value []byte) bool {
 }
 
 // holdsSecret judges the value by what its name and its place make likely.
-func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
-	bare := a.quote == 0
+func (a *assignment) holdsSecret(m *mention, value []byte) bool {
+	s, bare := m.secrecy, a.quote == 0
 	switch {
 	case bare && isMemberPath(value), bare && a.inCode && !a.tight && bytes.IndexByte(value, '.') >= 0:
 		return false // a field of some object
@@ -361,8 +378,10 @@ func (a *assignment) holdsSecret(s secrecy, value []byte) bool {
 		return false
 	case s == maybeKey:
 		return isKey(value)
+	case a.loose && isPublicID(value) && !m.isOption():
+		return false
 	case a.loose:
-		return (isToken(value) && !isPublicID(value)) || (s == chosenSecret && isPassword(value) && isGenerated(value))
+		return isToken(value) || (s == chosenSecret && isPassword(value) && isGenerated(value))
 	case s != chosenSecret:
 		return isToken(value)
 	case !bare, a.tight && !a.isVariable(value), isScrambled(value), isGenerated(value):

@@ -42,10 +42,10 @@ func (c certainty) admits(value []byte) bool {
 	case hasNumber(value), hasSign(value):
 		return true
 	case c == hinted:
-		return bytes.IndexByte(value, '-') > 0 && isPassphrase(value)
+		return (bytes.IndexByte(value, '-') > 0 || (hasDigit(value) && isWorded(value))) && isPassphrase(value)
 	case isPassphrase(value):
 		return true
-	case c == property && hasDigit(value):
+	case hasDigit(value) && (c == property || !isProse(value)):
 		return true
 	}
 	// A label starts with a capital, or has letters of another alphabet.
@@ -158,7 +158,8 @@ var proseWords = wordSet(`a an the to of for in on at by with from and or not no
 	config settings env file data plain basic digest bcrypt de la le el der die das und ist nicht mot passe
 	password passwd secret secrets token key api app client oauth tls ssl cert db prod dev production registry deploy
 	color primary state step version v lock icon mdi fa outline see ask vault item me my some strong secure random
-	setup backup wachtwoord salasana adgangskode passord lozinka parola`)
+	setup backup plaintext cleartext argument parameter option protection authentication candidate yescrypt
+	wachtwoord salasana adgangskode passord lozinka parola`)
 
 func isProse(value []byte) bool {
 	found, all := proseWords.count(value)
@@ -263,14 +264,15 @@ func namesSecret(value []byte) bool {
 
 // pointerStarts begin a reference to a secret, or its hash or ciphertext.
 var pointerStarts = strings.Fields(`arn: urn: env: file: vault: ssm: secretsmanager: classpath: keyring: ref+ projects/ alias/
-	@Microsoft. !Ref !Sub !GetAtt !secret !vault !env <% %env( ENC[ ENC( {cipher} encrypted: AQICAH $ANSIBLE_VAULT
+	@Microsoft. @string/ @drawable/ @color/ @id/ @+id/
+	!Ref !Sub !GetAtt !secret !vault !env <% %env( ENC[ ENC( {cipher} encrypted: AQICAH $ANSIBLE_VAULT
 	$1$ $2a$ $2b$ $2y$ $5$ $6$ $y$ $P$ $apr1$ $argon2 $pbkdf2 $scrypt pbkdf2_ pbkdf2: scrypt: argon2$ {SHA {SSHA {MD5 {bcrypt}
 	{CRYPT} {pbkdf2 {scrypt {argon2 {sha256} SCRAM-SHA- sha256: sha512- sha256- $env: ./ ../ ~/ [REDACTED`)
 
 // wrappings are the first and last signs of a template's blank.
 var wrappings = wordSet("{} [] <> () %% @@ __ **")
 
-var fileEndings = wordSet("txt json pem key p12 pfx jks yml yaml env crt php html erb js ts py rb sh gpg enc")
+var fileEndings = wordSet("txt json pem key p12 pfx jks yml yaml env crt php html erb js ts py rb sh gpg enc log")
 
 // codeRoots start an expression that reads a value from somewhere else.
 var codeRoots = wordSet(`process os env environ settings config conf cfg self this var local data module args opts options

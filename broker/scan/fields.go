@@ -11,7 +11,7 @@ const recordReach = 400
 
 var (
 	// labelWords introduce the name of a record.
-	labelWords = wordSet("name key parameterkey parametername variable output id")
+	labelWords = wordSet("name key keyname parameterkey parametername variable output id")
 	// valueWords introduce its value.
 	valueWords = wordSet("value default parametervalue defaultvalue currentvalue string")
 	labelGap   = classOf("\"' :=>")
@@ -147,6 +147,37 @@ func detectRandomPassword(f *finder, text []byte, at int) {
 	if n := bytes.Index(rest, []byte(`"result`)); n >= 0 && !bytes.Contains(rest[:n], []byte(`"mode`)) {
 		f.findField(text, end+n+len(`"result`), stated, "Password")
 	}
+}
+
+// manifestWords are the fields of a Kubernetes object that may follow its data.
+var manifestWords = wordSet("kind metadata type immutable")
+
+// detectKubernetesSecret finds the values of a Secret, whatever their names. Its data may come before its kind.
+func detectKubernetesSecret(f *finder, text []byte, at int) {
+	const reach = 2048
+	if nextLine(text, max(at, skipLiteral(text, at, "d: Secret"))) < 0 {
+		return
+	}
+	floor := max(0, at-reach)
+	start := floor + bytes.LastIndex(text[floor:at], []byte("apiVersion"))
+	if start < floor {
+		start = at
+	}
+	inData := false
+	f.fields(text, start+1, at+reach, func(word []byte, end int) bool {
+		switch name := string(word); {
+		case name == "apiVersion", name == "kind" && end > at+1:
+			return false
+		case name == "data", name == "stringData", manifestWords.has(word):
+			inData = !manifestWords.has(word)
+		case inData && skipLiteral(text, end, ": ") >= 0:
+			from, to, _ := shellWord(text, end+1)
+			if value := f.chars(text, from, to); isToken(value) && !isPointer(value) && !isEncodedExample(value) {
+				f.reportContext(from, to, "Secret")
+			}
+		}
+		return true
+	})
 }
 
 // privateMembers are those of a JSON Web Key that its public half lacks.

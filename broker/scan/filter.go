@@ -57,7 +57,7 @@ func wordAt(text []byte, i int) uint64 {
 func gramAt(text []byte, i int) uint32 { return uint32(wordAt(text, i)) }
 
 // add enters a literal of at least three bytes, and the spellings that JSON has
-// for its slashes and tabs. If it is short, the bytes that may stand after it are
+// for its slashes, tabs and quotes. If it is short, the bytes that may stand after it are
 // entered with it.
 func (f *filter) add(literal string, after *class, s search) {
 	literal = literal[:min(len(literal), gramReach)]
@@ -65,7 +65,9 @@ func (f *filter) add(literal string, after *class, s search) {
 		f.letters[lower(c)&127] = true
 	}
 	f.addGrams([]byte(literal), after, s)
-	for _, spelling := range [...][2]string{{"/", `\/`}, {"/", `\\/`}, {"/", `\\\/`}, {"\t", `\t`}, {"\t", `\\t`}} {
+	for _, spelling := range [...][2]string{
+		{"/", `\/`}, {"/", `\\/`}, {"/", `\\\/`}, {"\t", `\t`}, {"\t", `\\t`}, {`"`, `\"`}, {`"`, `\\\"`},
+	} {
 		if strings.Contains(literal, spelling[0]) {
 			f.addGrams([]byte(strings.ReplaceAll(literal, spelling[0], spelling[1])), after, s)
 		}

@@ -150,7 +150,11 @@ func (f *finder) visitEscape(at int) {
 	if size != len(`\u0000`) || r > 127 || !f.filter.letters[lower(r)] {
 		return
 	}
-	for i := max(f.respelt, at-escapeReach); i <= at; i++ {
+	first := runStart(f.text, at)
+	for range gramReach - 1 {
+		_, first = charBefore(f.text, first)
+	}
+	for i := max(f.respelt, first, at-escapeReach); i <= at; i++ {
 		f.visitForms(i)
 		f.visitValues(i)
 	}

@@ -48,6 +48,8 @@ func madeUp(r *rand.Rand, slot byte) string {
 		return randomText(r, base62+"!#$%&()*+,-./:;<=>?@[]^_{|}~", 24)
 	case 'm':
 		return strings.Join(w, " ")
+	case 'd':
+		return "9" + randomText(r, base62[:10], 19)
 	case 'n':
 		return "9" + randomText(r, base62[:10], 7)
 	}

@@ -37,7 +37,8 @@ var keywords = []keyword{
 	{"passwort", chosenSecret}, {"nnwort", chosenSecret}, {"senha", chosenSecret}, {"ootpw", chosenSecret},
 	{"indpw", chosenSecret}, {"psk", chosenSecret}, {"pepper", randomSecret}, {"authtok", chosenSecret},
 	{"keymaterial", chosenSecret}, {"aseña", chosenSecret}, {"mot de passe", chosenSecret}, {"пароль", chosenSecret},
-	{"密码", chosenSecret}, {"_cookie", randomSecret}, {"seed", phraseSecret},
+	{"terauth", chosenSecret}, {"密码", chosenSecret},
+	{"ncrypt", maybeKey}, {"_cookie", randomSecret}, {"seed", phraseSecret},
 	{"key", maybeKey}, {"_pin", pinSecret}, {"mnemonic", phraseSecret}, {"phrase", phraseSecret},
 	{"secrets", notSecret}, {"credentials", notSecret}, {"dsn", notSecret}, {"cookie", notSecret}, {"jwt", notSecret},
 	{"webhook", notSecret},
@@ -76,7 +77,8 @@ func isSecretWord(word string) bool {
 // secretQualifiers end the word before a "key" that is a secret.
 var secretQualifiers = wordSet(`api access secret private priv signing sign encryption encrypt enc decryption
 	crypto master app application client consumer license licence auth service account admin session shared subscription
-	functions hmac aes jwt ssh deploy server write storage webhook integration routing role pass security token`)
+	functions hmac aes jwt ssh deploy server write storage webhook integration routing role pass security token
+	validation unseal recovery root sdk ingest activation cipher stream merchant developer preshared`)
 
 // publicQualifiers are the words before a keyword whose value is no secret.
 var publicQualifiers = wordSet(`public pub publishable cache idempotency foreign partition sort object row
@@ -121,7 +123,7 @@ var nameChars = classOf("0-9A-Za-z_.-")
 const maxNamePart = 40 // characters of a name that are read on each side of its keyword
 
 // codeFollows are the signs after a key or a token that give it no value.
-var codeFollows = classOf(")[/{}")
+var codeFollows = classOf(")/{}")
 
 // endsInWord reports whether the keyword that ends at i is only the start of a word, other than its plural.
 func endsInWord(text []byte, i int) bool {
@@ -151,6 +153,9 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	}
 	nameEnd, _ := nameChars.skip(text, wordEnd, maxNamePart)
 	if k.secrecy != chosenSecret && (nameEnd == len(text) || codeFollows[text[nameEnd]]) {
+		return
+	}
+	if nameEnd > wordEnd && isMember(f.chars(text, wordEnd, nameEnd)) {
 		return
 	}
 	last, _ := charBefore(text, wordEnd)
@@ -248,7 +253,7 @@ func isQualified(text []byte, i, end int) bool {
 	if skipLiteral(text, end, ", ") >= 0 || text[end] == '\n' {
 		return r == '_' || r == '-' || r == ',' || isUpper(text[i])
 	}
-	return nameChars.has(r) || r == '/' || (r != '(' && isUpper(text[i])) || text[i] == 't'
+	return nameChars.has(r) || r == '/' || (r != '(' && isUpper(text[i])) || text[i] == 't' || isDigit(text[end-1])
 }
 
 // isInARN reports whether the name at i is a field of an AWS resource's name.
@@ -270,8 +275,10 @@ func (f *finder) findValue(text []byte, m *mention, a assignment, end int) bool 
 	}
 	value := f.chars(text, a.start, max(a.start, end))
 	switch {
-	case len(value) < minPassword, a.doubtful, !a.holdsSecret(m.secrecy, value):
+	case len(value) < minPassword, a.doubtful, !a.holdsSecret(m, value):
 		return false
+	case string(m.before) == "signing" && len(value) <= 40 && isHexText(value):
+		return false // git's name for a GPG key
 	case isEncodedExample(value), isSealed(text, m.start, value), isPlaceholder(value), isLookalike(value):
 		return false
 	case m.secrecy == chosenSecret && isPointer(value), m.isVague() && isIdentifier(value) && !isToken(value):
@@ -284,9 +291,13 @@ func (f *finder) findValue(text []byte, m *mention, a assignment, end int) bool 
 // A name is the parts before and after its keyword.
 type name struct{ before, after []byte }
 
+// isMember reports whether what follows a keyword makes the name that of a field, as in token.Pos.
+func isMember(after []byte) bool {
+	return bytes.IndexByte(after, '.') >= 0 && !bytes.HasSuffix(after, []byte("value"))
+}
+
 func (n name) secrecy(k keyword) secrecy {
-	isMember := bytes.IndexByte(n.after, '.') >= 0 && !bytes.HasSuffix(n.after, []byte("value"))
-	if isMember || publicSuffixes.has(lastWord(n.after)) {
+	if isMember(n.after) || publicSuffixes.has(lastWord(n.after)) {
 		return notSecret
 	}
 	if k.word == "pass" && len(n.after) > 0 && isLetter(n.after[0]) {

@@ -100,6 +100,6 @@ func endsInNumber(value []byte) bool {
 // isWorded reports whether value is words that a person has strung together, none of them a programmer's.
 func isWorded(value []byte) bool {
 	known, all := proseWords.count(value)
-	return known == 0 && alphanumeric[value[0]] && (all >= 3 || (all == 2 && hasNumber(value))) &&
+	return known == 0 && alphanumeric[value[0]] && (all >= 3 || (all == 2 && hasDigit(value))) &&
 		(bytes.IndexByte(value, '.') < 0 || hasBothCases(value))
 }

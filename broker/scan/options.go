@@ -20,24 +20,15 @@ var passwordOptions = []struct {
 	{programs: "7z a,7z x,7za,unrar", option: "-p", attached: true},
 }
 
-// passwordWords lists the words after which a password is one of a command's operands.
-var passwordWords = []struct {
-	literal string
-	operand int // counted from 0, without options; -1 for the last
-}{
-	{"htpasswd -b", -1}, {"htpasswd -cb", -1}, {"htpasswd -nb", -1}, {"htpasswd -Bb", -1},
-	{"qctl add_user ", 1}, {"qctl change_password ", 1}, {"-SecureString ", 0}, {" /user:", 1}, {"> AUTH ", -1},
-	{"p-server community ", 0}, {"secret 0 ", 0},
-}
-
-// passwordArguments lists the ends of the names of functions that take a password, and its position.
-var passwordArguments = []struct {
-	literal  string
-	position int
-}{
-	{"tconnection(", 2}, {"i_connect(", 2}, {"mysqli(", 2}, {"pdo(", 2}, {"ftp_login(", 2},
-	{"kcredential(", 1}, {"dcredentials(", 1}, {"auth(", 1}, {"auth=(", 1}, {"login(", 1}, {"ls.basic(", 1},
-	{"jwt.sign(", 1}, {"jwt.verify(", 1}, {"jwt.encode(", 1}, {"jwt.decode(", 1},
+// passwordArguments lists the ends of the names of functions that take a password, by its position.
+var passwordArguments = [...]string{
+	`hmac.new( Fernet( KeySpec( HMAC256( HMAC512( ieParser( ieStore( crypt.hash( crypt.hashSync( hashpw( ash::make( bcrypt(
+		word_hash( aKeyFor(`,
+	`kCredential( dCredentials( SCredentials( sicCredentials.create( lsProvider( icV4( .auth( icAuth( stAuth( auth=( login( ls.basic(
+		jwt.sign( jwt.verify( jwt.encode( jwt.decode( _bind_s( Fi.begin( eHmac( dAuthentication( .authenticate( h.basic(`,
+	`etConnection( i_connect( sql_connect( mysqli( pdo( ftp_login( quelize( ap_bind( PlainAuth( eruser(
+		_hmac( ateCredential(`,
+	`Credentials(`,
 }
 
 func commandTriggers() (triggers []trigger) {
@@ -49,18 +40,17 @@ func commandTriggers() (triggers []trigger) {
 			}
 		}})
 	}
+	for position, names := range passwordArguments {
+		for name := range strings.FieldsSeq(names) {
+			add(name, func(f *finder, text []byte, end int) {
+				argument(text, end, position, func(start, end int) { f.findPassword(text, start, end, setting) })
+			})
+		}
+	}
 	for _, row := range passwordOptions {
 		for program := range strings.SplitSeq(row.programs, ",") {
 			add(program, func(f *finder, text []byte, end int) { f.findOption(text, end, row.option, row.attached) })
 		}
-	}
-	for _, row := range passwordWords {
-		add(row.literal, func(f *finder, text []byte, end int) { f.findOperand(text, end, row.operand) })
-	}
-	for _, row := range passwordArguments {
-		add(row.literal, func(f *finder, text []byte, end int) {
-			argument(text, end, row.position, func(start, end int) { f.findPassword(text, start, end, hinted) })
-		})
 	}
 	for _, literal := range []string{" -u ", " --user ", " --proxy-user ", ":587 ", ":465 ", "ts auth ", "r.info="} {
 		add(literal, (*finder).findPair)
@@ -72,6 +62,7 @@ func commandTriggers() (triggers []trigger) {
 		add(literal, (*finder).findPiped)
 	}
 	add("login: ", (*finder).findNearby)
+	add(`" "`, (*finder).findQuotedPair)
 	return triggers
 }
 
@@ -146,36 +137,18 @@ func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 	}
 }
 
-// findOperand finds the n'th word from i on that is no option, or the last if n is -1.
-func (f *finder) findOperand(text []byte, i, n int) {
-	if n < 0 && text[i-1] != ' ' {
-		i, _ = letters.skip(text, i, 4) // more of the option's letters
-	}
-	var start, end int
-	for words, operands := 0, 0; words < maxWords && (n < 0 || operands <= n); words++ {
-		from, to, next := shellWord(text, i)
-		if next < 0 {
-			break
-		}
-		if skipLiteral(text, from, "-") < 0 {
-			start, end, operands = from, to, operands+1
-		}
-		i = next
-	}
-	f.findPassword(text, start, end, setting)
-}
-
 // findPair finds the password of user:password, as curl takes it, or of smbclient's user%password.
 func (f *finder) findPair(text []byte, i int) {
 	start, end, _ := shellWord(text, i)
-	start, _ = loginChars.skip(text[:end], start, maxUser)
-	r, start := char(text[:end], start)
+	userEnd, _ := loginChars.skip(text[:end], start, maxUser)
+	user := text[start:userEnd]
+	r, start := char(text[:end], userEnd)
 	switch {
 	case r != ':' && r != '%' && r != ',':
 	case isToken(f.chars(text, start, end)):
 		f.reportContext(start, end, "Password")
-	default: // docker's -u takes user:group
-		f.findPassword(text, start, end, hinted)
+	case !bytes.Equal(user, text[start:end]): // docker's -u takes user:group
+		f.findPassword(text, start, end, setting)
 	}
 }
 
@@ -230,13 +203,13 @@ func argument(text []byte, i, position int, visit func(start, end int)) int {
 			_, next = char(text, end)
 		case r == ',' && depth == 0:
 			position--
-		case r == '(':
+		case r == '(', r == '{':
 			depth++
 		case r == ')' && depth == 0:
 			return next
-		case r == ')':
+		case r == ')', r == '}':
 			depth--
-		case r == endOfText, r == ';', r == '{':
+		case r == endOfText, r == ';', depth < 0:
 			return -1
 		}
 		i = next

@@ -49,7 +49,8 @@ func newIndex(custom []trigger) *index {
 		x.filter.addGrams([]byte(reset), nil, forEscape)
 	}
 	tokens := tokenTriggers()
-	all := slices.Concat(custom, tokens, encodedTriggers(tokens), nameTriggers(), commandTriggers(), contextTriggers)
+	all := slices.Concat(custom, tokens, encodedTriggers(tokens), nameTriggers(), commandTriggers(),
+		leadTriggers(), contextTriggers)
 	for _, t := range all {
 		x.filter.add(t.literal, t.after, forForms)
 		t.mask = ^uint64(0) >> (8 * max(0, 8-len(t.literal)))
@@ -83,6 +84,7 @@ var contextTriggers = []trigger{
 	{literal: "nsitive", detect: detectFlag},
 	{literal: "tpOnly", detect: detectFlag},
 	{literal: "secret", detect: detectSecretType},
+	{literal: "d: Secret", detect: detectKubernetesSecret},
 	{literal: "ureString", detect: detectSecretType},
 	// PostgreSQL's port, and those of its poolers and of the clouds that host it.
 	{literal: ":543", after: digits, detect: detectPasswordFile},

@@ -35,6 +35,16 @@ func (m *mention) isElement(text []byte) bool {
 	return m.start > 0 && text[m.start-1] == '<' && len(m.after) == 0
 }
 
+// isOption reports whether the name is that of a command's option.
+func (m *mention) isOption() bool { return bytes.HasPrefix(m.before, []byte("-")) }
+
+// leadsValue reports whether the name, which a comma follows, is that of a variable, an option or a property,
+// so that the next argument on its line is more likely its value than another name.
+func (m *mention) leadsValue(text []byte) bool {
+	comma, _ := quotes.skip(text, m.end, 1)
+	return skipLiteral(text, comma, ",") >= 0 && (m.capitals || m.isOption() || bytes.HasSuffix(m.before, []byte(".")))
+}
+
 // holdsLogin reports whether the name is one for user:password.
 func (m *mention) holdsLogin() bool {
 	return m.word == "auth" || m.word == "credential" || m.word == "creds"
@@ -54,18 +64,24 @@ func (m *mention) isVague() bool {
 }
 
 // certainty says how much the layout of an assignment rules out.
-func (a *assignment) certainty(m *mention, first bool) certainty {
+func (a *assignment) certainty(text []byte, m *mention, first bool, end int) certainty {
 	equals := a.operator == '=' && a.tight
-	option := bytes.HasPrefix(m.before, []byte("--"))
+	option := m.isOption()
+	next, _ := char(text, end)
+	// A line of an INI file or of a server's configuration has no indentation, as code would, and nothing more on it.
+	flush := first && next < ' ' && m.start <= skipMargin(text, lineAt(text, m.start).start)+len("+")
 	c := hinted
 	switch {
 	case equals && m.capitals && (first || a.quote != 0):
 		c = stated
 	case equals && (m.capitals || option || (first && a.quote == 0)):
 		c = property
-	case a.loose:
-	case a.quote != 0, a.element:
+	case a.cell, a.loose && a.quote == '`': // a manual
+	case a.operator == ',' && !m.leadsValue(text): // a list of names
+	case a.quote == 0 && a.loose && len(m.before) == 0 && isUpper(text[m.start]) && !m.capitals: // a heading
+	case a.quote != 0, a.element, flush && a.operator != ':', option, equals && next != ',' && next != ')':
 		c = setting
+	case a.loose:
 	case a.operator == ':' && first && m.capitals:
 		c = property
 	case a.operator == ':' && first:
@@ -92,11 +108,11 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	if end <= a.start || (a.doubtful && !first) {
 		return false
 	}
-	value, c := f.chars(text, a.start, end), a.certainty(m, first)
+	value, c := f.chars(text, a.start, end), a.certainty(text, m, first, end)
 	if since, ok := f.words[string(value)]; ok {
 		f.report(hit{start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName, since: since})
 	}
-	if user := bytes.IndexAny(value, ":/"); user > 0 && m.holdsLogin() && isPasswordLike(value[user+1:], true) {
+	if user := bytes.IndexAny(value, ":/"); user > 0 && m.holdsLogin() && isLoginPassword(value[user+1:]) {
 		start, _ := loginChars.skip(text, a.start, user)
 		_, start = char(text, start)
 		f.findPassword(text, start, end, c)
@@ -108,7 +124,7 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 		return false // a command's output
 	case bare && c < property && isCode(value, c):
 		return false
-	case bare && c == hinted && (!m.isOwn() || a.loose) && !isWordAndNumber(value):
+	case bare && c == hinted && (!m.isOwn() || a.loose) && !standsOut(value):
 		return false // a sentence goes on
 	case !m.isOwn() && (!hasDigit(value) || (!hasBothCases(value) && !m.capitals && !m.isVague()) || (bare && !first)):
 		return false
@@ -123,6 +139,11 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	return true
 }
 
+// isLoginPassword reports whether value, after a user's name, is a password.
+func isLoginPassword(value []byte) bool {
+	return isPasswordLike(value, true) || (hinted.admits(value) && isWorded(value) && !bytes.ContainsAny(value, ":/"))
+}
+
 // isCode reports whether a value without quotes reads as a variable or a field.
 func isCode(value []byte, c certainty) bool {
 	end, _ := pathChars.skip(value, 0, len(value))
@@ -132,15 +153,18 @@ func isCode(value []byte, c certainty) bool {
 		return false
 	case end < len(value):
 		return bytes.ContainsAny(value[len(value)-1:], ",;{(") || (value[0] == '&' && !hasDigit(value))
+	case !isMember && isWorded(value) && (c > hinted || hasDigit(value)):
+		return false
 	case !hasNumber(value):
 		return c == hinted || bytes.ContainsAny(value, "._") || hasHump(value)
 	}
 	return (isMember && (!hasDigit(member) || hasPasswordWord(member))) || (isLower(value[0]) && isProse(value))
 }
 
-// isWordAndNumber reports whether value could be a password in the middle of a sentence.
-func isWordAndNumber(value []byte) bool {
-	return hasDigit(value) && !bytes.ContainsAny(value, " =,<>") && (hasNumber(value) || hasSign(value))
+// standsOut reports whether value could be a password in the middle of a sentence.
+func standsOut(value []byte) bool {
+	numbered := hasDigit(value) && (hasNumber(value) || hasSign(value))
+	return !bytes.ContainsAny(value, " =,<>") && (numbered || isWorded(value))
 }
 
 // admits is certainty.admits, for what the name says the value is.
@@ -164,15 +188,18 @@ func (m *mention) admits(c certainty, value []byte) bool {
 	case m.word == "key" && bytes.HasPrefix(value, []byte("django-insecure-")):
 		return true
 	case isNumber(value):
-		return len(value) >= minPassword && m.isPrivate() && (m.word == "secret" || containsFold(m.before, "secret"))
+		return len(value) >= minPassword && m.isPrivate() &&
+			(m.word == "secret" || containsFold(m.before, "secret") || len(value) >= minToken)
 	case isHexText(value), bytes.ContainsAny(value, `/:\`):
 		return false // under these names, that is as often an ID or the place of a secret
 	case m.word == "secret" && c == stated:
 		return len(value) >= minPassword && !namesSecret(value)
 	case m.word == "key" && !m.isPrivate(), m.word == "auth":
 		return false
-	case hasDigit(value) && hasBothCases(value) && (hasNumber(value) || hasSign(value)):
+	case hasDigit(value) && hasBothCases(value) && (hasNumber(value) || hasSign(value) || isWorded(value)):
 		return !isProse(value) || hasSign(value)
+	case m.word == "secret" && c > hinted && !bytes.ContainsAny(value, "-_. "): // the name of a Secret has parts
+		return hasNumber(value) || hasSign(value) || m.isPrivate()
 	case containsFold(m.before, "secret"), m.word == "secret" && m.isPrivate():
 		return isWorded(value) || (hasNumber(value) && !secretNouns.has(lastWord(value)))
 	}
