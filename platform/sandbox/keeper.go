@@ -73,15 +73,6 @@ func (k *keeper) send(e event) {
 	_ = k.events.Encode(e) // the reader notices a launcher that has gone
 }
 
-// ask waits for the launcher's answer, which is the zero one if it has gone.
-func (k *keeper) ask(e event) answer {
-	a, _ := k.questions.await(k.gone, func(id uint64) {
-		e.ID = id
-		k.send(e)
-	})
-	return a
-}
-
 func (k *keeper) keep(launcher *gob.Decoder) error {
 	signals := CatchSignals()
 	signal.Notify(signals, unix.SIGCHLD)

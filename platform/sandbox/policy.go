@@ -201,7 +201,3 @@ func (p *Policy) Mounted() []string {
 	return slices.Concat(p.Readable, p.Writable, p.Private, p.Sockets, p.keptRoots(), p.Hidden,
 		slices.Collect(maps.Keys(p.Replaced)))
 }
-
-func (p *Policy) inHome(path string) bool {
-	return slices.ContainsFunc(p.Kept, func(k Kept) bool { return k.refuses(path) })
-}

@@ -164,3 +164,7 @@ func (k *keptPaths) list() (changes []PrivateChange) {
 	}
 	return changes
 }
+
+func (p *Policy) inHome(path string) bool {
+	return slices.ContainsFunc(p.Kept, func(k Kept) bool { return k.refuses(path) })
+}

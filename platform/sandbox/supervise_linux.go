@@ -164,3 +164,12 @@ func (k *keeper) privateChanges() []PrivateChange {
 	}
 	return k.view.kept.list()
 }
+
+// ask waits for the launcher's answer, which is the zero one if it has gone.
+func (k *keeper) ask(e event) answer {
+	a, _ := k.questions.await(k.gone, func(id uint64) {
+		e.ID = id
+		k.send(e)
+	})
+	return a
+}

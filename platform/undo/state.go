@@ -92,7 +92,7 @@ func Look(dir int, name string) (State, error) {
 	return state, nil
 }
 
-//nolint:unconvert // the fields' types differ between systems
+//nolint:unconvert,nolintlint // the fields' types differ between systems
 func stateOf(info *unix.Stat_t) State {
 	state := State{Mode: uint32(info.Mode), UID: int(info.Uid), GID: int(info.Gid)}
 	if state.IsFile() {

@@ -9,10 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"agentctl/agentctl/internal/rundir"
+	"agentctl/broker/harness"
+	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 	"agentctl/platform/sandbox"
 )
@@ -250,4 +253,47 @@ func (c *Plan) provide(s setting) error {
 	}
 	_ = os.Symlink(stamp, mark) // or else it is copied again
 	return nil
+}
+
+// bookkeeping is what tools note in the home whenever they run.
+var bookkeeping = []string{
+	".config/go/telemetry", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache",
+	".gradle", ".local/state", ".config/configstore", usualPnpm + "/store", ".pki", ".bash_history", ".zsh_history",
+	".python_history", ".node_repl_history", ".lesshst", ".viminfo", ".wget-hsts", ".config/git/ignore",
+	".config/mimeapps.list", ".local/share/applications",
+}
+
+// unlisted returns the private paths whose changes nobody would look for outside.
+func (c *Plan) unlisted() (paths []string) {
+	for _, cache := range caches {
+		paths = append(paths, c.paths(cache)...)
+	}
+	for _, name := range bookkeeping {
+		paths = append(paths, c.inHome(name))
+	}
+	for _, h := range harness.All() {
+		dir, beside := h.Files.Locate(c.Home, c.Vars[h.Files.Variable])
+		paths = append(paths, dir, cmp.Or(beside, dir))
+		for _, name := range h.Files.Apart {
+			paths = append(paths, c.inHome(strings.TrimSuffix(name, "/")))
+		}
+	}
+	for i, path := range paths {
+		paths[i] = c.resolver.Resolve(path)
+	}
+	return paths
+}
+
+// stamp changes whenever the content would. It is "" if there is none.
+func (s setting) stamp() string {
+	text := s.made
+	if s.copied {
+		if info, err := userfs.Local.Stat(s.path); err == nil && info.Mode.IsRegular() {
+			text += fmt.Sprint(info)
+		}
+	}
+	if text == "" {
+		return ""
+	}
+	return rundir.Digest(text)
 }

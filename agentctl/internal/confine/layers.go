@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"strings"
-
-	"agentctl/broker/harness"
 )
 
 // A toolHome is where a tool keeps what it fetches, builds or installs.
@@ -69,33 +67,4 @@ func (c *Plan) paths(t toolHome) (paths []string) {
 // inHome returns where a path is that is usually in the home.
 func (c *Plan) inHome(usual string) string {
 	return append(c.Vars.Moved(usual), filepath.Join(c.Home, usual))[0]
-}
-
-// bookkeeping is what tools note in the home whenever they run.
-var bookkeeping = []string{
-	".config/go/telemetry", ".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache",
-	".gradle", ".local/state", ".config/configstore", usualPnpm + "/store", ".pki", ".bash_history", ".zsh_history",
-	".python_history", ".node_repl_history", ".lesshst", ".viminfo", ".wget-hsts", ".config/git/ignore",
-	".config/mimeapps.list", ".local/share/applications",
-}
-
-// unlisted returns the private paths whose changes nobody would look for outside.
-func (c *Plan) unlisted() (paths []string) {
-	for _, cache := range caches {
-		paths = append(paths, c.paths(cache)...)
-	}
-	for _, name := range bookkeeping {
-		paths = append(paths, c.inHome(name))
-	}
-	for _, h := range harness.All() {
-		dir, beside := h.Files.Locate(c.Home, c.Vars[h.Files.Variable])
-		paths = append(paths, dir, cmp.Or(beside, dir))
-		for _, name := range h.Files.Apart {
-			paths = append(paths, c.inHome(strings.TrimSuffix(name, "/")))
-		}
-	}
-	for i, path := range paths {
-		paths[i] = c.resolver.Resolve(path)
-	}
-	return paths
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/xml"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"strings"
 
 	"agentctl/agentctl/internal/gitrepo"
-	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
@@ -81,20 +79,6 @@ func (c *Plan) settings() (all []setting) {
 		_, links := c.resolver.Trace(s.path)
 		return slices.ContainsFunc(links, func(link string) bool { return dirs.WithinAny(c.Writable, link) })
 	})
-}
-
-// stamp changes whenever the content would. It is "" if there is none.
-func (s setting) stamp() string {
-	text := s.made
-	if s.copied {
-		if info, err := userfs.Local.Stat(s.path); err == nil && info.Mode.IsRegular() {
-			text += fmt.Sprint(info)
-		}
-	}
-	if text == "" {
-		return ""
-	}
-	return rundir.Digest(text)
 }
 
 func (s setting) content() (content []byte, err error) {
