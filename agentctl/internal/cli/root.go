@@ -16,7 +16,9 @@ import (
 )
 
 // Root returns the whole command tree.
-func Root() *cobra.Command {
+func Root() *cobra.Command { return newRoot(commands()...) }
+
+func newRoot(children ...*cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "agentctl",
 		Short: "Run a coding agent with its actions decided, its secrets withheld and a signed record",
@@ -28,7 +30,7 @@ func Root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().Int(passphraseFlag, -1, "read the passphrase from descriptor `N`, not the terminal")
-	root.AddCommand(commands()...)
+	root.AddCommand(children...)
 	return root
 }
 
@@ -43,9 +45,14 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", e.code
 
 // Main runs one command and returns its exit status.
 func Main(args []string) int {
-	root := Root()
 	if harness.Detect(args) != nil { // as an editor starts its wrapper, to which it can give no arguments
 		args = append([]string{"run", "--"}, args...)
+	}
+	var root *cobra.Command
+	if len(args) > 0 && args[0] == "run" { // every launch would wait for the rest of the tree
+		root = newRoot(newRunCommand())
+	} else {
+		root = Root()
 	}
 	root.SetArgs(args)
 	parsed := false

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,7 @@ set up, 126 if it was denied, 127 if there is no such command.`,
 	direct := flags.Bool("direct", false, "put the secrets themselves in the task's environment")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		debug.SetGCPercent(200) // which puts the first collection after the launch
 		o.Command = args
 		dir, err := os.Getwd()
 		if err == nil {

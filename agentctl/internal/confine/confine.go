@@ -20,7 +20,7 @@ import (
 )
 
 // A Plan is one run's confinement while it is being made. FindWritable comes first,
-// and is all that an unconfined run needs; Confine then writes Policy.
+// and is all that an unconfined run needs; Survey and Confine then write Policy.
 type Plan struct {
 	Policy *sandbox.Policy // nil for an unconfined run
 	// Program is the command's first word, or the harness that it starts by the words in Starters.
@@ -100,11 +100,17 @@ func (c *Plan) Temporary() []string {
 	return dirs.Unique([]string{dirs.Resolve("/tmp"), dirs.Resolve(cmp.Or(c.Vars["TMPDIR"], "/tmp"))})
 }
 
-// Confine writes the sandbox's policy.
-func (c *Plan) Confine() error {
-	if err := c.orient(); err != nil {
-		return err
+// Survey finds the places that a sandbox must protect. It needs none of git's settings.
+func (c *Plan) Survey() error {
+	err := c.orient()
+	if err == nil {
+		c.findPlaces()
 	}
+	return err
+}
+
+// Confine writes the sandbox's policy, after Survey.
+func (c *Plan) Confine() error {
 	p := c.Policy
 	p.Writable = slices.DeleteFunc(slices.Clone(c.Writable), func(path string) bool {
 		return path != c.Workspace && slices.Contains(c.Write, path) // addShares adds those
@@ -113,7 +119,6 @@ func (c *Plan) Confine() error {
 		p.Writable = append(p.Writable, c.Scratch.Work())
 	}
 	p.Readable, p.Replaced, p.Links = []string{c.Scratch.Given()}, map[string]string{}, map[string]string{}
-	c.findPlaces()
 	for _, step := range []func() error{
 		c.isolate,
 		c.openStore,

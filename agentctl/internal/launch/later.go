@@ -36,7 +36,6 @@ func (l *launch) planLater() error {
 	l.later.Ask, l.later.Stderr = l.askWrite, l.notes.out
 	l.later.Tell = func(text string) { l.notes.notice(api.Notice{Text: text}) }
 	l.later.Refuse = l.refuseWrite
-	l.tips.Go(l.later.ReadTips) // while the sandbox is built
 	return nil
 }
 

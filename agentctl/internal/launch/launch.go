@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -107,6 +108,16 @@ func inOrder(steps ...func() error) error {
 	return nil
 }
 
+// together makes one step of two that share nothing, and takes them side by side.
+func together(first, second func() error) func() error {
+	return func() error {
+		done := make(chan error, 1)
+		go func() { done <- second() }()
+		err := first()
+		return cmp.Or(err, <-done)
+	}
+}
+
 // run is the life cycle.
 func (l *launch) run() (result Result, err error) {
 	if err := l.orient(); err != nil {
@@ -155,7 +166,7 @@ func (l *launch) prepare(conn *rpc.Conn) error {
 		func() error { return l.fetchLimits(conn) },
 		func() error { return l.gatherShares(conn) },
 		l.plan.FindWritable,
-		l.readRepository,
+		together(l.readRepository, l.survey),
 		l.planLater,
 		l.confine,
 		l.prepareNetwork,
@@ -180,9 +191,8 @@ func (l *launch) serve(conn *rpc.Conn) {
 // broker knows the run.
 func (l *launch) begin() error {
 	return inOrder(
-		l.beginUndo,
+		together(l.beginUndo, l.openNetwork),
 		l.beginLater,
-		l.openNetwork,
 		l.openShares,
 		l.offerDependencies,
 	)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentctl/agentctl/internal/rundir"
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/agentctl/internal/truststore"
 	"agentctl/platform/dirs"
@@ -115,13 +116,13 @@ func (l *launch) openNetwork() error {
 	}
 	info := l.info()
 	hosts, _ := os.ReadFile("/etc/hosts") // if there is none, nothing shows this copy
-	if err := os.WriteFile(l.hostsFile(), loopbackHosts(string(hosts), info.Routed), 0o644); err != nil {
+	if err := rundir.Rewrite(l.hostsFile(), 0o644, loopbackHosts(string(hosts), info.Routed)); err != nil {
 		return err
 	}
 	for i, path := range l.javaStores {
 		original, _ := os.ReadFile(path) // or else the system's roots take its place
 		system := func() []byte { bundle, _ := os.ReadFile(l.bundleFile()); return bundle }
-		if err := os.WriteFile(l.javaFile(i), truststore.Java(original, system, []byte(info.CA)), 0o644); err != nil {
+		if err := rundir.Rewrite(l.javaFile(i), 0o644, truststore.Java(original, system, []byte(info.CA))); err != nil {
 			return err
 		}
 	}

@@ -125,6 +125,13 @@ func (l *launch) readRepository() error {
 	return l.repo.ReadSettings(l.tools.Git, l.Workspace, l.home)
 }
 
+func (l *launch) survey() error {
+	if l.NoSandbox {
+		return nil
+	}
+	return l.plan.Survey()
+}
+
 func (l *launch) confine() error {
 	if l.NoSandbox {
 		l.afterwards(l.distrustNewRemotes)

@@ -47,7 +47,11 @@ func (l *launch) connect() (*rpc.Conn, error) {
 // enter registers the run for the first time.
 func (l *launch) enter(conn *rpc.Conn) error {
 	l.afterwards(l.notifying.Lock)
-	described := l.describe() // while the keeper builds the sandbox
+	// The keeper is building the sandbox meanwhile.
+	if l.later != nil {
+		l.tips.Go(l.later.ReadTips)
+	}
+	described := l.describe()
 	if err := cmp.Or(described, l.process.Ready()); err != nil {
 		return err
 	}

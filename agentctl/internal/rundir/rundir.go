@@ -86,6 +86,23 @@ func tryScratch(parent string) (*Scratch, error) {
 	return s, nil
 }
 
+// Rewrite is os.WriteFile without emptying the file first. Ext4 takes that as a cue to write to the disk
+// at once, which a file that lasts for one run is otherwise spared.
+func Rewrite(path string, mode fs.FileMode, parts ...[]byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, mode)
+	if err != nil {
+		return err
+	}
+	var size int64
+	for _, part := range parts {
+		if _, err := file.Write(part); err != nil {
+			return errors.Join(err, file.Close())
+		}
+		size += int64(len(part))
+	}
+	return errors.Join(file.Truncate(size), file.Close())
+}
+
 // Lock holds a directory until the file is closed, or fails at once.
 func Lock(dir string) (*os.File, error) {
 	file, err := os.Open(dir)

@@ -1,7 +1,6 @@
 package toolenv
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed" // for the Node preload
 	"encoding/pem"
@@ -14,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentctl/agentctl/internal/rundir"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/broker/userfs"
@@ -82,9 +82,9 @@ func (e *Env) extraRoots() (roots []byte) {
 	return roots
 }
 
-// bundle is the system's roots, the user's and ours: a tunnelled host shows its
+// writeBundle writes our root, the user's and the system's: a tunnelled host shows its
 // own certificate.
-func (e *Env) bundle(ours string) []byte {
+func (e *Env) writeBundle(file, ours string) error {
 	candidates := SystemRoots
 	if e.InRun {
 		candidates = append([]string{e.Vars["SSL_CERT_FILE"]}, candidates...)
@@ -93,7 +93,7 @@ func (e *Env) bundle(ours string) []byte {
 	if i := slices.IndexFunc(candidates, dirs.Exists); i >= 0 {
 		system, _ = os.ReadFile(candidates[i])
 	}
-	return bytes.Join([][]byte{[]byte(ours), e.roots, system}, []byte("\n"))
+	return rundir.Rewrite(file, 0o700, []byte(ours+"\n"+string(e.roots)+"\n"), system)
 }
 
 // Child routes every common tool through the gateway, and writes the
@@ -114,7 +114,9 @@ func (e *Env) Child(info *api.RunInfo) ([]string, error) {
 			env[name] = value
 		}
 	}
-	set(give(BundleFile, e.bundle(info.CA)), rootVariables...)
+	bundle := filepath.Join(e.Scratch.Given(), BundleFile)
+	failures = append(failures, e.writeBundle(bundle, info.CA))
+	set(bundle, rootVariables...)
 	set(info.Proxy, proxyVariables...)
 	set(unproxied, "NO_PROXY", "no_proxy", "npm_config_noproxy")
 	// a POST, which would make every install ask
