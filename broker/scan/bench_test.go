@@ -27,6 +27,7 @@ func benchTexts() map[string][]byte {
 	for _, unit := range []string{
 		"ghp_short AKIA123 token = next() password: ${X} https://a:b/c ", "sk-", "-eyJ", "key=", "key_", `key="`, "key='\"", "token:a", "://a:", "://a:@",
 		"-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY----- ", `\`, `\u0061`, "bearer ", "pat", "password>", "@tcp(", "sig=",
+		"kind: Secret\n", ".auth({", " on >a",
 	} {
 		texts["near/"+strings.ReplaceAll(unit[:min(len(unit), 12)], "/", "|")] = bytes.Repeat([]byte(unit), benchSize/len(unit))
 	}

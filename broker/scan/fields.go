@@ -155,7 +155,7 @@ var manifestWords = wordSet("kind metadata type immutable")
 // detectKubernetesSecret finds the values of a Secret, whatever their names. Its data may come before its kind.
 func detectKubernetesSecret(f *finder, text []byte, at int) {
 	const reach = 2048
-	if nextLine(text, max(at, skipLiteral(text, at, "d: Secret"))) < 0 {
+	if !hasSuffixFold(text[:at], "kin") || nextLine(text, max(at, skipLiteral(text, at, "d: Secret"))) < 0 {
 		return
 	}
 	floor := max(0, at-reach)

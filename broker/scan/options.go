@@ -187,6 +187,7 @@ func (f *finder) findPiped(text []byte, i int) {
 // argument reads a list in brackets from i on, and calls visit with the inside of the
 // argument at that position, if it is quoted. It returns the list's end, or -1.
 func argument(text []byte, i, position int, visit func(start, end int)) int {
+	const maxNesting = 4
 	depth := 0
 	for range maxLine {
 		r, next := char(text, i)
@@ -209,7 +210,7 @@ func argument(text []byte, i, position int, visit func(start, end int)) int {
 			return next
 		case r == ')', r == '}':
 			depth--
-		case r == endOfText, r == ';', depth < 0:
+		case r == endOfText, r == ';', depth < 0, depth > maxNesting:
 			return -1
 		}
 		i = next
