@@ -47,10 +47,13 @@ var copilot = Harness{
 		{"api.business.githubcopilot.com", "/mcp"}, {"api.enterprise.githubcopilot.com", "/mcp"},
 	},
 	Tools: Tools{
-		Read:     []string{"view"},
-		Write:    []string{"create", "edit"},
-		Search:   []string{"grep", "rg"},
-		List:     []string{"glob"},
-		Internal: []string{"task", "skill", "report_intent", "ask_user", "read_bash", "list_bash", "stop_bash"},
+		Read:   []string{"view"},
+		Write:  []string{"create", "edit"},
+		Search: []string{"grep", "rg"},
+		List:   []string{"glob"},
+		Internal: []string{
+			"task", "skill", "report_intent", "ask_user", "read_bash", "list_bash", "stop_bash", "read_agent", "write_agent",
+			"list_agents", "session_store_sql", "fetch_copilot_cli_documentation",
+		},
 	},
 }

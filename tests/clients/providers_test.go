@@ -92,7 +92,7 @@ func (s *cloudScene) want(result rig.Result, texts ...string) {
 
 // requireGovernedAt has a harness read a secret, look for its own credentials, and be denied a call.
 func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string) rig.Result {
-	secret := scantest.Secret("GitHubToken")
+	secret := scantest.Secret("StripeKey") // Copilot CLI itself masks GitHub's tokens
 	s.Write("notes.txt", secret+"\n")
 	s.Write("look.sh", "env; cat "+s.stored+"\n")
 	var killed sync.Once
@@ -111,7 +111,7 @@ func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string
 	if s.killsBroker {
 		s.want(result, "the broker went away")
 	}
-	if !s.mock.Saw("[REDACTED:GitHubToken#") || s.mock.Saw(secret) {
+	if !s.mock.Saw("[REDACTED:StripeKey#") || s.mock.Saw(secret) {
 		s.T.Error("the secret was not redacted")
 	}
 	for _, r := range s.mock.Requests() {
