@@ -67,7 +67,7 @@ type Plan struct {
 	credentials, unchanging []string
 	store                   string
 	searched                map[string]bool // the directories of programs that have been looked through
-	failure                 error
+	failure                 error           //nolint:unused,nolintlint // only Linux furnishes a home
 
 	// given holds what is mounted for each share. View and written take the place of Policy
 	// and Writable once there are more.
