@@ -28,6 +28,7 @@ var pi = Harness{
 			{Name: "trust.json", Private: []string{"*"}},
 		},
 		History:    []string{"sessions/", "themes/"},
+		Notes:      []string{"themes/"},
 		Project:    []string{".pi/settings.json", ".pi/mcp.json", ".pi/npm/", ".pi/git/"},
 		Extensions: []string{".pi/extensions/", ".pi/skills/", ".pi/prompts/"},
 	},

@@ -46,7 +46,6 @@ func TestTheRelayGivesOnlyTheWorkspacesDiffsAndSelections(t *testing.T) {
 	defer server.Close()
 
 	ask := func(token, request string) string {
-		//nolint:bodyclose // the library does
 		conn, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{HTTPHeader: http.Header{described.Header: {token}}})
 		if err != nil {
 			return "closed"
