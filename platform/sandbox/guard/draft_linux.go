@@ -86,7 +86,7 @@ func (c *call) openDraft(p place, handle, flags int, mode uint32) error {
 	c.drafting.Lock()
 	defer c.drafting.Unlock()
 	c.drafts = append(slices.Clip(c.drafts), d)
-	go c.Guard.awaitClose(d)
+	go c.awaitClose(d)
 	return nil
 }
 
