@@ -85,6 +85,7 @@ func (s *Saver) create(p Place, do func() error) error {
 	s.forget(t.node)
 	s.report(s.left(t.node, p))
 	if t.node.last.IsFile() {
+		s.listen(t.node) // what do wrote is not somebody else's
 		s.watch(t.node, p)
 	}
 	return err

@@ -54,8 +54,9 @@ func TestARunOutlivesItsBrokerWithNoApprovalCarriedOver(t *testing.T) {
 	if got := try("POST"); strings.Contains(got, "served") {
 		t.Errorf("got %q, want the question asked again", got)
 	}
-	if runs := u.runs(); len(runs) != 1 || runs[0].ID == first || !runs[0].Confined {
-		t.Errorf("got %+v, want one new run that is confined", runs)
+	runs := u.runs()
+	if len(runs) != 1 || runs[0].ID == first || !runs[0].Confined {
+		t.Fatalf("got %+v, want one new run that is confined", runs)
 	}
 	s.in.Close()
 	result := s.finish()
@@ -64,6 +65,7 @@ func TestARunOutlivesItsBrokerWithNoApprovalCarriedOver(t *testing.T) {
 	}
 	u.wantIn(result.Stderr, "run "+first+" goes on as")
 	u.wantIn(u.OK("diff", "--stat"), "one", "two")
+	u.wantIn(u.OK("diff", runs[0].ID, "--stat"), "one", "two")
 	u.wantIn(u.OK("audit", "log"), "continues run "+first)
 	u.OK("audit", "verify")
 }

@@ -255,6 +255,8 @@ func TestTheSummaryAndTheNoticeWithoutASandbox(t *testing.T) {
 	if result.Exit != 3 {
 		t.Errorf("wanted the command's status; got %+v", result)
 	}
+	u.sh([]string{"--summary", "task.json", "--secret", "ABSENT"}, ":")
+	u.wantIn(u.outside("cat task.json"), `"error":"`)
 	u.wantIn(u.sh(unconfined, ":").Stderr, "there is no undo")
 	u.wantIn(u.fails(confined, "agentctl undo --yes"), "hidden from runs")
 }

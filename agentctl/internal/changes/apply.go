@@ -186,6 +186,10 @@ func (a *applier) put(c *Change) error {
 	default:
 		err = a.replace(p, want, func() error { return makeSpare(p.Dir, want) })
 	}
+	if isIndex(p.Path) && err == nil {
+		now, _ = undo.Look(p.Dir, p.Name)
+		a.made.keepIndex(p.Path, now.Stamp)
+	}
 	if _, ok := a.twins[want.Stamp]; ok && err == nil {
 		now, _ = undo.Look(p.Dir, p.Name)
 		a.twins[want.Stamp] = Change{Path: p.Path, After: now}

@@ -63,7 +63,7 @@ func (c *Change) Kind() string {
 func (r *Run) Changes(s Selection) ([]Change, error) {
 	changes, err := r.net(s)
 	holding, unread := r.holding()
-	changes = withoutImplied(changes)
+	changes = r.withoutIdle(withoutImplied(changes))
 	for _, c := range markHeld(changes, holding) {
 		if s.Step == nil && s.Since == nil && s.hasPath(c.Path) && !c.Before.IsDir() && !c.After.IsDir() {
 			changes = append(changes, c)
@@ -71,6 +71,34 @@ func (r *Run) Changes(s Selection) ([]Change, error) {
 	}
 	slices.SortFunc(changes, byPath)
 	return changes, cmp.Or(err, unread)
+}
+
+// withoutIdle leaves out the files that a command only wrote again as they were, as a formatter or `git status` does.
+func (r *Run) withoutIdle(changes []Change) []Change {
+	if r.Kind != KindRun {
+		return changes
+	}
+	var disk tree
+	defer disk.close()
+	kept := changes[:0]
+	for _, c := range changes {
+		// Bulk is not worth reading, and a file with other names is not the same as one without.
+		plain := c.Before.Links == 1 && c.After.Links == 1 && bulkRoot(r.Rel(c.Path)) == ""
+		if plain && r.holds(&disk, c.Path, c.After, c.Before) {
+			c.Before = c.found() // as in fold
+			if len(c.resumed) == 0 || r.holds(&disk, c.Path, c.After, c.Before) {
+				continue
+			}
+		}
+		kept = append(kept, c)
+	}
+	changes = kept
+	if len(changes) == 1 && isIndex(changes[0].Path) {
+		if c := changes[0]; c.Before.Mode == c.After.Mode && r.stagesAlike(&disk, c.Path, c.Before, c.After) {
+			return nil
+		}
+	}
+	return changes
 }
 
 func byPath(a, b Change) int { return cmp.Compare(a.Path, b.Path) }
@@ -118,8 +146,27 @@ func (r *Run) net(s Selection) ([]Change, error) {
 	return r.fold(r.entries, s), err
 }
 
-// fold sums up the selected entries for each path, and drops the paths that ended as they began.
+// fold is sum as a person reads it: if a path ended as it began, the change is that it lost somebody else's version.
 func (r *Run) fold(entries []entry, s Selection) []Change {
+	changes := r.sum(entries, s)
+	for i := range changes {
+		if c := &changes[i]; c.Before.Same(c.After) {
+			c.Before = c.found()
+		}
+	}
+	return changes
+}
+
+// found is the last version that the run found at the path, and had not left there itself.
+func (c *Change) found() undo.State {
+	if len(c.resumed) == 0 {
+		return c.Before
+	}
+	return c.resumed[len(c.resumed)-1]
+}
+
+// sum adds up the selected entries for each path, and drops the paths at which they made no difference.
+func (r *Run) sum(entries []entry, s Selection) []Change {
 	changes := make([]Change, 0, len(entries))
 	index := make(map[string]int, len(entries))
 	for _, e := range entries {
@@ -152,7 +199,7 @@ func (r *Run) fold(entries []entry, s Selection) []Change {
 			changes[i].Before.Modified-- // so that nothing takes the two contents for one
 		}
 	}
-	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) })
+	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) && c.found().Same(c.After) })
 	slices.SortFunc(changes, byPath)
 	return changes
 }

@@ -65,7 +65,8 @@ type staged struct {
 	path   string
 	object [20]byte
 	mode   uint32
-	stage  uint16
+	// flags are the stage, and such marks as assume-unchanged.
+	flags uint32
 }
 
 type sighting struct{ seconds, inode, size uint32 }
@@ -83,8 +84,9 @@ func parseIndex(data []byte) (entries []indexEntry, ok bool) {
 			return nil, false
 		}
 		flags, at := binary.BigEndian.Uint16(data[60:]), fixed
+		marks := uint32(flags &^ extended >> 12)
 		if flags&extended != 0 {
-			at += 2
+			at, marks = at+2, marks|uint32(binary.BigEndian.Uint16(data[fixed:]))<<4
 		}
 		cut := len(previous)
 		if compressed {
@@ -106,7 +108,7 @@ func parseIndex(data []byte) (entries []indexEntry, ok bool) {
 			return nil, false
 		}
 		entries = append(entries, indexEntry{
-			staged{previous, [20]byte(data[40:]), word(24), flags >> 12 & 3}, sighting{word(8), word(20), word(36)},
+			staged{previous, [20]byte(data[40:]), word(24), marks}, sighting{word(8), word(20), word(36)},
 		})
 		data = data[next:]
 	}

@@ -44,10 +44,10 @@ type verdict struct {
 // Plan works out how to take back a selection. It changes nothing. With force, what others did to the same paths is
 // replaced too.
 func (r *Run) Plan(s Selection, force bool) (*Plan, error) {
-	all, err := r.net(Selection{Step: s.Step, Since: s.Since})
-	if err != nil {
+	if err := r.replay(); err != nil {
 		return nil, err
 	}
+	all := r.sum(r.entries, Selection{Step: s.Step, Since: s.Since})
 	r.index()
 	var disk tree
 	defer disk.close()
@@ -55,12 +55,16 @@ func (r *Run) Plan(s Selection, force bool) (*Plan, error) {
 	for i := range r.entries {
 		lastStep[r.entries[i].path] = r.entries[i].step
 	}
+	workspace, _ := disk.look(r.Workspace)
 	var verdicts []verdict
 	stuck, made := map[string]bool{}, map[string]bool{} // repositories
 	for _, c := range selected {
 		v := r.judge(&disk, c, force)
 		if v.reason == changedSince && lastStep[c.Path] != c.Step {
 			v.reason = fmt.Sprintf("step %d changed it again", lastStep[c.Path])
+		}
+		if !workspace.Exists() && !force && dirs.Within(r.Workspace, v.Path) {
+			v.reason = "the workspace is no longer at " + r.Workspace + "; if you have moved it, move it back"
 		}
 		repository, rest := inGit(c.Path)
 		if isRef(rest) && (v.reason != "" || (v.note != "" && !isIndex(c.Path))) {
@@ -143,8 +147,10 @@ func (r *Run) judge(disk *tree, c Change, force bool) verdict {
 		}
 	}
 	switch {
-	case r.holds(disk, c.Path, now, v.After) || (!force && r.holds(disk, c.Path, now, c.Before)):
+	case r.holds(disk, c.Path, now, v.After):
 		return verdict{}
+	case v.note != "" && r.holds(disk, c.Path, now, c.Before) && !r.holds(disk, c.Path, now, c.After):
+		return verdict{} // somebody has taken it all the way back since
 	case now.IsDir() && v.After.IsDir() && !c.After.IsDir():
 		return verdict{} // somebody has made it again
 	case isIndex(c.Path) && r.stagesAlike(disk, c.Path, now, v.After) && !r.holds(disk, c.Path, now, c.After):

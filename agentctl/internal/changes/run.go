@@ -30,6 +30,7 @@ const version = 1
 const (
 	infoName  = "run"   // an Info when it begins, and another when it ends
 	stepsName = "steps" // a Step for each tool call
+	aliasName = "as-"   // with another ID of the run's, an empty file
 )
 
 // A Kind says who made a run's changes.
@@ -120,6 +121,9 @@ func (r *Run) path(name string) string { return filepath.Join(r.dir, name) }
 // AddStep records the tool call that begins a step.
 func (r *Run) AddStep(step Step) error { return appendLine(r.path(stepsName), step) }
 
+// AddID lets Find know the run by the ID that another broker has given it.
+func (r *Run) AddID(id string) error { return os.WriteFile(r.path(aliasName+id), nil, 0o600) }
+
 // End records how a run ended, and returns all its changes. Nothing may be writing to its log any more.
 func (r *Run) End(exit int) ([]Change, error) {
 	defer r.lock.Close()
@@ -165,7 +169,7 @@ func (r *Run) changedSomething() bool {
 	if !r.Ended.IsZero() {
 		return r.Counts.Total() > 0 || len(r.Private) > 0
 	}
-	changes, _ := r.net(Selection{})
+	changes, _ := r.Changes(Selection{})
 	return len(changes) > 0
 }
 

@@ -88,7 +88,8 @@ func (s Store) Find(dir, id string) (found *Run, err error) {
 		all, err := s.directories("")
 		all = slices.DeleteFunc(all, func(dir string) bool {
 			_, its, _ := strings.Cut(filepath.Base(dir), "-")
-			return its != id
+			_, alias := os.Lstat(filepath.Join(dir, aliasName+filepath.Base(id)))
+			return its != id && alias != nil
 		})
 		if err = cmp.Or(err, s.each(all, func(run *Run) bool { found = run; return false })); err != nil || found != nil {
 			return found, err

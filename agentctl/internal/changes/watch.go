@@ -17,23 +17,27 @@ type Watch struct {
 	unreported []undo.Record
 	losses     losses
 	// touched are the originals that the latest Poll saw change, and the steps that did it.
-	touched map[*original]int
-	// indexes are the copies that are kept of git's indexes.
-	indexes map[string]string
+	touched map[*original]Span
+	// indexes are the stamps of the copies that are kept of git's indexes.
+	indexes map[string]undo.Stamp
 }
 
 // Watch begins to follow the run.
 func (r *Run) Watch() *Watch {
 	r = r.Reopen()
-	return &Watch{run: r, touched: map[*original]int{}, indexes: map[string]string{}, losses: losses{
+	return &Watch{run: r, touched: map[*original]Span{}, indexes: map[string]undo.Stamp{}, losses: losses{
 		run: r, byPath: map[string]*original{}, byStamp: map[undo.Stamp]*original{}, produced: map[undo.Stamp]bool{},
 		indexes: map[string]*index{}, roots: map[string]string{},
 	}}
 }
 
-// A Loss is the user's own work that a step has destroyed, and that git cannot restore.
+// A Span is some steps in a row.
+type Span struct{ First, Last int }
+
+// A Loss is the user's own work that has been destroyed, and that git cannot restore. Its Span is one step, unless
+// several changed the same paths too quickly to be judged apart.
 type Loss struct {
-	Step  int
+	Span
 	Paths []string
 }
 
@@ -43,21 +47,28 @@ func (w *Watch) Poll(ended bool) (found []Loss, err error) {
 	records, err := w.run.tail(&w.offset)
 	w.unreported = append(w.unreported, records...)
 	quiet := w.touched
-	w.touched = map[*original]int{}
+	w.touched = map[*original]Span{}
 	for i := range records {
 		r := &records[i]
-		if o := w.losses.note(r); o != nil && ended {
-			quiet[o] = r.Step
-		} else if o != nil {
-			w.touched[o] = r.Step
-			delete(quiet, o)
+		if o := w.losses.note(r); o != nil {
+			span, unjudged := quiet[o]
+			if !unjudged {
+				span.First = r.Step
+			}
+			span.Last = r.Step
+			quiet[o], w.touched[o] = span, span
 		}
-		if r.Op == undo.Left && r.IsFile() && isIndex(r.Path) {
-			w.keepIndex(r)
+		left := r.Op == undo.Left && r.IsFile() && isIndex(r.Path) && r.Stamp != w.indexes[r.Path]
+		if left && w.run.keepIndex(r.Path, r.Stamp) {
+			_ = os.Remove(w.run.afterCopy(w.indexes[r.Path]))
+			w.indexes[r.Path] = r.Stamp
 		}
 	}
-	steps := map[int]map[*original]bool{}
+	steps := map[Span]map[*original]bool{}
 	for o, step := range quiet {
+		if _, busy := w.touched[o]; busy && !ended {
+			continue
+		}
 		if steps[step] == nil {
 			steps[step] = map[*original]bool{}
 		}
@@ -68,25 +79,26 @@ func (w *Watch) Poll(ended bool) (found []Loss, err error) {
 			found = append(found, Loss{step, paths})
 		}
 	}
-	slices.SortFunc(found, func(a, b Loss) int { return a.Step - b.Step })
+	slices.SortFunc(found, func(a, b Loss) int { return a.First - b.First })
 	return found, err
 }
 
 // keepIndex copies git's index as the run left it. Undo can then tell a later `git status`, which rewrites the file,
 // from the user's own staging.
-func (w *Watch) keepIndex(r *undo.Record) {
+func (r *Run) keepIndex(path string, stamp undo.Stamp) (kept bool) {
 	var disk tree
 	defer disk.close()
-	file := openLive(&disk, r.Path, r.Stamp)
-	if file == nil || r.Size > maxIndex {
-		return
+	file := openLive(&disk, path, stamp)
+	if file == nil {
+		return false
 	}
 	defer file.Close()
-	_ = os.Remove(w.indexes[r.Path])
-	w.indexes[r.Path] = w.run.afterCopy(r.Stamp)
-	if undo.Copy(file, unix.AT_FDCWD, w.indexes[r.Path]) != nil {
-		_ = os.Remove(w.indexes[r.Path]) // undo then leaves the index alone
+	_ = os.Remove(r.afterCopy(stamp))
+	if stamp.Size > maxIndex || undo.Copy(file, unix.AT_FDCWD, r.afterCopy(stamp)) != nil {
+		_ = os.Remove(r.afterCopy(stamp)) // undo then leaves the index alone
+		return false
 	}
+	return true
 }
 
 // Finished returns the changes that Poll has read since the last call, by step, but for those of the step that goes on.

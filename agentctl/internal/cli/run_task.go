@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,14 @@ func runTask(cmd *cobra.Command, o launch.Options, secrets []string, direct bool
 	if len(secrets) == 0 {
 		return api.Errorf(api.Usage, "--direct needs a secret to deliver").WithHint("add: --secret NAME")
 	}
+	var reported atomic.Bool
+	report := o.Report
+	if report != nil {
+		o.Report = func(result launch.Result, err error) (launch.Result, error) {
+			reported.Store(true)
+			return report(result, err)
+		}
+	}
 	status, err := requestTask(cmd, o, api.TaskSpec{Secrets: secrets, Direct: direct}, dirs.RunSocket() != "")
 	switch {
 	case err == nil:
@@ -43,6 +52,10 @@ func runTask(cmd *cobra.Command, o launch.Options, secrets []string, direct bool
 		status = launch.ExitNotFound
 	default:
 		status = launch.ExitSetup
+	}
+	if report != nil && !reported.Load() { // it was refused, or another launcher ran it
+		result, err := report(launch.Result{Exit: status}, err)
+		return exitStatus{result.Exit, err}
 	}
 	return exitStatus{status, err}
 }

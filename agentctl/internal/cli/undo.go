@@ -49,7 +49,7 @@ changed something. The run may still be going.`,
 			return err
 		}
 		if len(plan.Restore) == 0 {
-			fmt.Fprintf(out, "Nothing to undo in run %s.\n", describeRun(run))
+			fmt.Fprintf(out, "Nothing to undo in run %s. For other runs: agentctl ps --all\n", describeRun(run))
 			return leftAlone(out, run, plan.Left, *force)
 		}
 		showUndo(out, run, plan, selection)

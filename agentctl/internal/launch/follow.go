@@ -55,8 +55,10 @@ func (l *launch) tellLoss(loss changes.Loss, hasSteps bool) {
 	}
 	lost, command := some(names), "undo "+l.Recording.run.ID
 	who := "the command"
-	if hasSteps {
-		who, command = fmt.Sprint("step ", loss.Step), fmt.Sprint(command, " --step ", loss.Step)
+	if loss.First != loss.Last {
+		who, command = fmt.Sprintf("steps %d to %d", loss.First, loss.Last), fmt.Sprint(command, " --since ", loss.First)
+	} else if hasSteps {
+		who, command = fmt.Sprint("step ", loss.First), fmt.Sprint(command, " --step ", loss.First)
 	}
 	text := fmt.Sprintf("%s destroyed what git cannot restore: %s; to get it back: agentctl %s", who, lost, command)
 	if l.notes.alarm(command, text) {

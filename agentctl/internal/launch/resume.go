@@ -100,6 +100,11 @@ func (l *launch) registerAgain(old *api.RunInfo) error {
 		"the broker went away, so run %s goes on as %s, with its counts at zero and no approval carried over",
 		old.ID, l.info().ID)})
 	l.notes.begin(l.info())
+	l.Recording.mu.Lock()
+	defer l.Recording.mu.Unlock()
+	if l.Recording.run != nil {
+		_ = l.Recording.run.AddID(l.info().ID) // the first ID still finds its changes
+	}
 	return nil
 }
 
