@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,6 +77,15 @@ func TestARuleForOneBranchLetsNoSpellingMoveMain(t *testing.T) {
 		u.works(confined, "git push -q $REMOTE :dev/x")
 		u.wantRefs(server, untouched)
 		u.wantIn(string(u.Chain()), `"ref":"refs/heads/main"`, "delete refs/heads/dev/x", "/team/app")
+		story := u.OK("audit", "log", "--story")
+		for _, change := range []string{"create", "delete"} {
+			if !regexp.MustCompile(`allow .*/team/app.*; ` + change + ` refs/heads/dev/x`).MatchString(story) {
+				u.T.Errorf("want the story to tell of the push that was allowed to %s dev/x, got:\n%s", change, story)
+			}
+		}
+		u.OK("audit", "report", "report.html")
+		u.wantIn(u.outside("grep -o '. pushed or published\\|[0-9]* denied<' report.html"),
+			"1 pushed or published", "10 denied<")
 	})
 }
 

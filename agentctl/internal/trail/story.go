@@ -41,7 +41,9 @@ type Story struct {
 	// Omitted counts the moments past the limit.
 	Omitted                   int
 	Calls, Programs, Refusals int
-	Usage                     action.Usage
+	// Denials counts what policy stopped, and Pushes the pushes and publishes that it let out.
+	Denials, Pushes int
+	Usage           action.Usage
 
 	hosts, files map[string]int
 	secrets      secretCount
@@ -119,6 +121,9 @@ func (s *Stories) Add(r *audit.Record) []action.Finding {
 	case (a.Kind == action.Request || a.Kind == action.Tunnel) && allowed:
 		s.addTraffic(story, r)
 	default:
+		if r.Decision == action.Deny && r.Event == audit.EventDecision {
+			story.Denials++
+		}
 		m := s.addMoment(story, r)
 		if (a.Kind == action.ToolCall || a.Kind == action.MCPCall) && !a.Scripted && r.Decision != action.Ask {
 			story.Calls++
@@ -145,6 +150,8 @@ func (s *Stories) addMoment(story *Story, r *audit.Record) *Moment {
 		m.What = "outside any tool call"
 	case a.Kind == action.Share:
 		m.What = "share: " + m.What
+	case a.Kind == action.Request: // a push has a line for each ref
+		m.What = s.text(strings.ReplaceAll(Subject(r), "\n", "; "))
 	case a.Scripted:
 		m.What = "a script starts: " + s.text(a.Text)
 	}
@@ -169,10 +176,13 @@ func (s *Stories) addMoment(story *Story, r *audit.Record) *Moment {
 func (s *Stories) addTraffic(story *Story, r *audit.Record) {
 	host := s.text(r.Host)
 	bump(story.hosts, host)
+	if r.Action.Has(action.ChangesRemote) && !r.Action.Has(action.Tunnelled) {
+		story.Pushes++
+	}
 	reached := Effect{"reached", host}
 	switch a, call := r.Action, story.current; {
 	case a.Has(action.ModelHost):
-	case !a.Has(action.Fetches):
+	case !a.Has(action.Fetches), a.Has(action.ChangesRemote): // a push has a part that only reads
 		s.addMoment(story, r)
 	case call != nil && len(call.Effects) < maxNames && !slices.Contains(call.Effects, reached):
 		call.Effects = append(call.Effects, reached)
