@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"agentctl/broker/action"
 )
@@ -77,13 +78,16 @@ func (f *File) floor(s *subject) *Rule {
 	return held(orProfile(rule, Builtin(f.Profile), bare))
 }
 
-// held adds to a built-in rule's reason that the user cannot loosen it.
+// held gives a built-in rule a reason that does not send the user to write a rule, which would not count.
 func held(rule *Rule) *Rule {
 	if rule.rank == 0 || rule.Decision == action.Allow {
 		return rule
 	}
 	floored := *rule
-	floored.Reason += " (the administrator has set this profile, so only their policy can loosen it)"
+	for _, advice := range []string{"; to allow ", "; a rule with "} {
+		floored.Reason, _, _ = strings.Cut(floored.Reason, advice)
+	}
+	floored.Reason += " (the administrator has set this profile, so no rule of yours can allow it)"
 	return &floored
 }
 

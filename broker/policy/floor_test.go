@@ -201,3 +201,17 @@ func TestLimitsFindWhatRulesDeny(t *testing.T) {
 		t.Errorf("under Observe: got %+v, want the administrator's rule alone", observed)
 	}
 }
+
+func TestUnderAFloorNoReasonSuggestsARuleOfTheUsers(t *testing.T) {
+	layers := policy.Layers{Admin: &policy.File{Profile: action.Recommended}}
+	read := action.Part{Type: action.Network, Scope: action.Remote, Tier: action.Visible, Host: "docs.test", Method: "GET"}
+	push := read
+	push.Ref, push.Marks = "refs/heads/main", []action.Mark{action.ChangesRemote}
+	for _, part := range []action.Part{read, push} {
+		got := layers.Judge(&action.Action{Kind: action.Request, Confined: true, Parts: []action.Part{part}}).Ruled
+		advises := strings.Contains(got.Reason, "allow-host") || strings.Contains(got.Reason, "would allow")
+		if advises || !strings.Contains(got.Reason, "the administrator") {
+			t.Errorf("got %+v, want the administrator named, and no advice that has no effect", got)
+		}
+	}
+}

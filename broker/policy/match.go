@@ -58,7 +58,7 @@ func (m *Match) holds(s *subject, tightens bool) bool {
 		m.Kind.admits(kind) && m.Type.admits(p.Type) && m.Tier.admits(p.Tier) && m.Scope.admits(p.Scope) &&
 		m.Service.admits(p.Service) && m.Confined.admits(s.Confined) &&
 		(m.Method.admits(p.Method) || (tightens && methodUnknown(p))) &&
-		m.Host.any(func(host string) bool { return matchName(host, p.Host, tightens) }) &&
+		m.Host.any(func(host string) bool { return matchHost(host, s, tightens) }) &&
 		m.Ref.any(func(ref string) bool { return matchRef(ref, p, tightens) }) &&
 		(m.Server == nil || matchServers(m.Server, p.Servers, tightens)) &&
 		m.Tool.any(func(tool string) bool { return matchTool(tool, s.Tool) }) &&
@@ -73,6 +73,16 @@ func (m *Match) holds(s *subject, tightens bool) bool {
 
 func methodUnknown(p *action.Part) bool {
 	return p.Host != "" && (p.Method == "" || p.Has(action.Tunnelled))
+}
+
+// matchHost keeps a rule against every host from stopping a confined run's calls to
+// its own servers. Whatever would leave the sandbox is decided by the gateway.
+func matchHost(pattern string, s *subject, tightens bool) bool {
+	ownLoopback := s.Kind == action.ToolCall && s.Confined && s.part.Scope == action.Local
+	if tightens && pattern == "*" && ownLoopback {
+		return false
+	}
+	return matchName(pattern, s.part.Host, tightens)
 }
 
 // matchName matches a name that a part may lack, or give as "*" when it could be any.

@@ -49,7 +49,7 @@ func profile(lenient bool) []Rule {
 		rule("operator-command", deny, marked(action.OperatorCommand),
 			"only the user operates agentctl, from outside the run; tell them what you need"),
 		rule("share-request", ask, Match{Kind: of(action.Share), Mark: of(action.Requested)},
-			"the run cannot reach this unless it is shared"),
+			"the sandbox keeps this closed unless it is shared"),
 		rule("share", allow, Match{Kind: of(action.Share)}, "the user shared this"),
 		rule("harness-background", deny, marked(action.Background),
 			"the harness's own background traffic is not needed for the task; to allow it: agentctl policy allow-host HOST"),

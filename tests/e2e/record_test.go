@@ -3,6 +3,8 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
@@ -88,5 +90,27 @@ func TestAPeriodIsExportedAndThenPruned(t *testing.T) {
 	}
 	if _, err := os.Stat(h.Dirs.AuditDir() + "/00000001.jsonl"); err == nil {
 		t.Error("the first file is still there")
+	}
+}
+
+func TestPruneKeepsWhatACollectorHasYetToTake(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t)
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer down.Close()
+	h.Config(`{"otlp": {"endpoint": "` + down.URL + `"}}`)
+	h.OK("run", "--no-sandbox", "--", "true")
+	if got := h.OK("audit", "prune", "--before", "0s"); !strings.Contains(got, "Nothing was dropped") {
+		t.Errorf("got %q, want the undelivered records kept", got)
+	}
+}
+
+func TestCheckKnowsTheModelHosts(t *testing.T) {
+	t.Parallel()
+	got := rig.New(t).OK("check", "--confined", "--", "curl https://api.openai.com/v1/models")
+	if !strings.HasPrefix(got, "allow (model-host)") {
+		t.Errorf("got %q, want it allowed as in a run", got)
 	}
 }

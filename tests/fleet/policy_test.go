@@ -5,6 +5,8 @@ package fleet
 import (
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -146,4 +148,22 @@ func TestOnlyListedMCPServersAreCalledAndEachIsConfined(t *testing.T) {
 			t.Errorf("%s, of a server that is not wrapped: got %q, want other-servers", tool, got)
 		}
 	}
+}
+
+func TestARunMayCallItsOwnServersButNotTheUsers(t *testing.T) {
+	d := newDeveloper(t)
+	d.wantRules(map[string]string{
+		"curl localhost:3000": "", "curl -d x http://127.0.0.1:3000/": "", "curl localhost:3000 elsewhere.test": "other-hosts",
+	})
+	theirs := httptest.NewServer(http.NotFoundHandler())
+	defer theirs.Close()
+	_, port, _ := net.SplitHostPort(theirs.Listener.Addr().String())
+	d.want(d.sh("curl -sS "+theirs.URL, "--port", port), "other-hosts")
+}
+
+func TestCheckTriesThePolicysRules(t *testing.T) {
+	d := newDeveloper(t)
+	d.want(d.Run("check", "--", "terraform apply"), "deny (no-terraform)")
+	d.want(d.Run("check", "--", "terraform plan"), "allow (")
+	d.want(d.Run("check", "--confined=false", "--", "ls"), "deny (require-confined)")
 }

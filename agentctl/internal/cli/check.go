@@ -26,6 +26,8 @@ import (
 	"agentctl/broker/classify"
 	"agentctl/broker/client"
 	"agentctl/broker/config"
+	"agentctl/broker/models"
+	"agentctl/broker/policy"
 	"agentctl/broker/userfs"
 	"agentctl/platform/dirs"
 )
@@ -47,7 +49,7 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
   echo '{"tool_name": "Read", "tool_input": {"file_path": "~/.ssh/id_rsa"}}' | agentctl check --json`,
 	}
 	asJSON, profile := jsonFlag(cmd), judgedProfileFlag(cmd)
-	confined := cmd.Flags().Bool("confined", false, "judge as in a confined run")
+	confined := cmd.Flags().Bool("confined", false, "judge as in a confined run, which is the default if policy requires one")
 	workspace := cmd.Flags().String("workspace", "", "take `DIR` as the workspace")
 	other := cmd.Flags().String("policy", "", "judge by `FILE` in place of your policy")
 	cmd.Flags().SetInterspersed(false)
@@ -69,6 +71,10 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
 		}
 		if c.Layers, err = policies.Layers(c.Env.Workspace); err != nil {
 			return err
+		}
+		if !cmd.Flags().Changed("confined") { // or else every line would be denied, and no rule tried
+			c.Confined = slices.ContainsFunc([]*policy.File{c.Layers.Admin, c.Layers.User, c.Layers.Project},
+				func(f *policy.File) bool { return f != nil && f.RequireConfined })
 		}
 		switch {
 		case len(args) > 0:
@@ -144,6 +150,9 @@ func checkEnv(ctx context.Context, workspace string) (env classify.Env, err erro
 	env.Describe = func(p *action.Part) {
 		if slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Host.Host == p.Host }) {
 			p.Marks = append(p.Marks, action.Routed)
+		}
+		if models.At(p.Host, "") != "" {
+			p.Marks = append(p.Marks, action.ModelHost)
 		}
 	}
 	return env, err
