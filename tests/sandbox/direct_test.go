@@ -3,10 +3,14 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"agentctl/tests/support/rig"
 )
@@ -95,4 +99,52 @@ func TestWhyNamesAHostThatAProgramWithNoProxyWasRefused(t *testing.T) {
 	u := newUser(t)
 	u.fails(confined, bare+"http GET https://unlisted.test/ ''")
 	u.wantIn(u.OK("why"), "agentctl policy allow-host unlisted.test")
+}
+
+func TestASharedPortReachesAServerThatListensOnlyOnIPv6(t *testing.T) {
+	u := newUser(t)
+	listener, err := net.Listen("tcp", "[::1]:0")
+	if err != nil {
+		t.Skip("this machine has no IPv6 loopback:", err)
+	}
+	defer listener.Close()
+	go answer(listener)
+	port := portOf(listener.Addr().String())
+	u.works([]string{"--port", port}, "probe dial tcp localhost:"+port)
+}
+
+// wantClosed requires that the other side ends a connection.
+func wantClosed(t *testing.T, conn net.Conn) {
+	t.Helper()
+	defer conn.Close()
+	rig.Must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
+	if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("want the connection closed with its share, but it is still open")
+	}
+}
+
+func TestTakingBackAPortClosesItsConnections(t *testing.T) {
+	u := newUser(t)
+	database, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	defer database.Close()
+	port, published := portOf(database.Addr().String()), u.freeAddress()
+	shares := []string{"--port", port, "--publish", portOf(published) + ":3000"}
+	s := u.begin(shares, "probe serve tcp 127.0.0.1:3000 sh -c 'probe dial tcp localhost:"+port+" & echo ready; read _'")
+	s.line()
+	fromRun, err := database.Accept()
+	rig.Must(t, err)
+	toRun, err := net.Dial("tcp", published)
+	rig.Must(t, err)
+	rig.Must(t, ping("tcp", published)) // so the connection before it has been taken too
+	u.OK(append([]string{"share", "--remove"}, shares...)...)
+	wantClosed(t, fromRun)
+	wantClosed(t, toRun)
+	s.finish()
+}
+
+func TestTheSummaryListsWhatTheSandboxRefused(t *testing.T) {
+	u := newUser(t)
+	u.fails([]string{"--summary", "summary.json"}, "echo x >~/report.txt")
+	u.wantIn(u.outside("cat summary.json"), `{"rule":"sandbox","what":"write `+u.inHome("report.txt"))
 }

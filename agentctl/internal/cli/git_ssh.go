@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"agentctl/agentctl/internal/toolenv"
+	"agentctl/agentctl/internal/view"
 	"agentctl/broker/api"
 	"agentctl/broker/client"
 	"agentctl/platform/peer"
@@ -89,6 +90,9 @@ func connectGit(cmd *cobra.Command, service api.GitService) error {
 	}()
 	exit, err := api.ConnectGit.Call(cmd.Context(), broker, service, theirs)
 	theirs.Close()
+	if api.Is(err, api.Denied) { // the refusal is a whole message, and this command has no help to point at
+		return passOn(api.ToolExit{Exit: int(api.Denied), Errors: view.Text(err.Error()) + "\n"})
+	}
 	if err != nil {
 		return err
 	}

@@ -207,7 +207,7 @@ func (l *launch) conclude(result *Result, ran bool) {
 	l.holdLater()
 	changed := l.endUndo(result)
 	l.explainEnding(result.Exit)
-	l.settleRefusals()
+	refusals := l.settleRefusals()
 	if l.ctx.Err() != nil {
 		result.Ended = context.Cause(l.ctx)
 		l.notes.say("the run was ended: " + result.Ended.Error() + changed)
@@ -215,6 +215,7 @@ func (l *launch) conclude(result *Result, ran bool) {
 	}
 	summary, err := api.FinishRun.Call(l.ctx, conn, api.Finish{ID: l.info().ID, Exit: result.Exit})
 	if err == nil && ran {
+		summary.Refusals = append(summary.Refusals, refusals...)
 		result.Summary = summary
 		l.notes.summarise(l.info().Profile, summary, changed)
 	}

@@ -94,8 +94,10 @@ func (l *launch) firstOffer(port uint16) bool {
 	return true
 }
 
-// relay joins each connection to one that dial makes, until the listener is closed.
+// relay joins each connection to one that dial makes, until the listener is closed. That ends them too.
 func relay(listener net.Listener, dial func() (net.Conn, error)) {
+	open, closed := context.WithCancel(context.Background())
+	defer closed()
 	for {
 		near, err := listener.Accept()
 		if err != nil {
@@ -103,6 +105,7 @@ func relay(listener net.Listener, dial func() (net.Conn, error)) {
 		}
 		go func() {
 			defer near.Close()
+			defer context.AfterFunc(open, func() { near.Close() })()
 			if far, err := dial(); err == nil {
 				Join(near, near, far)
 			}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"agentctl/agentctl/internal/view"
@@ -62,12 +64,18 @@ func (l *launch) refuse(refusal action.Refusal) {
 func (l *launch) whyFile() string { return filepath.Join(l.scratch.Given(), "why") }
 
 // settleRefusals waits until the refusals are in the chain, and counts them for the last line.
-func (l *launch) settleRefusals() {
+// It returns them for the summary.
+func (l *launch) settleRefusals() (listed []api.Refusal) {
 	r := &l.refusals
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sending.Wait()
 	l.notes.refused = len(r.seen)
+	for refusal := range r.seen {
+		listed = append(listed, api.Refusal{Rule: "sandbox", What: refusal.What + " " + refusal.Target})
+	}
+	slices.SortFunc(listed, func(a, b api.Refusal) int { return strings.Compare(a.What, b.What) })
+	return slices.Compact(listed)
 }
 
 // hasRefused reports whether a refusal for target has been reported.

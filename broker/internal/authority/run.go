@@ -67,6 +67,7 @@ type Run struct {
 	mu      sync.Mutex
 	noticed map[string]bool
 	shares  []action.Shared
+	leases  map[action.Shared]lease
 	opened  atomic.Bool // a share has led out of the sandbox
 }
 

@@ -1,10 +1,17 @@
 package authority
 
 import (
+	"context"
 	"slices"
 
 	"agentctl/broker/action"
 )
+
+// A lease ends when its share is taken back.
+type lease struct {
+	ctx context.Context
+	end context.CancelFunc
+}
 
 // Share notes that the run has been given something. LeadsOut says that it is a way
 // out of the sandbox, which taking the share back does not undo.
@@ -13,6 +20,11 @@ func (r *Run) Share(shared action.Shared, leadsOut bool) {
 	defer r.mu.Unlock()
 	if !slices.Contains(r.shares, shared) {
 		r.shares = append(slices.Clip(r.shares), shared)
+		if r.leases == nil {
+			r.leases = map[action.Shared]lease{}
+		}
+		ctx, end := context.WithCancel(context.Background())
+		r.leases[shared] = lease{ctx, end}
 	}
 	if leadsOut {
 		r.opened.Store(true)
@@ -23,9 +35,21 @@ func (r *Run) Share(shared action.Shared, leadsOut bool) {
 func (r *Run) Unshare(shared action.Shared) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := len(r.shares)
+	lease, had := r.leases[shared]
+	if !had {
+		return false
+	}
+	lease.end()
+	delete(r.leases, shared)
 	r.shares = slices.DeleteFunc(slices.Clone(r.shares), func(s action.Shared) bool { return s == shared })
-	return len(r.shares) < before
+	return true
+}
+
+// Lease returns a context that ends when a share is taken back, or nil if the run lacks the share.
+func (r *Run) Lease(shared action.Shared) context.Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.leases[shared].ctx
 }
 
 // Shares returns what the run has been given, which the caller must not change.

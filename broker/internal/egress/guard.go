@@ -78,6 +78,9 @@ func (n *Network) resolve(ctx context.Context, host string) ([]netip.Addr, netad
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{ip}, netaddr.SpaceOf(ip), nil
 	}
+	if host == "localhost" { // many hosts files lack ::1, where a server may listen alone
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, netaddr.Private, nil
+	}
 	addrs, err := n.system.Resolve(ctx, host)
 	if err == nil && len(addrs) == 0 {
 		err = fmt.Errorf("%s has no address", host)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/netip"
 
@@ -27,7 +28,7 @@ func (x *exchange) locateLoopback() (err error) {
 	local := netaddr.Target{Host: localhost, Port: x.target.Port}
 	switch route := x.network.Route(local); {
 	case route != nil && cmp.Or(route.Host.Port, route.Address.Port) == local.Port:
-	case x.sharesPort():
+	case x.holdSharedPort():
 		x.sharedPort = true
 		x.network, err = x.gateway.networks.toPort(local)
 	default:
@@ -37,13 +38,16 @@ func (x *exchange) locateLoopback() (err error) {
 	return err
 }
 
-// sharesPort is false for a run in another machine, whose loopback is not this one.
-func (x *exchange) sharesPort() bool {
+// holdSharedPort reports whether the target's port is shared, and has the client cut off if that is taken back.
+func (x *exchange) holdSharedPort() bool {
+	if x.run.Machine != "" { // its loopback is not this one
+		return false
+	}
 	for run := range x.run.Lineage() {
-		for _, s := range run.Shares() {
-			if s.Mode == action.SharePort && s.Port == x.target.Port {
-				return x.run.Machine == ""
-			}
+		if lease := run.Lease(action.Shared{Mode: action.SharePort, Port: x.target.Port}); lease != nil {
+			stop := context.AfterFunc(lease, func() { x.conn.Conn.Close() })
+			x.onDone(func() { stop() })
+			return true
 		}
 	}
 	return false
