@@ -49,7 +49,7 @@ It needs no broker, and exits 0 whatever the decisions are. agentctl run confine
   echo '{"tool_name": "Read", "tool_input": {"file_path": "~/.ssh/id_rsa"}}' | agentctl check --json`,
 	}
 	asJSON, profile := jsonFlag(cmd), judgedProfileFlag(cmd)
-	confined := cmd.Flags().Bool("confined", false, "judge as in a confined run, which is the default if policy requires one")
+	confined := cmd.Flags().Bool("confined", false, "judge as in a confined run (the default if policy requires one)")
 	workspace := cmd.Flags().String("workspace", "", "take `DIR` as the workspace")
 	other := cmd.Flags().String("policy", "", "judge by `FILE` in place of your policy")
 	cmd.Flags().SetInterspersed(false)
