@@ -22,14 +22,16 @@ git init -q && mkdir -p src ~/.cache/tool && echo warm >~/.cache/tool/entry
 echo code >src/a.c && echo notes >notes && ln notes linked && ln -s notes shortcut && seq 20000 >big
 git add src && git -c user.name=a -c user.email=a@example.test commit -qm one
 before=$(listing)
-agentctl run -- sh -ec 'grep -q warm ~/.cache/tool/entry; echo new >~/.cache/tool/entry
+agentctl run -- sh -ec 'grep -q warm ~/.cache/tool/entry; echo new >~/.cache/tool/added
   echo more >>big; rm notes shortcut; mv src lib; chmod 600 lib/a.c; mkdir out; echo x >out/x
   git add -A; git -c user.name=a -c user.email=a@example.test commit -qm two'
 [ "$(listing)" != "$before" ]
 agentctl audit log --json | grep -q '"confined":true'
 agentctl undo --yes
 diff <(echo "$before") <(listing)
-grep -q warm ~/.cache/tool/entry && git fsck --no-dangling && [ "$(git log --format=%s)" = one ]
+[ ! -e ~/.cache/tool/added ]
+git fsck --no-dangling
+[ "$(git log --format=%s)" = one ]
 agentctl service stop
 SCRIPT
 
