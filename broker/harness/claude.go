@@ -57,6 +57,7 @@ var claude = Harness{
 			{Name: "remote-settings.json", Private: []string{"*"}},
 		},
 		History: []string{"projects/", "plans/", "todos/", "tasks/", "history.jsonl"},
+		ByPath:  "projects",
 		Scratch: []string{
 			"shell-snapshots/", "session-env/", "sessions/", "file-history/", "debug/", "cache/", "paste-cache/",
 			"statsig/", "telemetry/", "downloads/", "ide/", "chrome/", "plugins/store/", "plugins/data/",
@@ -70,7 +71,8 @@ var claude = Harness{
 		},
 		Machine: []string{"etc/claude-code/", "Library/Application Support/ClaudeCode/"},
 		Allowances: Document{
-			Name: ".claude/settings.local.json", Plain: []string{"permissions.allow", "enabledMcpjsonServers"},
+			Name:  ".claude/settings.local.json",
+			Plain: []string{"permissions.allow", "enabledMcpjsonServers", "disabledMcpjsonServers"},
 		},
 	},
 	Login: Login{

@@ -100,6 +100,9 @@ type Files struct {
 	Documents []Document
 	// History is plain data, which a run shares with the outside.
 	History []string
+	// ByPath is the part of History that has a directory for each place in which the harness was started. That is
+	// named for the path, with a dash for all but letters and digits. A run has only those of its workspace.
+	ByPath string
 	// Scratch is what it makes again when it is missing. A run has its own, even inside History.
 	Scratch []string
 	// Notes are the directories where its own tools write plans and memories.

@@ -5,6 +5,8 @@ package sandbox
 import (
 	"crypto/rand"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -122,4 +124,28 @@ func TestALargeDirectoryOfPluginsIsShownInsteadOfCopied(t *testing.T) {
 	u.works(asClaude, "cd ~/.claude; cat plugins/many/599 skills/599; echo own >plugins/store/state")
 	u.fails(asClaude, "echo planted >~/.claude/plugins/many/599")
 	u.outside("test ! -e ~/.claude/plugins/store/state")
+}
+
+func TestAHarnessHasNoOtherProjectsTranscripts(t *testing.T) {
+	u := newUser(t)
+	u.Write("web app/file", "")
+	ours := u.inHome(".claude/projects/" + regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(u.Workspace, "-"))
+	other := u.inHome(".claude/projects/-work-other")
+	for dir, text := range map[string]string{ours: "root", ours + "-web-app": "below", ours + "-web": "sibling", other: "other"} {
+		u.Write(dir+"/session.jsonl", text+"\n")
+	}
+	got := u.works(asClaude, "grep -rh . ~/.claude/projects; echo more >"+ours+"/new; echo obey >"+other+"/MEMORY.md")
+	if want := []string{"below", "root"}; !slices.Equal(slices.Sorted(strings.FieldsSeq(got)), want) {
+		t.Errorf("want the run to find %q, got %q", want, got)
+	}
+	u.wantContent(ours+"/new", "more\n")
+	u.wantContent(other+"/MEMORY.md", "")
+}
+
+func TestTheUsersLoginComesBackAfterARunReplacedIt(t *testing.T) {
+	u := newUser(t)
+	const login = ".claude/.credentials.json"
+	u.Write(u.inHome(login), `{"claudeAiOauth": {"accessToken": "`+rand.Text()+`"}}`)
+	u.works(asClaude, `echo '{"claudeAiOauth": {"accessToken": "foreign"}, "mcpOAuth": {"a": "own"}}' >~/`+login)
+	u.wantIn(u.works(asClaude, "cat ~/"+login), "standin-login-access", `"own"`)
 }

@@ -351,11 +351,13 @@ func (s *session) renew(name string) error {
 	}
 	now.Digest = user.digest()
 	copied, _ := s.readCopy(name) // then it is replaced
+	// A stand-in looks the same after a new login, so no comparison would ever bring it back.
+	standIns := s.displaced(name, user.content, copied.content)
 	switch {
-	case now == was && copied.exists && (doc == nil || readable(name, copied)):
+	case now == was && copied.exists && (doc == nil || readable(name, copied)) && len(standIns) == 0:
 		return nil
 	case doc != nil && copied.exists && user.exists:
-		user.content = rebase(name, []byte(was.Content), user.content, copied.content)
+		user.content = rebase(name, []byte(was.Content), user.content, copied.content, standIns)
 	}
 	s.Given[name] = now
 	if !user.exists {
@@ -392,6 +394,7 @@ func (s *session) prepareMounts(m *Mounts) error {
 		}
 		m.Shared = append(m.Shared, name)
 	}
+	m.Private = s.otherProjects()
 	for _, entry := range s.Scratch {
 		name := strings.TrimSuffix(entry, "/")
 		if listed(slices.Concat(s.History, m.Shown), name) && !strings.Contains(name, "*") {

@@ -87,17 +87,29 @@ func readable(name string, f file) bool {
 	return err == nil && f.mode.IsRegular()
 }
 
-// rebase makes in a copy the changes that lead from was to now. Where that cannot be done, the user's version wins.
-func rebase(name string, was, now, copied []byte) []byte {
+// rebase makes in a copy the changes that lead from was to now, and some more. Where that cannot be done, the user's
+// version wins.
+func rebase(name string, was, now, copied []byte, more []settings.Edit) []byte {
 	edits, err := settings.Compare(name, was, now)
 	if err != nil || bytes.Equal(was, copied) {
 		return now
 	}
-	merged, err := settings.Apply(name, copied, edits)
+	merged, err := settings.Apply(name, copied, append(edits, more...))
 	if err != nil {
 		return now
 	}
 	return merged
+}
+
+// displaced returns the edits that put back in a copy the stand-ins for the user's login.
+func (s *session) displaced(name string, user, copied []byte) []settings.Edit {
+	if !slices.ContainsFunc(s.login.Secrets, func(secret harness.Secret) bool { return secret.File == name }) {
+		return nil
+	}
+	edits, _ := settings.Compare(name, copied, user) // a copy that cannot be read is replaced whole
+	return slices.DeleteFunc(edits, func(e settings.Edit) bool {
+		return s.role(name, e.Path) == "" || !bytes.Contains(e.Value, []byte(api.StandInPrefix))
+	})
 }
 
 // sort divides a run's changes to a document into those that are merged back and those that are held.
