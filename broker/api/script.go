@@ -9,9 +9,17 @@ var (
 	DecideProgram = Method[Program, CallDecision]{Name: "program.decide"}
 	// DecideWrite asks whether a file that would run later may be written. It may wait for a person.
 	DecideWrite = Method[Write, CallDecision]{Name: "write.decide"}
+	// KeepPolicy keeps a project's present rules in force until the run ends, since the run is about to change their file.
+	KeepPolicy = Method[KeptPolicy, None]{Name: "policy.keep"}
 	// ReportActivity puts what the owner saw in the chain.
 	ReportActivity = Method[ActivityReport, None]{Name: "run.report"}
 )
+
+// A KeptPolicy names a project that a run can write.
+type KeptPolicy struct {
+	Run     string `json:"run"`
+	Project string `json:"project"`
+}
 
 // LimitsFor describes a run that is about to start.
 type LimitsFor struct {

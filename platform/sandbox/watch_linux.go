@@ -21,6 +21,8 @@ func (k *keeper) watch(c guard.Change) guard.Interest {
 	trigger := sensitive.Later(root, c.Path, k.Policy.Triggers)
 	inGit := sensitive.InGitDirectory(c.Path)
 	switch {
+	case sensitive.IsPolicy(root, c.Path), c.From != "" && sensitive.IsPolicy(k.saver.Root(c.From), c.From):
+		return guard.AskWithContent
 	case c.Op == guard.Remove && (trigger != sensitive.GitHook || c.IsDir):
 		return guard.Ignore
 	case c.Op == guard.Mkdir && trigger != sensitive.GitPart:

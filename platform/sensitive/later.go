@@ -57,7 +57,7 @@ var projectNames = func() map[string][]name {
 		names[first] = append(names[first], name{path, trigger})
 	}
 	for p := range All() {
-		if p.Root == Project && p.Class != Own && !strings.HasPrefix(p.Path, ".git/") {
+		if p.Root == Project && !strings.HasPrefix(p.Path, ".git/") {
 			add(p.Path, Settings)
 		}
 	}
@@ -104,6 +104,11 @@ func ProjectOf(root, path string) string {
 	rel := path[min(len(root), len(path)-1):]
 	_, depth := inProject(Fold(rel))
 	return filepath.Join(root, filepath.Join(strings.Split(rel[1:], "/")[:depth]...))
+}
+
+// IsPolicy reports whether path is, or lies in, the directory that has agentctl's policy for the project at root.
+func IsPolicy(root, path string) bool {
+	return root != "" && len(path) > len(root) && within("/.agentctl", Fold(path[len(root):]))
 }
 
 // InDependency reports whether path, which lies in root, lies in somebody else's package.

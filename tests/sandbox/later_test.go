@@ -282,3 +282,63 @@ func TestWhereTheUsersLinkLeadsCountsAsItsName(t *testing.T) {
 	u.outside("ln -s shared/servers.json .mcp.json")
 	u.stopped("echo x >>shared/servers.json")
 }
+
+const projectPolicy = ".agentctl/policy.json"
+
+func TestGitCrossesAChangeOfPolicyWhoseRulesStayInForce(t *testing.T) {
+	u := newUser(t).withGit()
+	const ours = `[{"id": "ours", "match": {"command": "ls*"}, "decision": "deny"}]`
+	u.outside("git branch without")
+	u.Write(projectPolicy, ours)
+	u.outside("git add .; git commit -qm ours; git checkout -qb mate; echo [] >" + projectPolicy + `
+		git commit -qam theirs; git checkout -q main; echo two >file; git commit -qam two`)
+	const list = `echo '{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}}' |
+		agent-hook claude-code; `
+
+	s := u.begin(confined, `git rebase -q mate; test -z "$(git status -s)"; echo ready; read _; `+list)
+	s.line()
+	u.wantContent(projectPolicy, "[]\n")
+	u.wantIn(u.works(confined, list), `"deny"`, "ours") // a run that starts meanwhile
+	s.resume()
+	u.wantIn(s.finish().Stdout, `"deny"`, "ours")
+	u.wantContent(projectPolicy, ours)
+	u.OK("accept", "--yes", projectPolicy)
+	if got := u.works(confined, "git diff --exit-code; "+list); got != "" {
+		t.Errorf("want the accepted rules to allow the call, got %s", got)
+	}
+
+	u.Write(projectPolicy, ours)
+	for _, script := range []string{"git checkout -qf without; ", "git mv .agentctl away; "} {
+		u.wantIn(u.works(confined, script+"test ! -e "+projectPolicy+"; "+list), `"deny"`, "ours")
+		u.wantContent(projectPolicy, ours)
+		u.outside("git add -A; git commit -qm kept")
+	}
+	for _, script := range []string{"rm " + projectPolicy, "mv .agentctl off", "ln " + projectPolicy + " other"} {
+		u.wantIn(u.fails(confined, script), "the project's policy")
+	}
+	// A second checkout has a policy of its own, which binds nobody here.
+	u.works(confined, "git worktree add -q inner main; git worktree add -q gone mate; git worktree remove gone")
+	u.wantHeld()
+}
+
+func TestAKilledLauncherStillBringsBackAPolicy(t *testing.T) {
+	u := newUser(t).withGit()
+	u.Write(projectPolicy, "[]")
+	u.outside("git add .; git commit -qm policy")
+	s := u.begin(confined, "git checkout -q HEAD^; echo ready; read _")
+	s.line()
+	rig.Must(t, s.cmd.Process.Kill())
+	u.wantIn(s.finish().Stderr, "was cut short")
+	u.wantContent(projectPolicy, "[]")
+}
+
+func TestClaudeCanNoteThatAServerWasDeclined(t *testing.T) {
+	u := newUser(t)
+	u.works(asClaude, `mkdir .claude; echo '{"disabledMcpjsonServers": ["a"]}' >new; mv new .claude/settings.local.json`)
+	u.wantHeld(".claude/settings.local.json")
+}
+
+func TestAWriteToNPMsSettingsSaysWhereToMakeIt(t *testing.T) {
+	u := newUser(t)
+	u.wantIn(u.fails(confined, `echo fund=false >>"$npm_config_userconfig"`), "change yours outside")
+}

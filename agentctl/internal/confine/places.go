@@ -142,7 +142,8 @@ func (c *Plan) protect(base, more *sandbox.Policy, named []string) error {
 	return err
 }
 
-// protectProjects keeps a run from changing agentctl's own files in the projects that it can write.
+// protectProjects keeps a run from changing agentctl's own files in the projects that it can write. Where
+// its launcher judges such changes, only what a link leads to is left to keep.
 func (c *Plan) protectProjects(p *sandbox.Policy, projects []string) {
 	projects = slices.DeleteFunc(projects, func(path string) bool { return !dirs.Exists(path + "/.") }) // a file
 	for place := range sensitive.All() {
@@ -151,7 +152,8 @@ func (c *Plan) protectProjects(p *sandbox.Policy, projects []string) {
 		}
 		for _, dir := range projects {
 			real, links := c.resolver.Trace(filepath.Join(dir, place.Path))
-			if !slices.Contains(c.Write, real) {
+			judged := sandbox.Supervised && !c.Nested && len(links) == 0
+			if !judged && !slices.Contains(c.Write, real) {
 				p.ReadOnly = slices.Concat(p.ReadOnly, links, []string{real})
 			}
 		}

@@ -63,6 +63,8 @@ type Watch struct {
 	Ask    func(q Question, atOnce bool) (allowed, approved bool)
 	Tell   func(text string)
 	Refuse func(path, why string)
+	// KeepPolicy has a project's present rules stay in force until the run ends, whatever becomes of their file.
+	KeepPolicy func(project string) error
 
 	mu          sync.Mutex
 	approved    map[string]string // a digest by path

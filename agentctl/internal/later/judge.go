@@ -147,6 +147,8 @@ func (w *Watch) Concern(path string, before, after Version) string {
 	switch {
 	case trigger == sensitive.Never:
 		return ""
+	case sensitive.IsPolicy(w.rootOf(path), path) && before.Mode != 0 && !after.same(before):
+		return "later runs would have other rules" // an old commit may well have fewer
 	case after.Mode == 0:
 		return w.removal(path, before)
 	case trigger == sensitive.GitPart:

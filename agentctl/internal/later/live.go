@@ -39,7 +39,9 @@ var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "fish", "busybox", "te
 func (w *Watch) Judge(c guard.Change) guard.Ruling {
 	defer w.forgetObjects()
 	switch {
-	case c.Op == guard.Remove: // only git's own files are asked about
+	case !w.admitsToPolicy(c, c.Path), !w.admitsToPolicy(c, c.From):
+		return guard.Denied
+	case c.Op == guard.Remove: // only git's own files and a policy are asked about
 		w.remember(c.Path)
 		return guard.Allowed
 	case c.Op == guard.Link && w.trigger(c.From).AtOnce():
@@ -69,6 +71,24 @@ func (w *Watch) Judge(c guard.Change) guard.Ruling {
 		after = Read(c.From)
 	}
 	return ruling(w.admit(c, c.Path, after))
+}
+
+// admitsToPolicy lets git check out another version of a project's policy, if path is part of one. Anything can pose
+// as git, so the rules are kept in force first, and the change is held afterwards.
+func (w *Watch) admitsToPolicy(c guard.Change, path string) bool {
+	root := w.rootOf(path)
+	if !sensitive.IsPolicy(root, path) {
+		return true
+	}
+	if filepath.Base(c.Program) != "git" || (c.Op == guard.Link && path == c.From) {
+		w.Refuse(path, "it is part of the project's policy; make the change yourself")
+		return false
+	}
+	if err := errors.Join(w.Arm(), w.KeepPolicy(root)); err != nil {
+		w.Refuse(path, "the project's rules could not be kept in force: "+err.Error())
+		return false
+	}
+	return true
 }
 
 func ruling(allowed bool) guard.Ruling {

@@ -35,7 +35,7 @@ func (l *launch) planLater() error {
 	}, l.dirs, l.tools)
 	l.later.Ask, l.later.Stderr = l.askWrite, l.notes.out
 	l.later.Tell = func(text string) { l.notes.notice(api.Notice{Text: text}) }
-	l.later.Refuse = l.refuseWrite
+	l.later.Refuse, l.later.KeepPolicy = l.refuseWrite, l.keepPolicy
 	return nil
 }
 
@@ -72,6 +72,12 @@ func (l *launch) judge(c guard.Change) guard.Ruling {
 		return guard.Denied
 	}
 	return l.later.Judge(c)
+}
+
+func (l *launch) keepPolicy(project string) error {
+	l.keptPolicy.Store(true)
+	_, err := api.KeepPolicy.Call(l.ctx, l.broker(), api.KeptPolicy{Run: l.info().ID, Project: project})
+	return err
 }
 
 func (l *launch) refuseWrite(path, why string) {

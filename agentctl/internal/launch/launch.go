@@ -67,6 +67,8 @@ type launch struct {
 	// resuming is held while the run is registered again. Once concluding is set, it no longer is.
 	resuming   sync.Mutex
 	concluding bool
+	// keptPolicy says that the broker has rules in force which are no longer on disk.
+	keptPolicy atomic.Bool
 
 	cleanups []func()
 	// notifying is read-locked while a notification is on its way, which a short

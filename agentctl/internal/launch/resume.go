@@ -25,10 +25,11 @@ var errBrokerGone = errors.New("the broker has gone")
 
 // canResume reports whether the run can go on under another broker. Its processes must
 // be able to find that broker where they found the last, so the listeners must outlive
-// it. A task or an exercise rests on what the old broker had granted.
+// it. A task or an exercise rests on what the old broker had granted, and a kept policy
+// on what it had read.
 func (l *launch) canResume() bool {
 	keepsAddress := l.process.Gateway != nil || l.inSandbox
-	return keepsAddress && l.Task == "" && l.Exercise == ""
+	return keepsAddress && l.Task == "" && l.Exercise == "" && !l.keptPolicy.Load()
 }
 
 // outlive registers the run again each time that its broker goes, until the run ends.

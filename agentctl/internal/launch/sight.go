@@ -177,6 +177,8 @@ func (l *launch) whyNoWrite(r guard.Refusal) string {
 		return ""
 	case strings.Contains(path, "/__pycache__"): // Python does without
 		return ""
+	case dirs.Within(l.scratch.Given(), path):
+		return "agentctl made it for this run from your settings; change yours outside, or the project's"
 	case rule != "":
 		return "the rule " + rule + " denies it; see: agentctl policy show"
 	case sight == sandbox.Concealed:

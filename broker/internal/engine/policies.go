@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -21,6 +22,14 @@ type policies struct {
 	admin, user *layer
 	watch       *filewatch.Watch
 	projects    authority.Slot[project]
+	// kept holds a *policy.File for each keeping.
+	kept sync.Map
+}
+
+// A keeping is a live run's having changed a project's policy file.
+type keeping struct {
+	run     *authority.Run
+	project string
 }
 
 type project struct {
@@ -56,20 +65,47 @@ func (p *policies) project(run *authority.Run) *project {
 	return own
 }
 
+// projectRules returns the rules of a project for run: its file's, unless a live run has changed that.
+func (p *policies) projectRules(run *authority.Run, project string) (file *policy.File, err error) {
+	for key, kept := range p.kept.Range {
+		if k := key.(keeping); k.project == project && k.run.Machine == run.Machine {
+			return kept.(*policy.File), nil
+		}
+	}
+	if project == run.Spec.Workspace {
+		return p.project(run).layer.Get()
+	}
+	return watchLayer(run.Files, dirs.ProjectPolicy(project)).Get()
+}
+
+// KeepPolicy has a project's present rules bind all of its runs until run ends, whatever becomes of their file.
+func (e *Engine) KeepPolicy(run *authority.Run, project string) error {
+	file, err := e.policies.projectRules(run, project)
+	if file == nil {
+		return err
+	}
+	key := keeping{run, project}
+	if _, had := e.policies.kept.LoadOrStore(key, file); !had {
+		context.AfterFunc(run.Context(), func() { e.policies.kept.Delete(key) })
+		e.Warn(run, "git is changing "+dirs.ProjectPolicy(project)+"; the rules stay as they are until this run ends")
+	}
+	return nil
+}
+
 // load returns a run's layers. One that does not load keeps its last good rules.
 // If it has had none, the layers are not usable.
 func (p *policies) load(run *authority.Run) (l policy.Layers, usable bool, err error) {
 	var adminErr, userErr, ownErr error
 	l.Admin, adminErr = p.admin.Get()
 	l.User, userErr = p.user.Get()
-	l.Project, ownErr = p.project(run).layer.Get()
+	l.Project, ownErr = p.projectRules(run, run.Spec.Workspace)
 	usable, err = l.Admin != nil && l.User != nil && l.Project != nil, errors.Join(adminErr, userErr, ownErr)
 	if run.Parent == nil {
 		return l, usable, err
 	}
 	l.Outer = map[string]*policy.File{}
 	for outer := range run.Parent.Lineage() {
-		file, outerErr := p.project(outer).layer.Get()
+		file, outerErr := p.projectRules(outer, outer.Spec.Workspace)
 		l.Outer[outer.Spec.Workspace] = file
 		usable, err = usable && file != nil, errors.Join(err, outerErr)
 	}

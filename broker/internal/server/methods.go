@@ -40,6 +40,7 @@ var permitted = map[string]struct {
 	"policy.limits":    {Agent | Machine, nothing},
 	"program.decide":   {Agent | Machine, nothing},
 	"write.decide":     {Agent | Machine, nothing},
+	"policy.keep":      {Agent | Machine, nothing},
 	"copy.decide":      {Agent | Machine, nothing},
 	"run.report":       {Agent | Machine, nothing},
 	"git.sign":         {Agent | Machine, nothing},

@@ -45,3 +45,14 @@ func (s *Server) decideWrite(p *Peer, write api.Write) (api.CallDecision, error)
 	}
 	return s.broker.Engine.DecideWrite(p.Context(), run, write).Answer(), nil
 }
+
+func (s *Server) keepPolicy(p *Peer, kept api.KeptPolicy) (api.None, error) {
+	run, err := s.Owned(p, kept.Run)
+	if err != nil {
+		return api.None{}, err
+	}
+	if run.Parent != nil { // an agent could keep out the rules that its user adds
+		return api.None{}, api.Errorf(api.Denied, "only the outermost run can have a project's policy kept")
+	}
+	return api.None{}, s.broker.Engine.KeepPolicy(run, kept.Project)
+}

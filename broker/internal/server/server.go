@@ -61,6 +61,7 @@ func New(broker *core.Broker, parts Parts) *Server {
 	Handle(s, api.RequestShare, s.requestShare)
 	Handle(s, api.DecideProgram, s.decideProgram)
 	Handle(s, api.DecideWrite, s.decideWrite)
+	Handle(s, api.KeepPolicy, s.keepPolicy)
 	Handle(s, api.DecideCopy, s.decideCopy)
 	Handle(s, api.ReportActivity, s.report)
 	Handle(s, api.ListPending, s.listPending)
