@@ -27,7 +27,8 @@ func (s *session) otherProjects() (names []string) {
 	return names
 }
 
-// namesAPlaceIn reports whether name stands for dir or a directory in it. Only the disk can tell app/docs from app-docs.
+// namesAPlaceIn reports whether name stands for dir or a directory in it. Only the disk can tell app/docs from
+// app-docs.
 func namesAPlaceIn(dir, name string) bool {
 	own := nameFor(dir)
 	if len(own) > longestName {
