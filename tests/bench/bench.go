@@ -21,6 +21,7 @@ type bench struct {
 	ctx      context.Context // ends at an interrupt
 	dir      string
 	cleanups []func()
+	large    *home // see largeRepository
 }
 
 func (b *bench) open() (err error) {
@@ -97,6 +98,25 @@ func (h *home) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// A peer is another program that does a row's work.
+type peer struct {
+	name   string
+	sample sampler // nil if it is not installed
+}
+
+// onPath returns what prepares a program that is on the benchmark's own PATH, with that PATH, or nil.
+func (h *home) onPath(name string) func(args ...string) *exec.Cmd {
+	program, err := exec.LookPath(name)
+	if err != nil {
+		return nil
+	}
+	return func(args ...string) *exec.Cmd {
+		cmd := h.command(program, args...)
+		cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"))
+		return cmd
+	}
+}
+
 // A sampler does one piece of work and returns what it cost.
 type sampler func() (float64, error)
 
@@ -108,6 +128,18 @@ func (b *bench) compare(ours, baseline sampler) (figures, error) {
 		return figures{}, err
 	}
 	return figures{Value: m[0], Baseline: m[1]}, nil
+}
+
+// compareWith is compare, with a peer beside the two if it is installed.
+func (b *bench) compareWith(p peer, ours, baseline sampler) (figures, error) {
+	if p.sample == nil {
+		return b.compare(ours, baseline)
+	}
+	m, err := b.medians(ours, baseline, p.sample)
+	if err != nil {
+		return figures{}, err
+	}
+	return figures{Value: m[0], Baseline: m[1], Peer: m[2], PeerName: p.name}, nil
 }
 
 func (b *bench) medians(sides ...sampler) ([]float64, error) {

@@ -23,6 +23,7 @@ func init() {
 	rows = append(rows,
 		row{order: 500, name: "chain: verify a million records", unit: "ms", goal: 3000, measure: measureVerify},
 		row{order: 501, name: "chain: start and append 100, at a million", unit: "ms", baseline: "a new chain", goal: 1.2, measure: measureAppend},
+		row{order: 502, name: "chain: a turn that writes 22 KB", unit: "KB", goal: 3, measure: measureTurn},
 	)
 }
 

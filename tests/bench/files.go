@@ -14,7 +14,8 @@ func init() {
 	const bare = "no sandbox"
 	rows = append(rows,
 		row{order: 610, name: "files: check out 15,000", unit: "ms", baseline: bare, goal: 1.75, measure: job{
-			tools: "git", files: 15000, size: 6000, setup: commitTree, script: "git -C ../tree checkout-index -a --prefix=$PWD/",
+			tools: "git", files: 15000, size: 6000, srt: true, setup: commitTree,
+			script: "git -C ../tree checkout-index -a --prefix=$PWD/",
 		}.measure},
 		row{order: 611, name: "files: unpack 20,000 small ones", unit: "ms", baseline: bare, goal: 3.5, measure: job{
 			tools: "tar", files: 20000, size: 1500, setup: "tar cf tree.tar tree", script: "tar xf ../tree.tar",
@@ -29,7 +30,7 @@ func init() {
 		row{order: 614, name: "files: build 40 in C", unit: "ms", baseline: bare, goal: 1.05, measure: job{
 			tools: "cc", setup: writeSources, script: "for f in ../*.c; do cc -O2 -c $f; done; cc -shared *.o",
 		}.measure},
-		row{order: 620, name: "undo: launch in 15,000 files", unit: "ms", baseline: "in none", goal: 1.15, measure: launchInTree},
+		row{order: 620, name: "undo: what 15,000 files add to a launch", unit: "ms", goal: 2, measure: launchInTree},
 		row{order: 621, name: "undo: what a step adds, in 15,000 files", unit: "ms", goal: 2, measure: stepTime},
 		row{order: 622, name: "undo: diff --stat of 100 in 15,000 files", unit: "ms", baseline: "git status", goal: 1,
 			measure: afterEdits("diff", "--stat")},
@@ -38,6 +39,9 @@ func init() {
 }
 
 const (
+	// beginStep makes tool call number $i, as a harness's hook would.
+	beginStep = `echo "{\"tool_use_id\": \"toolu_$i\", \"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"ls $i\"}}" |
+		agent-hook claude-code`
 	commitTree = `cd tree; git init -q; git add .; git -c user.name=b -c user.email=b@example.test -c gc.auto=0 commit -qm all
 		git repack -adq`
 	packTree = `mkdir project; for p in tree/*/*; do
@@ -56,6 +60,7 @@ type job struct {
 	files, size int
 	// each prepares a sample's directory, and is not timed.
 	setup, each, script string
+	srt                 bool // it is also timed under srt
 }
 
 // workspace makes a home for the job.
@@ -108,24 +113,36 @@ func (j job) measure(b *bench) (figures, error) {
 		return figures{}, err
 	}
 	n := 0
-	side := func(command ...string) sampler {
+	side := func(command func(script string) *exec.Cmd) sampler {
 		return func() (float64, error) {
 			n++
 			enter := fmt.Sprintf("%smkdir -p %d; cd %[2]d; ", prelude, n)
 			if err := h.shell(enter + j.each); err != nil {
 				return 0, err
 			}
-			return wallTime(func() *exec.Cmd { return h.command(command[0], append(command[1:], enter+j.script)...) })()
+			return wallTime(func() *exec.Cmd { return command(enter + j.script) })()
 		}
 	}
-	return b.compare(side("agentctl", "run", "--", "/bin/sh", "-ec"), side("/bin/sh", "-ec"))
+	other := peer{name: "srt"}
+	if j.srt {
+		if srt := h.srt(); srt != nil {
+			other.sample = side(srt)
+		}
+	}
+	return b.compareWith(other,
+		side(func(script string) *exec.Cmd { return h.command("agentctl", "run", "--", "/bin/sh", "-ec", script) }),
+		side(func(script string) *exec.Cmd { return h.command("/bin/sh", "-ec", script) }))
 }
 
-// largeRepository is a home whose workspace is a repository of 15,000 files.
+// largeRepository is a home whose workspace is a repository of 15,000 files. Rows share it.
 func (b *bench) largeRepository() (*home, error) {
+	if b.large != nil {
+		return b.large, nil
+	}
 	h, _, err := job{tools: "git", files: 15000, size: 200, setup: commitTree}.workspace(b)
 	if err == nil {
 		h.work += "/tree"
+		b.large = h
 	}
 	return h, err
 }
@@ -139,7 +156,8 @@ func launchInTree(b *bench) (figures, error) {
 	launch := func(h *home) sampler {
 		return wallTime(func() *exec.Cmd { return h.command("agentctl", "run", "--", "true") })
 	}
-	return b.compare(launch(large), launch(empty))
+	f, err := b.compare(launch(large), launch(empty))
+	return figures{Value: f.Value - f.Baseline}, err
 }
 
 // stepTime compares tool calls that each edit a file, in a run that saves them and in one that does not.
@@ -149,14 +167,32 @@ func stepTime(b *bench) (figures, error) {
 	if err != nil {
 		return figures{}, err
 	}
-	script := fmt.Sprintf(`for i in $(seq %d); do
-		echo "{\"tool_use_id\": \"toolu_$i\", \"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"ls $i\"}}" |
-			agent-hook claude-code; echo $i >> part0/package0/0.js; done`, steps)
+	script := fmt.Sprintf(`for i in $(seq %d); do %s; echo $i >> part0/package0/0.js; done`, steps, beginStep)
 	side := func(flag string) sampler {
 		return wallTime(func() *exec.Cmd { return h.command("agentctl", "run", flag, "--", "/bin/sh", "-ec", script) })
 	}
 	f, err := b.compare(side("--no-sandbox=false"), side("--no-sandbox"))
-	return figures{Value: (f.Value - f.Baseline) / steps}, err
+	jj, jjErr := snapshotTime(h)
+	return figures{Value: (f.Value - f.Baseline) / steps, Peer: jj, PeerName: "jj"}, errors.Join(err, jjErr)
+}
+
+// snapshotTime is how long Jujutsu takes to save one edit, or 0 if it is not installed.
+func snapshotTime(h *home) (float64, error) {
+	jj := h.onPath("jj")
+	if jj == nil {
+		return 0, nil
+	}
+	defer os.RemoveAll(h.work + "/.jj")
+	if out, err := jj("git", "init", "--colocate").CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("jj git init: %w: %s", err, out)
+	}
+	ms, err := h.bench.medians(func() (float64, error) {
+		if err := h.shell("echo edit >> part0/package0/0.js"); err != nil {
+			return 0, err
+		}
+		return wallTime(func() *exec.Cmd { return jj("status") })()
+	})
+	return append(ms, 0)[0], err
 }
 
 // afterEdits times one of agentctl's commands after a run has changed 100 files.

@@ -22,10 +22,10 @@ func init() {
 		rows = append(rows, row{order: order, name: name, unit: "ms", baseline: "floor", goal: goal, measure: load(job, "median_ms", sourceText)})
 	}
 	add(100, "gateway: 4 KiB request", "-kib 4", 1.5)
-	add(100, "gateway: 256 KiB, all new text", "-kib 256", 2)
-	add(100, "gateway: 2 MiB, all new text", "-kib 2048", 2)
+	add(100, "gateway: 256 KiB, all new text", "-kib 256", 1.75)
+	add(100, "gateway: 2 MiB, all new text", "-kib 2048", 1.5)
 	add(100, "gateway: 256 KiB conversation, a turn added", "-kib 256 -grow", 1.5)
-	add(100, "gateway: stream of 1,000 events", "-events 1000", 1.25)
+	add(100, "gateway: stream of 1,000 events", "-events 1000", 1)
 	rows = append(rows, row{
 		order: 100, name: "gateway: 4 KiB, 16 connections", unit: "req/s", baseline: "floor", goal: 0.6, atLeast: true,
 		measure: load("-kib 4 -c 16", "per_second", sourceText),
@@ -96,7 +96,7 @@ func load(job, figure string, text scantest.Text) func(*bench) (figures, error) 
 			return figures{}, err
 		}
 		m = append(m, 0)
-		return figures{Value: m[0], Baseline: m[1], Peer: m[2], Note: note}, nil
+		return figures{Value: m[0], Baseline: m[1], Peer: m[2], PeerName: "other proxy", Note: note}, nil
 	}
 }
 

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 )
 
 func init() {
 	rows = append(rows,
-		row{order: 600, name: "run -- true, confined, in a repository", unit: "ms", baseline: "bubblewrap", goal: 4, measure: launchTime})
+		row{order: 600, name: "run: launch and end", unit: "ms", baseline: "bubblewrap", goal: 3, measure: launchTime},
+		row{order: 601, name: "run: one start of agentctl", unit: "ms", baseline: "bubblewrap", measure: startTime})
 }
 
 // repository is a home whose workspace is a git repository, with its broker up.
@@ -29,19 +32,55 @@ func (b *bench) repository() (*home, error) {
 	return h, nil
 }
 
-func launchTime(b *bench) (figures, error) {
+// bubblewrap samples the launch of a sandbox that has namespaces and mounts, and nothing else.
+func (b *bench) bubblewrap() (*home, sampler, error) {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
-		return figures{}, fmt.Errorf("%w: %w", errSkipped, err)
+		return nil, nil, fmt.Errorf("%w: %w", errSkipped, err)
 	}
 	h, err := b.repository()
+	return h, wallTime(func() *exec.Cmd {
+		return h.command(bwrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+			"--tmpfs", "/tmp", "--bind", h.work, h.work, "true")
+	}), err
+}
+
+// srt returns what prepares a command line under Anthropic's sandbox runtime, or nil if that does not work here.
+// The command may write the workspace, and reach no host.
+func (h *home) srt() func(line string) *exec.Cmd {
+	const settings = `{"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+		"network": {"allowedDomains": [], "deniedDomains": []}}`
+	srt := h.onPath("srt")
+	if srt == nil {
+		return nil
+	}
+	err := os.WriteFile(h.dir+"/.srt-settings.json", []byte(settings), 0o600)
+	if out, failed := srt("-c", "true").CombinedOutput(); err != nil || failed != nil {
+		fmt.Fprintf(os.Stderr, "srt is left out: %v: %s\n", errors.Join(err, failed), out)
+		return nil
+	}
+	return func(line string) *exec.Cmd { return srt("-c", line) }
+}
+
+func launchTime(b *bench) (figures, error) {
+	h, bare, err := b.bubblewrap()
 	if err != nil {
 		return figures{}, err
 	}
-	return b.compare(
-		wallTime(func() *exec.Cmd { return h.command("agentctl", "run", "--", "true") }),
-		wallTime(func() *exec.Cmd {
-			return h.command(bwrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
-				"--tmpfs", "/tmp", "--bind", h.work, h.work, "true")
-		}))
+	f, err := b.compare(wallTime(func() *exec.Cmd { return h.command("agentctl", "run", "--", "true") }), bare)
+	// Taken in turn with the others, its long samples would leave them few.
+	if srt := h.srt(); srt != nil && err == nil {
+		var its figures
+		its, err = b.compare(wallTime(func() *exec.Cmd { return srt("true") }), bare)
+		f.Peer, f.PeerName = its.Value, "srt"
+	}
+	return f, err
+}
+
+func startTime(b *bench) (figures, error) {
+	h, bare, err := b.bubblewrap()
+	if err != nil {
+		return figures{}, err
+	}
+	return b.compare(wallTime(func() *exec.Cmd { return h.command("agentctl", "run", "--help") }), bare)
 }

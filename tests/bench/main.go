@@ -1,7 +1,7 @@
 // Command bench measures the built programs, and prints each figure as a ratio
 // to a baseline that was measured in the same run.
 //
-//	go run ./tests/bench [-run REGEXP] [-time 2s] [-json] [-proxy URL -ca FILE]
+//	go run ./tests/bench [-run REGEXP] [-time 2s] [-json] [-write PAGE] [-proxy URL -ca FILE]
 //
 // A file adds its rows to the table from an init function.
 package main
@@ -15,6 +15,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -35,14 +36,15 @@ type row struct {
 type figures struct {
 	Value    float64 `json:"value"`
 	Baseline float64 `json:"baseline,omitzero"`
-	Peer     float64 `json:"peer,omitzero"` // the proxy that -proxy names
+	Peer     float64 `json:"peer,omitzero"` // another program, on the same work
+	PeerName string  `json:"peer_name,omitzero"`
 	Note     string  `json:"note,omitzero"`
 }
 
 var rows []row
 
 // headline matches the rows that are measured unless others are asked for.
-const headline = `^(gateway|scanner: .* Go$|classifier|hook|run|files|undo|mcp|revoke|chain|memory)`
+const headline = `^(gateway|scanner: .* Go$|classifier|hook|run|files|undo|ui|mcp|revoke|chain|memory)`
 
 // errSkipped, wrapped, says that this machine cannot measure a row.
 var errSkipped = errors.New("skipped")
@@ -51,20 +53,21 @@ func main() {
 	b := new(bench)
 	filter := flag.String("run", headline, "measure the rows whose names match this `regexp`; . is all of them")
 	asJSON := flag.Bool("json", false, "print one JSON object per row")
+	page := flag.String("write", "", "also put the figures in the table of this Markdown `file`")
 	flag.DurationVar(&b.duration, "time", 2*time.Second, "how long to measure each side of a row")
 	flag.StringVar(&b.bin, "bin", "", "`directory` of built programs (default: build them)")
 	flag.StringVar(&b.peerProxy, "proxy", "", "`URL` of another proxy on loopback, to measure beside the gateway")
 	flag.StringVar(&b.peerCA, "ca", "", "`file` holding the root that the other proxy signs with")
 	flag.Parse()
-	if err := run(b, *filter, *asJSON); err != nil {
+	if err := run(b, *filter, *page, *asJSON); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-const lineFormat = "%-46s %14s %14s %-18s %8s %9s  %s\n"
+const lineFormat = "%-48s %14s %14s %-18s %8s  %-18s %s\n"
 
-func run(b *bench, filter string, asJSON bool) error {
+func run(b *bench, filter, page string, asJSON bool) error {
 	wanted, err := regexp.Compile("(?i)" + filter)
 	if err != nil {
 		return err
@@ -96,6 +99,9 @@ func run(b *bench, filter string, asJSON bool) error {
 		default:
 			r.print(f)
 		}
+		if err == nil && page != "" {
+			failures = append(failures, r.write(page, f))
+		}
 	}
 	return errors.Join(failures...)
 }
@@ -105,26 +111,59 @@ func (r row) met(f figures) bool {
 	return r.goal == 0 || r.atLeast && got >= r.goal || !r.atLeast && got <= r.goal
 }
 
-func (r row) print(f figures) {
+// cells are a row's figures as text. Those that it lacks are empty.
+type cells struct{ value, baseline, ratio, goal, peer string }
+
+func (r row) cells(f figures) (c cells) {
 	amount := func(v float64) string { return fmt.Sprintf("%.*f %s", decimals(v), v, r.unit) }
-	var baseline, ratio, goal, note string
+	c.value = amount(f.Value)
 	if r.baseline != "" {
-		baseline, ratio = amount(f.Baseline), fmt.Sprintf("%.2f", f.Value/f.Baseline)
+		c.baseline, c.ratio = amount(f.Baseline), fmt.Sprintf("%.2f", f.Value/f.Baseline)
 	}
 	switch {
 	case r.atLeast:
-		goal = fmt.Sprint("≥ ", r.goal)
+		c.goal = fmt.Sprint("≥ ", r.goal)
+	case r.goal != 0 && r.baseline == "":
+		c.goal = fmt.Sprint("≤ ", r.goal, " ", r.unit)
 	case r.goal != 0:
-		goal = fmt.Sprint("≤ ", r.goal)
+		c.goal = fmt.Sprint("≤ ", r.goal)
 	}
 	if !r.met(f) {
-		note = "missed "
+		c.goal += ", missed"
 	}
-	note += f.Note
-	if f.Peer != 0 {
-		note += fmt.Sprintf("(other proxy: %s, ratio %.2f)", amount(f.Peer), f.Peer/f.Baseline)
+	switch {
+	case f.Peer != 0 && r.baseline != "":
+		c.peer = fmt.Sprintf("%s %.2f", f.PeerName, f.Peer/f.Baseline)
+	case f.Peer != 0:
+		c.peer = f.PeerName + " " + amount(f.Peer)
 	}
-	fmt.Printf(lineFormat, r.name, amount(f.Value), baseline, r.baseline, ratio, goal, note)
+	return c
+}
+
+func (r row) print(f figures) {
+	c := r.cells(f)
+	fmt.Printf(lineFormat, r.name, c.value, c.baseline, r.baseline, c.ratio, c.goal, f.Note+c.peer)
+}
+
+// write fills in the table's line that begins with the row's name. Its method stays, and so does
+// the figure of a peer that was not measured.
+func (r row) write(page string, f figures) error {
+	data, err := os.ReadFile(page)
+	if err != nil {
+		return err
+	}
+	lines := strings.Split(string(data), "\n")
+	i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "| "+r.name+" |") })
+	if i < 0 || strings.Count(lines[i], "|") != 7 {
+		return fmt.Errorf("%s has no line of six cells for %q", page, r.name)
+	}
+	c, old := r.cells(f), strings.Split(lines[i], "|")
+	if c.ratio != "" {
+		c.ratio += " × " + r.baseline
+	}
+	filled := []string{r.name, c.value, c.ratio, c.goal, cmp.Or(c.peer, strings.TrimSpace(old[5])), strings.TrimSpace(old[6])}
+	lines[i] = "| " + strings.Join(filled, " | ") + " |"
+	return os.WriteFile(page, []byte(strings.Join(lines, "\n")), 0o644)
 }
 
 func decimals(v float64) int {

@@ -18,11 +18,12 @@ const usage = `usage: loadgen COMMAND [flags]   (COMMAND -h lists the flags)
   plain   serve a TLS-intercepting proxy that inspects nothing, and print its address
   run     send load, and print the measurements as JSON
   jobs    as run, once for each line of flags on standard input, on warm connections
+  turns   act as a harness that writes the files that the model asks for
 `
 
 func main() {
 	commands := map[string]func(*flag.FlagSet, []string) error{
-		"mock": mockCommand, "plain": plainCommand, "run": runCommand, "jobs": jobsCommand,
+		"mock": mockCommand, "plain": plainCommand, "run": runCommand, "jobs": jobsCommand, "turns": turnsCommand,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fmt.Fprint(os.Stderr, usage)
