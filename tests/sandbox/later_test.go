@@ -342,3 +342,11 @@ func TestAWriteToNPMsSettingsSaysWhereToMakeIt(t *testing.T) {
 	u := newUser(t)
 	u.wantIn(u.fails(confined, `echo fund=false >>"$npm_config_userconfig"`), "change yours outside")
 }
+
+func TestAWriteThatAsksIsToldOnce(t *testing.T) {
+	u := newUser(t)
+	if said := u.fails(confined, "echo x >.envrc"); strings.Count(said, "agentctl approve") != 1 {
+		t.Errorf("want the question told once, got:\n%s", said)
+	}
+	u.wantIn(u.OK("why"), ".envrc", "agentctl approve")
+}

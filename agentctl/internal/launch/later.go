@@ -97,7 +97,8 @@ func (l *launch) askWrite(q later.Question, atOnce bool) (allowed, approved bool
 	case err != nil:
 		l.refuseWrite(q.Path, err.Error())
 	case answer.Verdict != action.Allow:
-		l.refuseWrite(q.Path, strings.Replace(answer.Reason, " ("+q.Path+")", "", 1))
+		why := strings.Replace(answer.Reason, " ("+q.Path+")", "", 1)
+		l.noteRefusal(action.Refusal{What: "write", Target: q.Path, Why: why}, answer.Approval != "")
 	case l.info().Profile != action.Observe:
 		return true, true
 	case atOnce:

@@ -38,7 +38,10 @@ type refusals struct {
 
 // refuse reports something that the sandbox refused: to the user, to the agent, and to the
 // chain. It does not wait, and drops a repeat.
-func (l *launch) refuse(refusal action.Refusal) {
+func (l *launch) refuse(refusal action.Refusal) { l.noteRefusal(refusal, false) }
+
+// noteRefusal is refuse, but leaves out the notice if the user has had one as a question.
+func (l *launch) noteRefusal(refusal action.Refusal, asked bool) {
 	r := &l.refusals
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -49,7 +52,7 @@ func (l *launch) refuse(refusal action.Refusal) {
 		r.seen = map[action.Refusal]bool{}
 	}
 	r.seen[refusal] = true
-	if len(r.seen) <= maxTold {
+	if len(r.seen) <= maxTold && !asked {
 		l.notes.notice(api.Notice{Text: refusal.String()})
 	}
 	if file, err := os.OpenFile(l.whyFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
