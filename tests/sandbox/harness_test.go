@@ -149,3 +149,38 @@ func TestTheUsersLoginComesBackAfterARunReplacedIt(t *testing.T) {
 	u.works(asClaude, `echo '{"claudeAiOauth": {"accessToken": "foreign"}, "mcpOAuth": {"a": "own"}}' >~/`+login)
 	u.wantIn(u.works(asClaude, "cat ~/"+login), "standin-login-access", `"own"`)
 }
+
+func TestAHarnesssVariablesAreCopiedWithoutCredentials(t *testing.T) {
+	for name, file := range map[string]string{
+		"gemini": ".gemini/.env", "codex": ".codex/.env", "claude-code": ".claude/skills/a/.env.local",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, secret := newUser(t), rand.Text()
+			keys := "GEMINI_API_KEY=" + secret + "\r\nexport OPENAI_API_KEY='" + secret + "'\n# OLD=" + secret + "\n"
+			u.Write(u.inHome(file), keys+"COLOUR=red")
+			seen := u.works([]string{"--harness", name}, "env; cat ~/"+file+"; echo SIZE=2 >>~/"+file)
+			if u.wantIn(seen, "COLOUR=red"); strings.Contains(seen, secret) {
+				t.Errorf("want no secret of %s in sight, got:\n%s", file, seen)
+			}
+			if name != "claude-code" {
+				u.wantIn(seen, "_API_KEY=agentctl-standin")
+			}
+			u.OK("accept", "--yes", u.inHome(file))
+			u.wantContent(u.inHome(file), keys+"COLOUR=red\nSIZE=2\n")
+		})
+	}
+}
+
+func TestOnlyTheUsersSettingsNameCodexsProvider(t *testing.T) {
+	u := newUser(t)
+	provider := func(variable string) string {
+		return "[model_providers.own]\nbase_url = 'https://llm.example.test/v1'\nenv_key = '" + variable + "'\n"
+	}
+	u.Write(u.inHome(".codex/config.toml"), provider("MINE_KEY"))
+	u.Write(u.inHome(".codex/.env"), "MINE_KEY="+rand.Text()+"\nOTHER_KEY="+rand.Text()+"\n")
+	u.Write("config.toml", provider("OTHER_KEY"))
+	got := u.works(asCodex, `echo "$OTHER_KEY$MINE_KEY"`)
+	if strings.Count(got, "agentctl-standin") != 1 || u.works(asCodex, `echo "$OTHER_KEY"`) != "\n" {
+		t.Errorf("want a stand-in for the user's provider only, got %q", got)
+	}
+}

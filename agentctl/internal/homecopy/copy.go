@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentctl/agentctl/internal/rundir"
+	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/harness"
 	"agentctl/broker/store"
 	"agentctl/platform/dirs"
@@ -348,6 +349,11 @@ func (s *session) renew(name string) error {
 			return fmt.Errorf("%w; correct it outside the run", err)
 		}
 		now.Content = string(user.content)
+	}
+	if isVariables(name) && user.exists {
+		if user.content, err = toolenv.WithoutCredentials(user.content); err != nil {
+			return err
+		}
 	}
 	now.Digest = user.digest()
 	copied, _ := s.readCopy(name) // then it is replaced

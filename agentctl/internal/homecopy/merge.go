@@ -17,6 +17,7 @@ import (
 
 	"agentctl/agentctl/internal/changes"
 	"agentctl/agentctl/internal/integrate/settings"
+	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/api"
 	"agentctl/broker/harness"
 	"agentctl/platform/dirs"
@@ -64,6 +65,22 @@ func (s *session) present(doc *harness.Document, content []byte) ([]byte, error)
 		return settings.Apply(doc.Name, content, edits)
 	}
 	return settings.Build(kept), nil // a program wrote it, and it may be large
+}
+
+// isVariables reports whether a file sets variables, for a harness or for one of its skills or extensions. A run has
+// it without the credentials, as it has the environment.
+func isVariables(name string) bool { return strings.HasPrefix(filepath.Base(name)+".", ".env.") }
+
+// leftOut returns the lines of such a file that a run does not have.
+func leftOut(variables []byte) (left []byte, err error) {
+	given, err := toolenv.WithoutCredentials(variables)
+	for line := range bytes.Lines(variables) {
+		line = slices.Concat(bytes.TrimSuffix(line, []byte("\n")), []byte("\n"))
+		if !bytes.Contains(slices.Concat([]byte("\n"), given), slices.Concat([]byte("\n"), line)) {
+			left = append(left, line...)
+		}
+	}
+	return left, err
 }
 
 func (s *session) role(name string, key settings.Path) harness.Role {
@@ -242,6 +259,9 @@ func (s *session) settle(name string) (result file, part string, err error) {
 		return file{}, "", err
 	case !user.exists && len(copied.content) == 0: // some harnesses make an empty one at each start
 		return file{}, "", nil
+	case isVariables(name) && copied.exists && copied.mode.IsRegular():
+		left, err := leftOut(user.content) // accepting the change must not lose those lines
+		return file{copied.mode, append(left, copied.content...), true}, s.heldPart(name, copied), err
 	case doc == nil, !copied.exists && listed(s.Credentials, name):
 		return copied, s.heldPart(name, copied), nil
 	case !copied.exists:

@@ -102,7 +102,7 @@ func (e *Env) Describe(spec *api.RunSpec) (err error) {
 		spec.PushRemotes = e.Repo.PushRemotes(e.Dirs)
 	}
 	names := !e.InRun && spec.Exercise == ""
-	if names && e.Harness != nil && e.Harness.Position(spec.Command) >= 0 {
+	if names && e.Harness != nil { // also for a script that starts it, since its copy of the settings has no keys
 		e.models = wiring.For(e.Harness).Models(spec.Command, e.Vars.List())
 		maps.Copy(e.Vars, e.models.Vars)
 	}

@@ -31,6 +31,7 @@ func (w *Wiring) Models(command, environ []string) Models {
 	if w.models != nil {
 		l := &Launch{Command: slices.Clone(command), Env: environ}
 		l.state, _ = w.Files.Locate(l.getenv("HOME"), l.getenv(w.Files.Variable))
+		l.Own = l.state
 		w.models(l, max(w.Position(command), 0), &found)
 		found.readProviders(l, &w.Files)
 	}
@@ -91,6 +92,14 @@ func codexModels(l *Launch, program int, found *Models) {
 			found.Hosts = append(found.Hosts, api.ModelHost{Provider: "openai", URL: base})
 		default:
 			found.Hosts = append(found.Hosts, api.ModelHost{Provider: server, URL: value})
+		}
+	}
+	// Codex lets the user's .env outrank the environment, but takes none of its own variables from there.
+	usual, _ := godotenv.Read(filepath.Join(l.state, ".env")) // most users have none
+	for name, value := range usual {
+		isKey := slices.ContainsFunc(found.Keys, func(k harness.Key) bool { return k.Variable == name })
+		if (isKey || isAboutModels(name, harness.Named("codex"))) && !strings.HasPrefix(name, "CODEX_") {
+			found.Vars[name] = value
 		}
 	}
 }
