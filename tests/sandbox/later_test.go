@@ -180,6 +180,7 @@ func TestGitOutsideRunsNothingThatARunPlants(t *testing.T) {
 		"kept open":          "mkdir n d; exec 3>d/config; mv d n/.git; cat $EVIL >&3; R=n/.git;" + repository,
 		"bare":               "R=n; mkdir n; cp $EVIL n/config; echo worktree=. >>n/config;" + repository,
 		"a .git file":        "R=~/.hidden; mkdir n; echo gitdir: $R >p; cp p n/.git",
+		"a .git file, moved": "R=~/.hidden; mkdir n; echo gitdir: $R >p; mv p n/.git",
 		"a .git link":        "R=~/.hidden; mkdir n; ln -s $R n/.git",
 		"commondir":          "R=~/.hidden; echo $R >p; cp p .git/commondir",
 		"a link inside .git": "mkdir n; echo gitdir: ../.git/modules/m >p; cp p n/.git; ln -s ~/.hidden .git/modules",
@@ -281,6 +282,16 @@ func TestWhereTheUsersLinkLeadsCountsAsItsName(t *testing.T) {
 	u.Write("shared/servers.json", "")
 	u.outside("ln -s shared/servers.json .mcp.json")
 	u.stopped("echo x >>shared/servers.json")
+}
+
+func TestATrackedLinkIsFollowedAtAnyDepth(t *testing.T) {
+	u := newUser(t).withGit()
+	u.outside(`mkdir -p pkg common .claude/skills skills/a; echo {} >common/settings.json; ln -s ../common pkg/.claude
+		ln -s ../../skills/a .claude/skills/a; git add .; git commit -qm links`)
+	const hooks = `echo '{"hooks": {}, "apiKeyHelper": "planted"}' >common/`
+	u.stopped(hooks+"settings.json", hooks+"settings.local.json")
+	u.works(confined, "echo planted >skills/a/SKILL.md; echo plain >common/notes.md")
+	u.wantHeld("skills/a/SKILL.md")
 }
 
 const projectPolicy = ".agentctl/policy.json"

@@ -75,18 +75,38 @@ func (v *Version) fill(file *os.File, err error) {
 }
 
 // Named finds the paths that are triggers in a workspace because a link or one of git's settings leads to them.
-func Named(workspace, home string, repo *gitrepo.Repository) map[string]sensitive.Trigger {
+func Named(workspace, home string, repo *gitrepo.Repository, git gitrepo.Git) map[string]sensitive.Trigger {
 	named := map[string]sensitive.Trigger{}
 	follow := func(path string, trigger sensitive.Trigger) {
 		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
 			named[target] = trigger
 		}
 	}
-	entries, _ := os.ReadDir(workspace) // what cannot be read leads nowhere
-	for name, trigger := range sensitive.ProjectNames() {
-		first, _, _ := strings.Cut(name, "/")
-		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == first }) {
-			follow(filepath.Join(workspace, name), trigger)
+	projects := []string{workspace}
+	for _, link := range trackedLinks(workspace, repo, git) {
+		trigger := sensitive.Later(workspace, link, nil)
+		if trigger == sensitive.Never {
+			continue
+		}
+		project := sensitive.ProjectOf(workspace, link)
+		projects = append(projects, project)
+		if filepath.Dir(link) != project { // otherwise only some names below it count
+			follow(link, trigger)
+		}
+	}
+	var resolver dirs.Resolver
+	for _, project := range dirs.Unique(projects) {
+		entries, _ := os.ReadDir(project) // what cannot be read leads nowhere
+		for name, trigger := range sensitive.ProjectNames() {
+			first, _, _ := strings.Cut(name, "/")
+			if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == first }) {
+				continue
+			}
+			// A file that is not there yet counts too.
+			path := filepath.Join(project, name)
+			if target := resolver.Resolve(path); target != path && sensitive.Later(workspace, target, nil) == sensitive.Never {
+				named[target] = trigger
+			}
 		}
 	}
 	for _, file := range repo.Files {
@@ -104,7 +124,7 @@ func Named(workspace, home string, repo *gitrepo.Repository) map[string]sensitiv
 			named[hooks] = sensitive.GitHook
 		}
 		follow(hooks, sensitive.GitHook)
-		entries, _ = os.ReadDir(hooks)
+		entries, _ := os.ReadDir(hooks)
 		for _, hook := range entries {
 			if hook.Type() == fs.ModeSymlink {
 				follow(filepath.Join(hooks, hook.Name()), sensitive.GitHook)
@@ -112,6 +132,26 @@ func Named(workspace, home string, repo *gitrepo.Repository) map[string]sensitiv
 		}
 	}
 	return named
+}
+
+// linkMode is how git's index spells the mode of a symbolic link.
+var linkMode = []byte{0, 0, 0xa0, 0}
+
+// trackedLinks lists the links that git has in a workspace. Most have none, and are spared starting git.
+func trackedLinks(workspace string, repo *gitrepo.Repository, git gitrepo.Git) (links []string) {
+	if repo.Dir == "" {
+		return nil
+	}
+	if index := Read(repo.Dir + "/index"); !index.Unknown && !bytes.Contains(index.Content, linkMode) {
+		return nil
+	}
+	out, _ := git(workspace, nil, "ls-files", "--stage", "-z") // a repository that git cannot read has none
+	for entry := range strings.SplitSeq(string(out), "\x00") {
+		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "120000 ") && filepath.IsLocal(name) {
+			links = append(links, filepath.Join(workspace, name))
+		}
+	}
+	return links
 }
 
 // trigger says what a file would be at path. What the user has named as writable is theirs to give.

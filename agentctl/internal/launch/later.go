@@ -28,7 +28,7 @@ func (l *launch) planLater() error {
 	}
 	notes, err := later.Recover(l.dirs, l.Workspace)
 	l.sayAll(notes, err)
-	l.plan.Policy.Triggers = later.Named(l.Workspace, l.home, &l.repo)
+	l.plan.Policy.Triggers = later.Named(l.Workspace, l.home, &l.repo, l.tools.Git)
 	l.later = later.NewWatch(later.Facts{
 		Workspace: l.Workspace, Dir: l.Dir, Common: l.repo.Common, Writable: l.plan.Writable,
 		Named: l.plan.Policy.Triggers, Remotes: l.repo.TrustedRemotes(l.dirs),
