@@ -48,6 +48,12 @@ func madeUp(r *rand.Rand, slot byte) string {
 		return randomText(r, base62+"!#$%&()*+,-./:;<=>?@[]^_{|}~", 24)
 	case 'm':
 		return strings.Join(w, " ")
+	case 'l':
+		return w[0] + w[1]
+	case 'h':
+		return randomText(r, "0123456789abcdef", 32)
+	case 'k':
+		return randomText(r, "0123456789abcdef", 64)
 	case 'd':
 		return "9" + randomText(r, base62[:10], 19)
 	case 'n':

@@ -83,11 +83,7 @@ func leadTriggers() (triggers []trigger) {
 func (l lead) reader() func(f *finder, text []byte, at, i int) {
 	pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + l.between + `)(\S)`) })
 	return func(f *finder, text []byte, at, i int) {
-		// Stopping where the literal comes again keeps a text that repeats it from being read over and over.
-		limit := min(len(text), i+recordReach)
-		if n := bytes.Index(text[i:limit], text[at:i]); n >= 0 {
-			limit = i + n
-		}
+		limit := leadLimit(text, at, i)
 		for more := true; more && i >= 0; more = l.repeats {
 			match := pattern().FindReaderSubmatchIndex(&charReader{text[:limit], i})
 			if match == nil {
@@ -98,6 +94,16 @@ func (l lead) reader() func(f *finder, text []byte, at, i int) {
 			f.findPassword(text, start, end, l.certainty)
 		}
 	}
+}
+
+// leadLimit returns how far to read after the literal at text[at:i]. Stopping where
+// it comes again keeps a text that repeats it from being read over and over.
+func leadLimit(text []byte, at, i int) int {
+	limit := min(len(text), i+recordReach)
+	if n := bytes.Index(text[i:limit], text[at:i]); n >= 0 {
+		return i + n
+	}
+	return limit
 }
 
 // A charReader shows a pattern the characters of a text, each with the size of its escape.

@@ -114,10 +114,18 @@ const maxWords = 16
 // findOption finds the value of an option, in the command whose name goes on from i.
 func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 	i, _ = alphanumeric.skip(text, i, 12)
-	if r, _ := char(text, i); r != ' ' {
+	i, quoted := quotes.skip(text, i, 1)
+	listed := quoted > 0 && skipLiteral(text, i, ",") >= 0 // ["mysql", "-px"]
+	if r, _ := char(text, i); !listed && (r != ' ' || quoted > 0) {
 		return
 	}
 	for words := 0; i >= 0 && words < maxWords; words++ {
+		if listed {
+			i = skipLiteral(text, i, ",")
+		}
+		if i < 0 {
+			return
+		}
 		var start int
 		start, _, i = shellWord(text, i)
 		value := skipLiteral(text, start, option)
@@ -125,6 +133,9 @@ func (f *finder) findOption(text []byte, i int, option string, attached bool) {
 			continue
 		}
 		r, _ := char(text, value)
+		if next := skipLiteral(text, i, ","); listed && quotes.has(r) && next >= 0 {
+			r, value = ' ', next
+		}
 		start, end, _ := shellWord(text, value)
 		switch {
 		case r != ' ' && option == "-k": // openssl's -key

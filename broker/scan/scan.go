@@ -50,7 +50,7 @@ func newIndex(custom []trigger) *index {
 	}
 	tokens := tokenTriggers()
 	all := slices.Concat(custom, tokens, encodedTriggers(tokens), nameTriggers(), commandTriggers(),
-		leadTriggers(), contextTriggers)
+		leadTriggers(), frameTriggers(), contextTriggers)
 	for _, t := range all {
 		x.filter.add(t.literal, t.after, forForms)
 		t.mask = ^uint64(0) >> (8 * max(0, 8-len(t.literal)))
@@ -70,6 +70,7 @@ func newIndex(custom []trigger) *index {
 
 var contextTriggers = []trigger{
 	{literal: "://", detect: detectURL},
+	{literal: ".toCharArray(", detect: detectCharArray},
 	{literal: "@tcp(", detect: detectMySQLAddress},
 	{literal: "cookie", detect: detectCookies},
 	{literal: "bearer", detect: detectBearer},

@@ -76,6 +76,8 @@ func (a *assignment) certainty(text []byte, m *mention, first bool, end int) cer
 		c = stated
 	case equals && (m.capitals || option || (first && a.quote == 0)):
 		c = property
+	case m.capitals && skipLiteral(text, m.end, ":-") >= 0: // a shell variable's default
+		c = setting
 	case a.cell, a.loose && a.quote == '`': // a manual
 	case a.operator == ',' && !m.leadsValue(text): // a list of names
 	case a.quote == 0 && a.loose && len(m.before) == 0 && isUpper(text[m.start]) && !m.capitals: // a heading
@@ -105,6 +107,9 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 		return false // the quote ends a string, as in "PASSWORD="+value
 	}
 	end := f.chosenEnd(text, &a, l, first && !a.cell)
+	if a.operator == '=' && a.tight && a.quote == 0 && !m.capitals {
+		end = fieldEnd(text, a.start, end)
+	}
 	if end <= a.start || (a.doubtful && !first) {
 		return false
 	}
@@ -112,7 +117,7 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	if since, ok := f.words[string(value)]; ok {
 		f.report(hit{start: a.start, end: end, kind: m.kind(m.secrecy, value), rank: rankName, since: since})
 	}
-	if user := bytes.IndexAny(value, ":/"); user > 0 && m.holdsLogin() && isLoginPassword(value[user+1:]) {
+	if user := bytes.IndexAny(value, ":/"); user > 0 && m.holdsLogin() && m.isLoginPassword(c, value[user+1:]) {
 		start, _ := loginChars.skip(text, a.start, user)
 		_, start = char(text, start)
 		f.findPassword(text, start, end, c)
@@ -140,8 +145,32 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 }
 
 // isLoginPassword reports whether value, after a user's name, is a password.
-func isLoginPassword(value []byte) bool {
-	return isPasswordLike(value, true) || (hinted.admits(value) && isWorded(value) && !bytes.ContainsAny(value, ":/"))
+func (m *mention) isLoginPassword(c certainty, value []byte) bool {
+	switch {
+	case isPasswordLike(value, true):
+		return true
+	case bytes.ContainsAny(value, ":/"):
+		return false
+	case c == stated && m.word == "auth":
+		return setting.admits(value) && !isNumber(value)
+	}
+	return hinted.admits(value) && (isWorded(value) || (c > hinted && isChosen(value)))
+}
+
+var formNameChars = classOf("a-z_")
+
+// fieldEnd returns where the next field of a form starts in text[i:end], as in token=x&more=y, or else end.
+func fieldEnd(text []byte, i, end int) int {
+	for i < end {
+		r, next := char(text, i)
+		if r == '&' {
+			if name, n := formNameChars.skip(text, next, maxNamePart); n >= 3 && skipLiteral(text, name, "=") >= 0 {
+				return i
+			}
+		}
+		i = next
+	}
+	return end
 }
 
 // isCode reports whether a value without quotes reads as a variable or a field.

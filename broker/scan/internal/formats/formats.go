@@ -197,6 +197,8 @@ var All = []Format{
 	{Kind: "PrefectKey", Marks: "pnu_ pnb_", Body: alnum + `{36}`},
 
 	// Monitoring and other services.
+	{Kind: "EndpointKey", Marks: "infura.io/v3/ infura.io/ws/v3/ alchemy.com/v2/ alchemyapi.io/v2/ quiknode.pro/ " +
+		"hc-ping.com/", Body: url64 + `{20,64}`, Flags: Label | Random},
 	{Kind: "SentryToken", Marks: "sntryu_ sntrya_ sntryi_", Body: hex + `{64}`},
 	{Kind: "SentryToken", Marks: "sntrys_", Body: `[0-9A-Za-z+/=_]{60,500}`},
 	{Kind: "GrafanaToken", Marks: "glsa_", Body: alnum + `{32}_` + hex + `{8}`},
