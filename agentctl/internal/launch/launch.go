@@ -17,7 +17,6 @@ import (
 	"agentctl/agentctl/internal/toolenv"
 	"agentctl/broker/action"
 	"agentctl/broker/api"
-	"agentctl/broker/client"
 	"agentctl/broker/harness"
 	"agentctl/broker/policy"
 	"agentctl/broker/rpc"
@@ -178,7 +177,6 @@ func (l *launch) prepare(conn *rpc.Conn) error {
 // serve answers what a broker asks of the run's owner. It is called for each
 // connection, before the run is registered on it.
 func (l *launch) serve(conn *rpc.Conn) {
-	client.ServeFiles(conn)
 	l.serveNotices(conn)
 	l.serveSteps(conn)
 	l.serveLogin(conn)

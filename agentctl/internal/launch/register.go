@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"agentctl/broker/api"
+	"agentctl/broker/client"
 	"agentctl/broker/rpc"
 	"agentctl/broker/vmlink"
 )
@@ -32,7 +33,11 @@ func (l *launch) info() *api.RunInfo { return &l.registered.Load().info }
 
 // dial reaches a broker. The connection outlives l.ctx, so that the run can still be finished.
 func (l *launch) dial() (*rpc.Conn, error) {
-	return vmlink.Agent(context.WithoutCancel(l.ctx), l.Start)
+	conn, err := vmlink.Agent(context.WithoutCancel(l.ctx), l.Start)
+	if err == nil {
+		client.ServeFiles(conn) // a system broker asks for some before there is a run, to read the project's policy
+	}
+	return conn, err
 }
 
 // connect reaches the first broker.
