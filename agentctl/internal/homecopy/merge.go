@@ -61,10 +61,14 @@ func (s *session) present(doc *harness.Document, content []byte) ([]byte, error)
 			kept = append(kept, e)
 		}
 	}
-	if len(edits) == 0 || filepath.Ext(doc.Name) != ".json" {
-		return settings.Apply(doc.Name, content, edits)
+	switch {
+	case len(edits) == 0, filepath.Ext(doc.Name) != ".json":
+	case isLogin, doc.ByFolder != "": // a program wrote it, and it may be large
+		return settings.Build(kept), nil
+	default: // its empty tables and the order of its keys count, and a comment may hold an old key
+		content = settings.WithoutComments(content)
 	}
-	return settings.Build(kept), nil // a program wrote it, and it may be large
+	return settings.Apply(doc.Name, content, edits)
 }
 
 // isVariables reports whether a file sets variables, for a harness or for one of its skills or extensions. A run has

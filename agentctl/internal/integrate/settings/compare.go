@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
 )
 
 // An Edit gives a key a value that is no table, or with a nil Value takes one away.
@@ -98,7 +99,13 @@ func (p Path) Matches(patterns []string) bool {
 	})
 }
 
-// Build returns a JSON file that has only what the edits set.
+// WithoutComments returns a JSON file, which must parse, with spaces in place of its comments.
+func WithoutComments(content []byte) []byte {
+	plain, _ := hujson.Standardize([]byte(strings.TrimPrefix(string(content), byteOrderMark) + "\n"))
+	return plain
+}
+
+// Build returns a JSON file that has only what the edits set, in the order of their names.
 func Build(edits []Edit) []byte {
 	top := map[string]any{}
 	for _, e := range edits {
