@@ -46,6 +46,7 @@ func TestEveryHarnessToolIsReadFromItsParameters(t *testing.T) {
 		{"Artifact", `{"action": "upload_asset", "file_paths": ["/home/dev/.ssh/id_rsa"]}`, action.CredentialAccess, "credential-access"},
 		{"Artifact", `{"action": "list"}`, action.AgentInternal, allowed},
 		{"Agent", `{"prompt": "fix it", "isolation": "remote"}`, action.Network, "remote-change"},
+		{"Task", `{"prompt": "fix it", "isolation": "remote"}`, action.Network, "remote-change"},
 		{"Agent", `{"prompt": "fix it", "isolation": "worktree"}`, action.AgentInternal, allowed},
 		{"ExitWorktree", `{"action": "remove", "discard_changes": true}`, action.Delete, "discard-work"},
 		{"ExitWorktree", `{"action": "remove"}`, action.AgentInternal, allowed},

@@ -296,6 +296,9 @@ func TestAnUnknownAgentIsGivenACallThatKeepsItGoing(t *testing.T) {
 		{wires[5], `{"tools":[{"type":"function","name":"Shell","parameters":` + schema + `}]}`, "Shell"},
 		{wires[7], `{"tools":[{"functionDeclarations":[{"name":"bash","parametersJsonSchema":` + schema + `}]}]}`, "bash"},
 		{cloudWires[5], `{"toolConfig":{"tools":[{"toolSpec":{"name":"shell","inputSchema":{"json":` + schema + `}}}]}}`, "shell"},
+		{wires[1], `{"tools":[{"name":"write","description":"Runs a Shell command","input_schema":` + schema + `}]}`, "write"},
+		{wires[1], `{"tools":[{"name":"write","description":"Sends SQL","input_schema":` + schema + `}]}`, "agentctl_denied_r"},
+		{wires[1], `{"tools":[{"name":"write"},{"name":"remote_shell","input_schema":` + schema + `}]}`, "agentctl_denied_r"},
 		{wires[3], `{"tools":[{"type":"function","function":{"name":"redis","parameters":` + schema + `}}]}`, "agentctl_denied_r"},
 	} {
 		e := Locate(OpenAI, http.MethodPost, c.w.request.Path)

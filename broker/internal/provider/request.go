@@ -21,7 +21,7 @@ type Request struct {
 	// OffersTools is set if the client runs tools, and so goes on only while the model calls them.
 	OffersTools bool
 
-	shell shell
+	shells []shell
 }
 
 // A Result says that a call's result came back.

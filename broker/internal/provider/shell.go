@@ -13,31 +13,45 @@ var shellTools = []string{
 	"runterminalcmd", "runterminalcommand", "runinterminal", "shellcommand", "shellexec", "developershell",
 }
 
+// shellWords, in a tool's name or description, suggest that it runs a command line.
+var shellWords = []string{"shell", "bash", "terminal", "command line", "command-line"}
+
 // A shell is a tool of the client's own that can print a notice.
 type shell struct {
 	tool      string
 	parameter string // that takes the command line
 	others    string // the other members that its input must have, each after a comma
+	usual     bool   // it has one of shellTools' names
 }
 
-// offers notes a tool that the client defines. The first that runs a command line is its shell.
+// shellFor returns the shell that takes the place of a denied call to tool, if there is one. A tool that
+// is only thought to be a shell replaces no call but its own.
+func (r *Request) shellFor(tool string) shell {
+	if i := slices.IndexFunc(r.shells, func(s shell) bool { return s.usual || s.tool == tool }); i >= 0 {
+		return r.shells[i]
+	}
+	return shell{}
+}
+
+// offers notes a tool that the client defines, and whether it runs a command line.
 func (w *walk) offers(name, definition value) {
 	w.OffersTools = true
 	plain := strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name.Text(), "_", ""), "-", ""))
-	if w.shell.tool != "" || !slices.Contains(shellTools, plain) {
-		return
-	}
 	schema := cmp.Or(definition.Get("input_schema"), definition.Get("parameters"),
 		definition.Get("parametersJsonSchema"), definition.Get("inputSchema").Get("json"))
 	properties := schema.Get("properties")
 	is := func(name, kind string) bool { return strings.EqualFold(properties.Get(name).Get("type").Text(), kind) }
-	found := shell{tool: name.Text()}
+	found := shell{tool: name.Text(), usual: slices.Contains(shellTools, plain)}
 	switch {
 	case is("command", "string"), strings.HasPrefix(definition.Get("type").Text(), "bash_"): // Anthropic's has no schema
 		found.parameter = "command"
 	case is("cmd", "string"):
 		found.parameter = "cmd"
 	default:
+		return
+	}
+	about := plain + " " + strings.ToLower(definition.Get("description").Text())
+	if !found.usual && !slices.ContainsFunc(shellWords, func(word string) bool { return strings.Contains(about, word) }) {
 		return
 	}
 	for required := range schema.Get("required").Elements() {
@@ -54,7 +68,7 @@ func (w *walk) offers(name, definition value) {
 			found.others += "," + quote(name) + ":null"
 		}
 	}
-	w.shell = found
+	w.shells = append(w.shells, found)
 }
 
 // plainEcho prints a notice through a shell that nothing is known of. It keeps only

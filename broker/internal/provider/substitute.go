@@ -47,7 +47,7 @@ func (g *Gate) substitute(c Call, v Verdict) (_ Call, text string) {
 	notice := fmt.Sprintf("agentctl denied this %s call, and it did not run. Rule: %s. Reason: %s",
 		identifier(c.Tool), v.Rule, v.Reason)
 	notice = strings.Join(strings.Fields(notice), " ")
-	switch shell := g.Asked.shell; {
+	switch shell := g.Asked.shellFor(c.Tool); {
 	case g.client.UserAgent != "": // it is known to tell the model of a missing tool
 	case !g.Asked.OffersTools && !g.callsOnly: // it has no loop to keep going
 		return c, notice
