@@ -9,9 +9,6 @@ import (
 	"agentctl/broker/action"
 )
 
-// PricesDate is when the built-in prices were the providers' list prices.
-const PricesDate = "2026-10-28"
-
 // A Price is in US dollars for a million tokens. Cached and CacheWrite, if zero, are the same as Input.
 type Price struct {
 	Input      float64 `json:"input"`
@@ -20,22 +17,23 @@ type Price struct {
 	CacheWrite float64 `json:"cache_write"`
 }
 
-// prices has each price with its models, spelled as plainName spells them.
+// prices has each price with its models, spelled as plainName spells them. docs/providers.md dates them.
 var prices = []struct {
 	Price
 	models string
 }{
+	{Price{8, 40, 0.2, 10}, "claude-fable-5-2"},
 	{Price{10, 50, 0.25, 12.5}, "claude-fable-5-1 claude-mythos-5-1"},
 	{Price{10, 50, 1, 12.5}, "claude-fable-5 claude-mythos-5 gpt-6-astra"},
-	{Price{4, 20, 0.2, 5}, "claude-opus-5-5"},
+	{Price{4, 20, 0.2, 5}, "claude-opus-5-6 claude-opus-5-5"},
 	{Price{5, 25, 0.5, 6.25}, "claude-opus-5 claude-opus-4-8 claude-opus-4-7 claude-opus-4-6 claude-opus-4-5"},
 	{Price{15, 75, 1.5, 18.75}, "claude-opus-4-1 claude-opus-4"},
-	{Price{2, 10, 0.1, 2.5}, "claude-sonnet-5-5 gpt-6-1-sol"},
+	{Price{2, 10, 0.1, 2.5}, "claude-sonnet-5-6 claude-sonnet-5-5 gpt-6-1-sol"},
 	{Price{2, 10, 0.2, 2.5}, "claude-sonnet-5 gpt-6-sol"},
 	{Price{3, 15, 0.3, 3.75}, "claude-sonnet-4-6 claude-sonnet-4-5 claude-sonnet-4"},
 	{Price{1, 5, 0.1, 1.25}, "claude-haiku-4-5"},
 	{Price{1, 5, 0.05, 1.25}, "gpt-6-1-terra"},
-	{Price{0.1, 0.5, 0.01, 0.125}, "gpt-6-luna"},
+	{Price{0.1, 0.5, 0.01, 0.125}, "claude-haiku-5-5 gpt-6-luna"},
 	{Price{4, 20, 0.4, 5}, "gpt-5-6-sol"},
 	{Price{2, 12, 0.2, 2.5}, "gpt-5-6-terra"},
 	{Price{0.2, 1.2, 0.02, 0.25}, "gpt-5-6-luna"},
