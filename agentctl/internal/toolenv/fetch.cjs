@@ -10,7 +10,7 @@ process.emit = function (name, warning) {
 const builtIn = globalThis.fetch;
 if (builtIn && !process.versions.bun && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
   const dispatcher = Symbol.for('undici.globalDispatcher.1');
-  const local = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
+  const local = (process.env.NO_PROXY || '').split(',');
 
   const connect = ({ hostname, port, protocol, servername }, done) => {
     const secure = protocol === 'https:';

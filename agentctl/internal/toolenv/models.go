@@ -165,4 +165,17 @@ func (e *Env) aliasLocalModels() {
 			}
 		}
 	}
+	if !e.mayUseAny() { // its wiring gives the alias to the servers in its settings
+		return
+	}
+	// A harness's own file cannot be given the alias, and NO_PROXY cannot except a port.
+	direct := strings.Split(unproxied, ",")
+	for _, host := range e.models.Hosts {
+		if u, err := url.Parse(host.URL); err == nil && slices.Contains(direct, u.Hostname()) {
+			direct = slices.DeleteFunc(direct, func(name string) bool { return name == u.Hostname() })
+			e.Vars["NO_PROXY"], e.Vars["no_proxy"] = strings.Join(direct, ","), strings.Join(direct, ",")
+			e.Say("your settings name a model at " + u.Hostname() + ", so every request to that name goes through the " +
+				"gateway; other servers on this machine are at " + cmp.Or(append(direct, "no other name")...))
+		}
+	}
 }
