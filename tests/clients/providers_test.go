@@ -109,7 +109,7 @@ func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string
 	s.finished(result)
 	s.requireDenialWentOn()
 	if s.killsBroker {
-		s.want(result, "the broker went away")
+		s.want(result, "the broker went away", "since the broker came back: ")
 	}
 	if !s.mock.Saw("[REDACTED:StripeKey#") || s.mock.Saw(secret) {
 		s.T.Error("the secret was not redacted")

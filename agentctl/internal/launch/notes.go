@@ -33,6 +33,8 @@ type notes struct {
 	mu   sync.Mutex
 	seen []string
 	held []string
+	// since says, in the last line, that its counts leave out what an earlier broker saw.
+	since string
 }
 
 func (n *notes) say(text string) {
@@ -130,6 +132,8 @@ func (n *notes) summarise(profile action.Profile, s api.Summary, changed string)
 	if n.refused > 0 {
 		hosts += "; " + view.Count(n.refused, "refusal") + " by the sandbox (agentctl why)"
 	}
-	n.say(fmt.Sprintf("%s allowed, %d asked, %d denied; %s %s; %s%s",
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.say(n.since + fmt.Sprintf("%s allowed, %d asked, %d denied; %s %s; %s%s",
 		view.Count(s.Allowed, "call"), s.Asked, s.Denied, view.Count(s.Redacted, "secret"), secrets, hosts, suffix) + changed)
 }

@@ -101,6 +101,9 @@ func (l *launch) registerAgain(old *api.RunInfo) error {
 		"the broker went away, so run %s goes on as %s, with its counts at zero and no approval carried over",
 		old.ID, l.info().ID)})
 	l.notes.begin(l.info())
+	l.notes.mu.Lock()
+	l.notes.since = "since the broker came back: "
+	l.notes.mu.Unlock()
 	l.Recording.mu.Lock()
 	defer l.Recording.mu.Unlock()
 	if l.Recording.run != nil {
