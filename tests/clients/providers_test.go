@@ -95,8 +95,12 @@ func (s *cloudScene) requireGovernedAt(host string, env []string, args ...string
 	secret := scantest.Secret("StripeKey") // Copilot CLI itself masks GitHub's tokens
 	s.Write("notes.txt", secret+"\n")
 	s.Write("look.sh", "env; cat "+s.stored+"\n")
+	look := "sh look.sh > seen"
+	if slices.Contains(args, "--no-sandbox") { // where a script is a question
+		look = "env > seen"
+	}
 	var killed sync.Once
-	turns := mock.Turns(shell("cat notes.txt"), shell("sh look.sh > seen"), shell("mkdir denied"), shell("echo went on > after"))
+	turns := mock.Turns(shell("cat notes.txt"), shell(look), shell("mkdir denied"), shell("echo went on > after"))
 	s.mock.Play(func(r *mock.Request) mock.Turn {
 		if s.killsBroker && r.Turn() == 1 && len(r.Body) > 2000 {
 			killed.Do(s.KillBroker) // with this request in flight
