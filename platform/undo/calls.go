@@ -34,7 +34,9 @@ func (s *Saver) touch(p Place) (t touch, err error) {
 	if t.before.Links > 1 && len(s.unstamped) > 0 {
 		s.entangle(&t)
 	}
-	if s.unstamped[n] || (n.last.Exists() && !n.last.Same(t.before)) {
+	switch {
+	case t.before.IsFile() && s.unstamped[n] && n.held(): // it cannot be stamped yet, and the others can wait
+	case s.unstamped[n], n.last.Exists() && !n.last.Same(t.before):
 		s.catchUp()
 	}
 	switch {
@@ -83,6 +85,10 @@ func (s *Saver) create(p Place, do func() error) error {
 	}
 	err = do()
 	s.forget(t.node)
+	if errors.Is(err, unix.EEXIST) { // somebody else has just made it, and undo must not take it for the run's
+		s.failed(&t)
+		return err
+	}
 	s.report(s.left(t.node, p))
 	if t.node.last.IsFile() {
 		s.listen(t.node) // what do wrote is not somebody else's
@@ -123,6 +129,11 @@ func (s *Saver) Open(p Place, flags int, do func() error) error {
 		}
 		s.watch(t.node, p)
 		err = do()
+		if errors.Is(err, unix.EEXIST) { // as in create
+			s.forget(t.node)
+			s.failed(&t)
+			return err
+		}
 		s.opened(&t, writes && err == nil)
 		return err
 	})

@@ -97,3 +97,23 @@ func TestAnEarlierCloseIsNotTakenForTheRuns(t *testing.T) {
 		t.Errorf("wanted the last record to be %+v; got %+v", now, records)
 	}
 }
+
+func TestANameThatSomebodyElseMakesFirstIsNotTheRuns(t *testing.T) {
+	for name, call := range map[string]func(*Saver, Place, func() error) error{
+		"create": (*Saver).Create,
+		"open": func(s *Saver, p Place, do func() error) error {
+			return s.Open(p, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, do)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, p, log := bench(t)
+			must(t, os.Remove(p.Path))
+			err := call(s, p, func() error { return errors.Join(os.WriteFile(p.Path, nil, 0o644), unix.EEXIST) })
+			must(t, s.Step(1))
+			records := log()
+			if last := records[len(records)-1]; !errors.Is(err, unix.EEXIST) || last.Op != Left || last.Exists() {
+				t.Errorf("wanted EEXIST, and a record that the run left nothing; got %v and %+v", err, last)
+			}
+		})
+	}
+}
