@@ -56,6 +56,7 @@ func (p *Plan) Apply(kind Kind) (*Run, error) {
 
 // derive makes a run in r's workspace, of the changes that work makes through a Saver.
 func (r *Run) derive(kind Kind, of string, work func(*Run, *undo.Saver) error) (*Run, error) {
+	defer func() { r.replayed, r.contents = false, contents{} }() // both tell of the disk as it was
 	made, err := r.store.Begin(Info{
 		ID: "u" + strings.ToLower(rand.Text()[:8]), Kind: kind, Of: of, Workspace: r.Workspace,
 		Command: fmt.Sprintf("%s of %s", kind, of),

@@ -101,7 +101,7 @@ func (r *Run) withoutIdle(changes []Change) []Change {
 	return changes
 }
 
-func byPath(a, b Change) int { return cmp.Compare(a.Path, b.Path) }
+func byPath(a, b Change) int { return strings.Compare(a.Path, b.Path) }
 
 // StepChanges are the changes of one step. What came before the first tool call is step 0.
 type StepChanges struct {
@@ -128,8 +128,12 @@ func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
 	for _, step := range steps {
 		calls[step.Number] = step
 	}
-	for _, e := range r.entries {
-		entries[e.step] = append(entries[e.step], e)
+	for rest := r.entries; len(rest) > 0; {
+		step, n := rest[0].step, 1
+		for n < len(rest) && rest[n].step == step {
+			n++
+		}
+		entries[step], rest = append(entries[step], rest[:n]...), rest[n:]
 	}
 	for _, number := range slices.Sorted(maps.Keys(entries)) {
 		step := StepChanges{calls[number], withoutImplied(r.fold(entries[number], s))}
@@ -141,9 +145,19 @@ func (r *Run) byStep(steps []Step, s Selection) (found []StepChanges) {
 	return found
 }
 
+// ReadAhead does most of the work of Changes and End. Nothing may be writing to the log any more.
+func (r *Run) ReadAhead() { _, _ = r.net(Selection{}) } // they report what cannot be read
+
+// net returns changes that must not be modified.
 func (r *Run) net(s Selection) ([]Change, error) {
 	err := r.replay()
-	return r.fold(r.entries, s), err
+	if s.Step != nil || s.Since != nil || len(s.Paths) > 0 {
+		return r.fold(r.entries, s), err
+	}
+	if r.whole == nil {
+		r.whole = r.fold(r.entries, s)
+	}
+	return r.whole, err
 }
 
 // fold is sum as a person reads it: if a path ended as it began, the change is that it lost somebody else's version.
@@ -167,18 +181,21 @@ func (c *Change) found() undo.State {
 
 // sum adds up the selected entries for each path, and drops the paths at which they made no difference.
 func (r *Run) sum(entries []entry, s Selection) []Change {
-	changes := make([]Change, 0, len(entries))
-	index := make(map[string]int, len(entries))
-	for _, e := range entries {
-		if !s.hasStep(e.step) || !s.hasPath(e.path) {
-			continue
+	var selected []int
+	for i := range entries {
+		if s.hasStep(entries[i].step) && s.hasPath(entries[i].path) {
+			selected = append(selected, i)
 		}
-		i, seen := index[e.path]
+	}
+	slices.SortFunc(selected, func(a, b int) int { return cmp.Or(strings.Compare(entries[a].path, entries[b].path), a-b) })
+	changes := make([]Change, 0, len(selected))
+	for _, i := range selected {
+		e := &entries[i]
+		seen := len(changes) > 0 && changes[len(changes)-1].Path == e.path
 		if !seen {
-			i, index[e.path] = len(changes), len(changes)
 			changes = append(changes, Change{})
 		}
-		c := &changes[i]
+		c := &changes[len(changes)-1]
 		switch {
 		case !seen || (e.interrupted && c.Before.Same(c.After)):
 			*c = Change{Path: e.path, Before: e.before, doubtful: e.doubtful}
@@ -199,9 +216,7 @@ func (r *Run) sum(entries []entry, s Selection) []Change {
 			changes[i].Before.Modified-- // so that nothing takes the two contents for one
 		}
 	}
-	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) && c.found().Same(c.After) })
-	slices.SortFunc(changes, byPath)
-	return changes
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Before.Same(c.After) && c.found().Same(c.After) })
 }
 
 func withoutImplied(changes []Change) []Change {

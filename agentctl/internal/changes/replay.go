@@ -33,7 +33,8 @@ func (r *Run) replay() error {
 	if r.replayed {
 		return nil
 	}
-	records, err := r.tail(new(int64))
+	r.length, r.whole = 0, nil
+	records, err := r.tail(&r.length)
 	if err != nil {
 		return err
 	}

@@ -88,6 +88,10 @@ type Run struct {
 
 	entries  []entry
 	replayed bool
+	// length is how much of the log the entries stand for.
+	length int64
+	// whole is what all the entries add up to, or nil.
+	whole    []Change
 	contents contents
 }
 
@@ -127,7 +131,9 @@ func (r *Run) AddID(id string) error { return os.WriteFile(r.path(aliasName+id),
 // End records how a run ended, and returns all its changes. Nothing may be writing to its log any more.
 func (r *Run) End(exit int) ([]Change, error) {
 	defer r.lock.Close()
-	r.replayed = false
+	if log, err := os.Stat(r.path(undo.LogName)); err != nil || log.Size() != r.length {
+		r.replayed = false
+	}
 	changes, err := r.Changes(Selection{})
 	if err != nil {
 		return nil, err

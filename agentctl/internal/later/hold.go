@@ -239,7 +239,7 @@ func (w *Watch) Settle() (held, notes []string, err error) {
 }
 
 func (w *Watch) settle(force bool) (held, notes []string, err error) {
-	run := w.Run.Reopen()
+	run := w.Run
 	found, err := w.examine(run, nil)
 	for _, f := range found {
 		held = append(held, f.path)

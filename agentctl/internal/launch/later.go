@@ -46,7 +46,7 @@ func (l *launch) beginLater() error {
 	}
 	l.later.ID, l.later.Keeper, l.later.Copies = l.info().ID, l.process.Ending(), l.plan.Copies
 	if l.recorder.leads && l.Recording.run != nil {
-		l.later.Run = l.Recording.run.Reopen()
+		l.later.Run = l.Recording.run
 	}
 	if l.plan.Copy != nil || !sandbox.Supervised { // no supervisor sees a copy change
 		return l.later.Arm()

@@ -199,6 +199,7 @@ func (l *launch) settleChanges() {
 	r.mu.Unlock()
 	if l.recorder.stop != nil {
 		close(l.recorder.stop)
+		r.run.ReadAhead()
 		<-l.recorder.stopped
 	}
 }
