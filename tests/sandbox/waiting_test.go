@@ -134,6 +134,17 @@ func TestCallsThatWaitHoldUpNoOthers(t *testing.T) {
 	u.works(confined, "probe mkfifo pipe; probe crowd 600 touch made; test -e made")
 }
 
+func TestAWaitAfterManyCallsOfOneThreadHoldsUpNoOthers(t *testing.T) {
+	u := newUser(t)
+	u.works(confined, `probe mkfifo pipe
+		for round in 1 2 3 4 5; do
+			(until test -e last$round; do :; done; i=0; while test $i -lt 20000; do i=$((i+1)); done
+				: > other; read line < pipe) &
+			i=0; while test $i -lt 300; do i=$((i+1)); : > file$i; done
+			: > last$round; echo text > pipe; wait
+		done`)
+}
+
 func TestACallIsMadeOnceHoweverManySignalsCome(t *testing.T) {
 	u := newUser(t)
 	u.works(confined, "probe pestered")

@@ -108,6 +108,8 @@ type subject struct {
 	fd   int
 	file kernel.Facts
 	err  error
+	// opened says that fd is the caller's own descriptor, and not a mere handle.
+	opened bool
 }
 
 func (c *call) byPath(dir, address, flags uint64) (s subject) {
@@ -126,7 +128,7 @@ func (c *call) byDescriptor(number uint64) (s subject) {
 	if flags, _ := unix.FcntlInt(uintptr(s.fd), unix.F_GETFL, 0); flags&unix.O_PATH != 0 {
 		return subject{err: unix.EBADF}
 	}
-	c.aim = place{dir: s.fd}
+	c.aim, s.opened = place{dir: s.fd}, true
 	s.file, s.err = kernel.Examine(s.fd, "")
 	return s
 }
@@ -144,6 +146,9 @@ func (c *call) chmod(s subject, mode uint64) error {
 		return cmp.Or[error](s.err, unix.EOPNOTSUPP)
 	}
 	return c.alter(s, uint32(mode), func() error {
+		if s.opened {
+			return unix.Fchmod(s.fd, uint32(mode))
+		}
 		return unix.Fchmodat(c.descriptors, strconv.Itoa(s.fd), uint32(mode), 0)
 	})
 }

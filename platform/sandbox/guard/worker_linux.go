@@ -14,11 +14,14 @@ const (
 	// maxIdle bounds the workers that wait for a call, since the kernel wakes them all.
 	maxIdle = 2
 	// After soloAfter calls in a row from one thread, one idle worker is enough, and
-	// another is called in only if none is idle after soloPatience.
-	soloAfter, soloPatience = 32, 2 * time.Millisecond
+	// another is called in only if one call keeps it for soloPatience.
+	soloAfter, soloPatience = 32, 5 * time.Millisecond
 	// maxSpare bounds those that are kept in reserve. Busy ones need no bound:
 	// each stands for a waiting thread of the command's.
 	maxSpare = 16
+	// yieldEvery keeps a worker that is busy with one thread's calls from the runtime's notice. That
+	// looks in, every 20 microseconds, on a goroutine that has not yielded for 10 ms.
+	yieldEvery = 5 * time.Millisecond
 )
 
 // A pool counts a guard's workers.
@@ -56,7 +59,11 @@ func (g *Guard) work() {
 	if errors.Join(unix.Unshare(unix.CLONE_FS), g.usePowers(g.own.powers)) != nil {
 		os.Exit(1)
 	}
-	for {
+	for yielded := time.Now(); ; {
+		if g.streak.Load() >= soloAfter && time.Since(yielded) > yieldEvery {
+			runtime.Gosched()
+			yielded = time.Now()
+		}
 		var n notification
 		if _, err := ioctl(g.notifications, unix.SECCOMP_IOCTL_NOTIF_RECV, &n); err != nil {
 			continue // the caller was interrupted
@@ -82,13 +89,23 @@ func (g *Guard) engage(thread uint32) {
 	case g.streak.Load() < soloAfter:
 		g.hire()
 	case g.watching.CompareAndSwap(false, true):
-		time.AfterFunc(soloPatience, func() {
-			g.watching.Store(false)
-			if g.idle.Load() == 0 {
-				g.hire()
-			}
-		})
+		g.watchSolo()
 	}
+}
+
+// watchSolo hires a worker if the only one is still at its present call after soloPatience.
+func (g *Guard) watchSolo() {
+	streak := g.streak.Load()
+	time.AfterFunc(soloPatience, func() {
+		g.watching.Store(false)
+		switch {
+		case g.idle.Load() > 0:
+		case g.streak.Load() == streak:
+			g.hire()
+		case g.watching.CompareAndSwap(false, true): // it is at a later call, which may be the one that waits
+			g.watchSolo()
+		}
+	})
 }
 
 // enlist counts a worker as idle, unless enough are.
