@@ -20,12 +20,13 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a command confined, with the gateway as its only way out",
 		Long: `Run a command confined, with the gateway as its only way out.
 
-It can write the workspace (the git root, or else this directory), and cannot read
-your keys or logins. The exit status is the command's; 125 if the run could not be
+It can write the workspace (the git root, or else this directory), and agentctl undo
+takes that back. It sees the system and your toolchains, but not your other files,
+keys or logins. The exit status is the command's; 125 if the run could not be
 set up, 126 if it was denied, 127 if there is no such command.`,
 		Example: `  agentctl run -- claude
   agentctl run --publish 3000 --write ../lib -- codex
-  agentctl run --socket "$SSH_AUTH_SOCK" -- git fetch`,
+  agentctl run --read ../docs --port 5432 -- make test`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	flags := cmd.Flags()

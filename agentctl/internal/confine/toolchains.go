@@ -51,9 +51,6 @@ func (c *Plan) show(path string) string {
 	return real
 }
 
-// Show shows a path that the user's own settings name, read-only, if it exists.
-func (c *Plan) Show(path string) { c.show(path) }
-
 // follow resolves a path that the user's settings name. It returns "" if the path is not to
 // be shown on their word.
 func (c *Plan) follow(path string) (real string, links []string) {

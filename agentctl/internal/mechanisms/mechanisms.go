@@ -71,7 +71,7 @@ func All() []Mechanism {
 		Bypasses: []string{"Whatever is not a file, such as a push or a database's rows"},
 		Test:     "tests/sandbox TestOneCommandRestoresAWreckedWorkspace",
 	}, {
-		Name: "Holding", Page: "sandbox.md", Covers: "Files that would make a program run later, outside",
+		Name: "Holding", Page: "held.md", Covers: "Files that would make a program run later, outside",
 		Acts: "Before the effect for git's own files; for the rest, when the run ends", Default: whenSandbox,
 		Fails:    "The next run in the workspace holds them",
 		Bypasses: []string{"A tool that you start during the run", "Code that you run yourself, such as a Makefile"},
