@@ -83,6 +83,6 @@ func TestAQuestionThatDoesNotFitHasNoButtonsAndTheRunCannotReachTheDesktop(t *te
 		t.Errorf("got %+v, want no buttons, and the command that approves", got)
 	}
 	const ping = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.Peer.Ping"
-	s.wantFailure(s.confined(ping), "Connection refused")
+	s.wantFailure(s.confined(ping), "another program's socket")
 	s.wantSuccess(s.confined(ping, "--no-sandbox"))
 }

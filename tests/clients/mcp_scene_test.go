@@ -39,6 +39,7 @@ func newMCPScene(t *testing.T, script mock.Script) *mcpScene {
 	s.Env = append(s.Env, "NODE_PATH="+mcpModules())
 	s.Write(filepath.Join(s.User, ".ssh/id_ed25519"), "a made-up key\n")
 	s.Write("notes.txt", "héllo\r\nworld\n")
+	s.OK("share", "--always", "--read", filepath.Dir(s.script("mcp-client.cjs")))
 	return s
 }
 
@@ -46,7 +47,7 @@ func newMCPScene(t *testing.T, script mock.Script) *mcpScene {
 func (s *mcpScene) script(name string) string {
 	data, err := os.ReadFile(filepath.Join("testdata", name))
 	rig.Must(s.T, err)
-	return s.Write(filepath.Join(s.Base, name), string(data))
+	return s.Write(filepath.Join(s.Base, "client", name), string(data))
 }
 
 // stdio is the command of a server whose input is also kept in the workspace.
@@ -110,7 +111,7 @@ func (s *mcpScene) arrived() string {
 // client starts the official SDK's, after the words in prefix. Server is a command, or a URL.
 func (s *mcpScene) client(prefix, server []string, requests ...string) (wait func() string) {
 	target, _ := json.Marshal(server)
-	plan := s.Write(filepath.Join(s.Base, "plan.json"), `{"server":`+string(target)+`,"requests":[`+strings.Join(requests, ",")+`]}`)
+	plan := s.Write(filepath.Join(s.Base, "client", "plan.json"), `{"server":`+string(target)+`,"requests":[`+strings.Join(requests, ",")+`]}`)
 	command := slices.Concat(prefix, []string{"node", s.script("mcp-client.cjs"), plan})
 	finish := s.Start(s.Command(command[0], command[1:]...))
 	return func() string {

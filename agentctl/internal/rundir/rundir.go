@@ -51,7 +51,8 @@ func New() (*Scratch, error) {
 			sweep(parent)
 			return s, nil
 		}
-		if errors.Is(err, errTaken) {
+		// Inside a nested sandbox, the usual name may be only the read-only way to an outer run's files.
+		if errors.Is(err, errTaken) || errors.Is(err, unix.EROFS) {
 			parent += "-" + rand.Text()
 		}
 	}
