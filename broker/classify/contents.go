@@ -98,7 +98,7 @@ func contentsOfInput(v rawjson.Value, key string) (all []replacement) {
 	default:
 		text = digested(text)
 	}
-	return []replacement{{v.Start, int(v.End), `"` + string(rawjson.AppendEscaped(nil, text)) + `"`}}
+	return []replacement{{v.Start, v.End, `"` + string(rawjson.AppendEscaped(nil, text)) + `"`}}
 }
 
 // digestLine is DigestContents for a shell line, a patch or a script.
