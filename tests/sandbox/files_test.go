@@ -171,16 +171,19 @@ func TestTwoRunsInOneWorkspaceBothHaveCaches(t *testing.T) {
 	}
 }
 
-func TestCachesThatNoRunUsesAreDeleted(t *testing.T) {
+func TestOnlyTheCachesOfAnUnusedWorkspaceAreDeleted(t *testing.T) {
 	u := newUser(t)
-	u.works(confined, "mkdir ~/.cache/old; touch ~/.cache/old/file; chmod 555 ~/.cache/old")
+	u.Write(u.inHome(".cache/entry"), "")
+	u.Write(u.inHome(".local/bin/tool"), "")
+	u.works(confined, `mkdir ~/.cache/old ~/.newtool; touch ~/.cache/old/file; chmod 555 ~/.cache/old
+		touch ~/.newtool/conversation ~/.local/bin/script`)
 	stores, _ := filepath.Glob(u.Dirs.Cache + "/workspaces/*")
 	rig.Must(t, os.Chtimes(stores[0], time.Time{}, time.Now().AddDate(0, -2, 0)))
+	first := u.Workspace
 	u.Workspace = filepath.Dir(u.Write(u.inHome("second/file"), ""))
 	u.works(confined, ":")
-	if left, _ := filepath.Glob(u.Dirs.Cache + "/workspaces/*"); len(left) != 1 || left[0] == stores[0] {
-		t.Errorf("%s gave way to %q", stores[0], left)
-	}
+	u.Workspace = first
+	u.works(confined, "ls ~/.newtool/conversation ~/.local/bin/script ~/.cache/entry && test ! -e ~/.cache/old")
 }
 
 func TestARunLeavesNoLitter(t *testing.T) {

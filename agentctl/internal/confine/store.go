@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +14,8 @@ import (
 	"agentctl/platform/sandbox"
 )
 
-// storeLife is how long a workspace's home and caches are kept after its last run.
-const storeLife = 30 * 24 * time.Hour
+// cacheLife is how long a workspace's cache layers are kept after its last run.
+const cacheLife = 30 * 24 * time.Hour
 
 // openStore takes a share in the directory that keeps the workspace's home and caches.
 func (c *Plan) openStore() error {
@@ -26,7 +27,7 @@ func (c *Plan) openStore() error {
 	c.store = filepath.Join(stores, rundir.Digest(strings.Join(append([]string{c.Workspace}, c.Task...), "\x00")))
 	c.PrivateHome = filepath.Join(c.store, "home")
 	if os.Chtimes(c.store, time.Time{}, time.Now()) != nil { // only a new store pays for the search
-		c.Afterwards(func() { pruneStores(stores) })
+		c.Afterwards(func() { c.pruneCaches(stores) })
 	}
 	if err := os.MkdirAll(c.PrivateHome, 0o700); err != nil {
 		return err
@@ -59,17 +60,29 @@ func (c *Plan) tidyHome() {
 	}
 }
 
-// pruneStores deletes the stores that no run has used for storeLife.
-func pruneStores(stores string) {
+// pruneCaches deletes the cache layers of the stores that no run has used for cacheLife. All else
+// stays: a home, or a layer on a directory of programs, may hold the only copy of something.
+func (c *Plan) pruneCaches(stores string) {
 	entries, _ := os.ReadDir(stores)
 	for _, entry := range entries {
 		store := filepath.Join(stores, entry.Name())
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < storeLife {
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < cacheLife {
 			continue
 		}
 		if held, err := rundir.Lock(store); err == nil {
-			rundir.RemoveTree(store)
+			c.removeCacheLayers(store)
 			held.Close()
+		}
+	}
+}
+
+func (c *Plan) removeCacheLayers(store string) {
+	sets, _ := fs.Glob(os.DirFS(store), "layers*") // the pattern is valid
+	for _, cache := range caches {
+		for _, path := range c.paths(cache) {
+			for _, set := range sets {
+				rundir.RemoveTree(filepath.Join(store, set, rundir.Digest(dirs.Resolve(path))))
+			}
 		}
 	}
 }
