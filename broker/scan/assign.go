@@ -25,6 +25,8 @@ type assignment struct {
 	doubtful bool
 	// inCode is set if a bare value is followed by punctuation.
 	inCode bool
+	// inCommand is set if it is an argument, as of env, so that a bare value ends at a blank.
+	inCommand bool
 }
 
 var (

@@ -25,6 +25,8 @@ var frames = []frame{
 	// The last argument with which a service's client is made.
 	{`lient(,lient.new(,hHandler(,wilio(,wilio.init(,wilio')(,wilio")(`,
 		`(?:[^(),;]+,){0,3}` + aGap + `["']([\w-]{20,})["'],?` + aGap + `\)`, "Secret", isUnnamedToken},
+	// A bare "key" is a credential where it is given to log in.
+	{"login(,Login(,nticate(,lient(", `(?:[^()]*?[\s,])?key ?= ?["']([\w-]{20,})["']`, "Secret", isUnnamedToken},
 	// A map from users to their passwords.
 	{"sers = {,SERS = {,sers: {,sers = [,swords = {,SWORDS = {,n.Accounts{",
 		`,?` + aGap + `["']?[\w.@-]+["']? *(?::|=>) *["']([^\s"']+)["']`, "Password", isChosen},

@@ -182,6 +182,9 @@ func (k keyword) detect(f *finder, text []byte, at int) {
 	if !assigned && !record && !column && !nearby {
 		return
 	}
+	if f.findAfterUser(text, m.start, m.end) {
+		return // a name such as oauth2, whose value ends at the host
+	}
 	m.read(text, at, wordEnd)
 	if m.secrecy == notSecret || isInARN(text, m.start) {
 		return

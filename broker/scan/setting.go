@@ -106,6 +106,7 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	if inQuotes && skipLiteral(text, m.end, "=") >= 0 {
 		return false // the quote ends a string, as in "PASSWORD="+value
 	}
+	a.inCommand = a.operator == '=' && a.tight && followsSetter(text[:m.start])
 	end := f.chosenEnd(text, &a, l, first && !a.cell)
 	if a.operator == '=' && a.tight && a.quote == 0 && !m.capitals {
 		end = fieldEnd(text, a.start, end)
@@ -134,7 +135,9 @@ func (f *finder) findChosen(text []byte, m *mention, a assignment) bool {
 	case !m.isOwn() && (!hasDigit(value) || (!hasBothCases(value) && !m.capitals && !m.isVague()) || (bare && !first)):
 		return false
 	}
-	if !m.admits(c, value) || isEncodedExample(value) || isSealed(text, m.start, value) {
+	isText := !bare || c == stated // and so no variable
+	admitted := m.admits(c, value) || (isText && m.isWordAsKey(c, value))
+	if !admitted || isEncodedExample(value) || isSealed(text, m.start, value) {
 		return false
 	}
 	f.report(hit{
@@ -235,6 +238,16 @@ func (m *mention) admits(c certainty, value []byte) bool {
 	return isWorded(value)
 }
 
+// isWordAsKey reports whether value is a plain word that a person chose as a SECRET_KEY. Under
+// secretKey, or with parts, it is more often the name of an entry in some store of secrets.
+func (m *mention) isWordAsKey(c certainty, value []byte) bool {
+	if m.word != "key" || !hasSuffixFold(m.before, "secret_") || containsFold(m.before, "existing") {
+		return false
+	}
+	return len(value) >= minPassword && !bytes.ContainsAny(value, `-_. /:\`) && !isHexText(value) &&
+		min(c, setting).admits(value)
+}
+
 // isPrivate reports whether the word before the keyword says that it is a credential, as in JWT_SECRET.
 func (m *mention) isPrivate() bool { return secretQualifiers.has(lastWord(m.before)) }
 
@@ -261,7 +274,14 @@ func isSealed(text []byte, at int, value []byte) bool {
 
 // commandWords start the command that follows an assignment on its line.
 var commandWords = wordSet(`psql mysql npm npx yarn pnpm node python bundle rails rake php docker make go java mvn sh bash
-	sudo cargo terraform kubectl and or is to in for`)
+	sudo cargo terraform kubectl knex prisma sequelize typeorm nodemon tsx deno vite vitest pytest python3 uvicorn alembic
+	gradle dotnet and or is to in for`)
+
+// followsSetter reports whether lead ends with a program or an option that takes NAME=value, such as cross-env.
+func followsSetter(lead []byte) bool {
+	ends := func(word string) bool { return bytes.HasSuffix(lead, []byte(word)) }
+	return (ends("env ") && !ends(".env ")) || ends(" -e ")
+}
 
 // chosenEnd returns the end of all that a person could have typed as the value.
 // One that is alone on its line may have any character in it.
@@ -276,6 +296,9 @@ func (f *finder) chosenEnd(text []byte, a *assignment, l line, alone bool) int {
 	wordEnd := bareWord(text, l, a.start, alone)
 	if !alone {
 		return trimEnd(text, a.start, wordEnd, ".:")
+	}
+	if a.inCommand {
+		return wordEnd
 	}
 	// A comment, or a shell's continuation, may follow.
 	end := wordEnd

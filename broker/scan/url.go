@@ -45,6 +45,20 @@ func detectURL(f *finder, text []byte, at int) {
 	}
 }
 
+// findAfterUser finds the password that follows text[start:end], if that is a URL's user. It reports whether it did.
+func (f *finder) findAfterUser(text []byte, start, end int) bool {
+	at := start
+	for _, want := range "//:" {
+		r, previous := charBefore(text, at)
+		if r != want {
+			return false
+		}
+		at = previous
+	}
+	password := skipLiteral(text, end, ":")
+	return password >= 0 && f.urlPassword(text, at, start, end, password)
+}
+
 func (f *finder) urlPassword(text []byte, at, userStart, userEnd, start int) bool {
 	// A password may hold an unescaped "@" or "/", so the host follows the last
 	// "@" that comes before the path. Digits and then a path are a port.
