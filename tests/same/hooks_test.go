@@ -59,7 +59,7 @@ func TestTracked(t *testing.T) {
 		gitJob("history", repository+settings+changed+"git config core.hooksPath .githooks",
 			"git checkout -q HEAD~2; git checkout -q main~"),
 		gitJob("worktree", repository+settings, "git worktree add -q -b side .claude/worktrees/side"),
-		gitJob("copy", repository+settings, "mkdir /tmp/a; cp -r . /tmp/a/b; cp -r /tmp/a/b copy; git -C copy status -s"),
+		gitJob("copy", repository+settings, "t=$(mktemp -d); cp -r . $t/b; cp -r $t/b copy; rm -rf $t; git -C copy status -s"),
 		gitJob("submodule", repository+settings+`git clone -q . ~/library; (cd ~/library;`+changed+`)
 			git submodule -q add ~/library lib; git commit -qm library; git submodule -q deinit lib`,
 			"git submodule -q update --init"),

@@ -54,7 +54,7 @@ func Read(path string) Version {
 	} else if err != nil {
 		return Version{}
 	}
-	v := Version{Mode: uint32(info.Mode)} //nolint:unconvert // it is narrower on macOS
+	v := Version{Mode: uint32(info.Mode)} //nolint:unconvert,nolintlint // it is narrower on macOS
 	switch {
 	case v.is(unix.S_IFLNK):
 		target, err := os.Readlink(path)

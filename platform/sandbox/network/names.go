@@ -5,7 +5,6 @@
 package network
 
 import (
-	"net"
 	"net/netip"
 	"strings"
 	"sync"
@@ -112,16 +111,4 @@ func (n *names) answer(query []byte) []byte {
 	}
 	packed, _ := reply.Pack() // a name that cannot be written back gets no reply
 	return packed
-}
-
-func (n *names) serve(conn net.PacketConn) {
-	for query := make([]byte, 1500); ; {
-		size, from, err := conn.ReadFrom(query)
-		if err != nil {
-			return
-		}
-		if reply := n.answer(query[:size]); reply != nil {
-			_, _ = conn.WriteTo(reply, from) // the client asks again
-		}
-	}
 }

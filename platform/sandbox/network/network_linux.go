@@ -198,3 +198,15 @@ func polls(socket int, event int16, patience time.Duration) bool {
 		}
 	}
 }
+
+func (n *names) serve(conn net.PacketConn) {
+	for query := make([]byte, 1500); ; {
+		size, from, err := conn.ReadFrom(query)
+		if err != nil {
+			return
+		}
+		if reply := n.answer(query[:size]); reply != nil {
+			_, _ = conn.WriteTo(reply, from) // the client asks again
+		}
+	}
+}
