@@ -109,6 +109,9 @@ type messageHandler func(websocket.MessageType, io.Reader) error
 func (s *socket) pump(from, to *websocket.Conn, handle messageHandler) {
 	for {
 		kind, message, err := from.Reader(context.Background())
+		if err == nil && !s.x.run.Alive() { // its connections are closed a moment after it ends
+			err = context.Canceled
+		}
 		if err == nil {
 			err = panics.Catch(func() error { return handle(kind, message) })
 		}
