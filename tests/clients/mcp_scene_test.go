@@ -39,15 +39,16 @@ func newMCPScene(t *testing.T, script mock.Script) *mcpScene {
 	s.Env = append(s.Env, "NODE_PATH="+mcpModules())
 	s.Write(filepath.Join(s.User, ".ssh/id_ed25519"), "a made-up key\n")
 	s.Write("notes.txt", "héllo\r\nworld\n")
-	s.OK("share", "--always", "--read", filepath.Dir(s.script("mcp-client.cjs")))
 	return s
 }
 
-// script copies one of testdata's to where the scene's user can read it.
+// script copies one of testdata's to where the scene's user and runs can read it.
 func (s *mcpScene) script(name string) string {
 	data, err := os.ReadFile(filepath.Join("testdata", name))
 	rig.Must(s.T, err)
-	return s.Write(filepath.Join(s.Base, "client", name), string(data))
+	path := s.Write(filepath.Join(s.Base, "client", name), string(data))
+	s.OK("share", "--always", "--read", filepath.Dir(path))
+	return path
 }
 
 // stdio is the command of a server whose input is also kept in the workspace.
