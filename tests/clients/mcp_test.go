@@ -228,6 +228,9 @@ func (s *mcpScene) requireMCPGoverned(tool tool, call func(server, tool, input s
 	var questions []string
 	var answers, decided int
 	for _, r := range s.Records() {
+		if r.Run == "" && strings.Contains(r.Note, "share read") { // the scene's own set-up
+			continue
+		}
 		if r.Event == audit.EventApproval {
 			answers++
 		} else if r.Approval != "" && !slices.Contains(questions, r.Approval) {
